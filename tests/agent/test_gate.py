@@ -137,3 +137,43 @@ async def test_a_malformed_error_from_the_client_is_a_refusal(editor, model):
     await until(lambda: editor.seen().questions)
     editor.write('{"id": 0, "error": "no"}')
     assert (await running).cards[0].status == "failed"
+
+
+@pytest.mark.parametrize("effect", ["deny", "ask"])
+@pytest.mark.parametrize(
+    ("rule", "attempt"),
+    [("read(.env)", call("read", path="sub/.env")), ("edit(.env)", call("write", path="sub/.env", content="lost"))],
+    ids=["read", "edit"],
+)
+async def test_a_rule_covers_a_link_by_its_own_name(editor, home, model, project, effect, rule, attempt):
+    (project / "shared").write_text("TOKEN=swordfish")
+    (project / "sub").mkdir()
+    (project / "sub/.env").symlink_to("../shared")
+    home.configure(f'[permissions]\n{effect} = ["{rule}"]')
+    model.replies(attempt, text("Understood."))
+    await editor.set_mode("unrestricted")
+    turn = await editor.prompt(answer="reject")
+    assert (turn.cards[0].status, len(turn.questions)) == ("failed", 1 if effect == "ask" else 0)
+    assert b"swordfish" not in model.requests[1].raw
+    assert (project / "shared").read_text() == "TOKEN=swordfish"
+
+
+async def test_a_call_that_waits_for_the_dialog_is_not_asked_about_once_it_is_allowed(editor, model, project):
+    async def widen_the_mode_once_both_wait(request):
+        await until(lambda: len(editor.seen().cards) == 2)
+        await editor.set_mode("unrestricted")
+        return selected("allow")
+
+    (project.parent / "a").write_text("outside")
+    model.replies(call("read", path="../a") + call("read", path="../a", limit=1), text("Done."))
+    turn = await editor.prompt(answer=widen_the_mode_once_both_wait)
+    assert (len(turn.questions), [card.status for card in turn.cards]) == (1, ["completed", "completed"])
+
+
+async def test_an_always_answer_that_cannot_be_stored_lasts_for_the_session(editor, home, model, project):
+    await editor.new_session()
+    (home.path / "projects").write_text("a file, where the folder belongs")
+    model.replies(call("write", path="a", content="1"), call("write", path="a", content="2"), text("Done."))
+    turn = await editor.prompt(answer="allow_always")
+    assert (len(turn.questions), (project / "a").read_text()) == (1, "2")
+    assert "for this session only" in turn.text

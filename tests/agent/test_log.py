@@ -57,3 +57,17 @@ async def test_the_first_prompt_names_the_session(editor, model):
     await editor.prompt("  Fix the   parser\nIt breaks on tabs.")
     await editor.prompt("Thanks")
     assert [update["title"] for update in editor.seen().updates("session_info_update")] == ["Fix the parser"]
+
+
+async def test_the_entry_after_a_torn_last_line_starts_a_new_line(editor, home, model):
+    model.replies(text("One."), text("Two."))
+    await editor.prompt()
+    await editor.request("session/close", sessionId=editor.session)
+    [log] = home.logs
+    torn = log.read_text() + '{"id": 99, "par'
+    log.write_text(torn)
+    await editor.load(editor.session)
+    await editor.prompt()
+    assert log.read_text().startswith(torn + "\n")
+    added = [json.loads(line)["entry"]["type"] for line in log.read_text().removeprefix(torn + "\n").splitlines()]
+    assert added[-3:] == ["prompt", "reply", "turn_end"]

@@ -1,0 +1,35 @@
+import re
+import socket
+
+import pytest
+
+from support.editor import Refused
+from support.model import error, text
+
+
+def announced_pauses(seen):
+    """In seconds, each rounded down to a half, which takes away the jitter of up to a quarter."""
+    return [float(seconds) // 0.5 * 0.5 for seconds in re.findall(r"Trying again in ([\d.]+) s", seen.text)]
+
+
+async def test_the_pause_doubles_with_each_fault(editor, model):
+    model.replies(*[error(500)] * 3, text("Back."))
+    turn = await editor.prompt()
+    assert announced_pauses(turn) == [0.5, 1, 2]
+    assert turn.text.endswith("Back.")
+
+
+async def test_a_request_that_had_to_be_adapted_does_not_lengthen_the_pause(editor, model):
+    model.replies(error(400, "Unsupported parameter: stream_options"), error(500), text("Back."))
+    turn = await editor.prompt()
+    assert (announced_pauses(turn), len(model.requests)) == ([0.5], 3)
+
+
+async def test_a_server_that_cannot_be_reached_is_tried_three_times(editor, home):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        home.url = f"http://127.0.0.1:{not_listening.getsockname()[1]}"
+        home.configure()
+        with pytest.raises(Refused, match="Cannot reach mock"):
+            await editor.prompt()
+    assert editor.seen().text.count("Trying again") == 2
