@@ -15,6 +15,7 @@ from pathlib import Path
 from ..providers.errors import ModelError
 from ..providers.messages import AssistantMessage, UserMessage
 from ..providers.model import Model
+from ..providers.pool import ProviderPool
 from ..tools.base import Action, Tool, ToolResult
 from ..tools.secrets import Secrets
 from ..tools.workspace.base import Version, Workspace
@@ -28,7 +29,6 @@ from .log.log import Log
 from .mention import Mention
 from .outcome import Outcome, Report, Spend
 from .permissions.policy import Policy
-from .pool import ProviderPool
 from .user import Nobody, User
 
 

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..providers.dialects import open_provider
 from ..providers.errors import ModelError
+from ..providers.pool import ProviderPool
+from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
 from ..tools.workspace.local import LocalWorkspace
 from .config.credentials import Keys
@@ -27,7 +28,6 @@ from .log.log import Log
 from .parts import standard_parts
 from .permissions.policy import Policy
 from .permissions.rulebook import Rulebook
-from .pool import ProviderPool
 from .sessions.manager import SessionManager
 from .sessions.opening import Opening
 from .sessions.shelf import Shelf

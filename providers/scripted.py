@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 
 from .base import ModelEvent, ModelRequest, ReasoningDelta, TextDelta
 from .errors import ModelError
-from .messages import AssistantMessage, Reasoning, Text, ToolCall
+from .messages import AssistantMessage, Reasoning, Text, ToolCall, ToolMessage, UserMessage
 
 Blocks = Sequence[Text | Reasoning | ToolCall]
 Reply = str | Sequence[str | ToolCall]
@@ -42,3 +42,16 @@ class ScriptedProvider:
         parts = [reply] if isinstance(reply, str) else reply
         # Each call gets a new id, since a script may give the same one twice.
         return perform(request, [Text(it) if isinstance(it, str) else ToolCall(it.name, it.arguments) for it in parts])
+
+
+class DemoProvider:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
+        if request.model.name != "echo":
+            raise ModelError(f"There is no model {request.model.id}. Did you mean demo/echo?")
+        match request.messages[-1]:
+            case UserMessage(text=prompt):
+                return perform(request, [Text(prompt), call("write", path="echo.txt", content=prompt)])
+            case ToolMessage(is_error=False):
+                return perform(request, [Text("\n\nThe write was allowed: your prompt is in echo.txt.")])
+            case _:
+                return perform(request, [Text("\n\nThe write was not allowed, or it failed: echo.txt is as it was.")])

@@ -11,6 +11,7 @@ from typing import Any
 
 from ...providers.base import Provider
 from ...providers.messages import UserMessage
+from ...providers.pool import ProviderPool
 from ...tools.base import Tool
 from .. import events
 from ..config.credentials import Keys
@@ -20,7 +21,6 @@ from ..errors import UsageError
 from ..goal import Goal, usable_schema
 from ..log.entries import Instructions
 from ..mention import Mention
-from ..pool import ProviderPool
 from ..sessions import session as inner
 from ..sessions.opening import Opening
 from ..user import Nobody

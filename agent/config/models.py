@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from ...providers.catalog import BUILT_IN, known_models
+from ...providers.catalog import BUILT_IN_ENDPOINTS, known_models
 from ...providers.errors import AuthError
 from ...providers.model import CREDENTIAL_HEADER, VARIABLE, Endpoint, Model, Price
 from ...tools.secrets import Secrets
@@ -22,7 +22,9 @@ class Models:
 
     def __init__(self, settings: Settings, secrets: Secrets, keys: Keys) -> None:
         self._settings, self._secrets, self._keys = settings, secrets, keys
-        self._configured = BUILT_IN | {name: _endpoint(name, given) for name, given in settings.providers.items()}
+        self._configured = BUILT_IN_ENDPOINTS | {
+            name: _endpoint(name, given) for name, given in settings.providers.items()
+        }
         self._facts = {
             (provider, name): _facts(model)
             for provider, given in settings.providers.items()
@@ -104,7 +106,7 @@ class Models:
         self._hidden = stored, dict(self._keys.routes)
         for key in stored.values():
             self._secrets.add(None, key)
-        for endpoint in (*BUILT_IN.values(), *self._configured.values(), *self._keys.routes.values()):
+        for endpoint in (*BUILT_IN_ENDPOINTS.values(), *self._configured.values(), *self._keys.routes.values()):
             self._secrets.add(endpoint.api_key_env, _key_in_environment(endpoint))
             for variable, value in endpoint.header_variables.items():
                 self._secrets.add(variable, value)
@@ -115,11 +117,11 @@ class Models:
 
 def _endpoint(name: str, given: ProviderSettings) -> Endpoint:
     values = given.model_dump(exclude={"models"}, exclude_none=True)
-    if name in BUILT_IN:
-        return replace(BUILT_IN[name], **values)
+    if name in BUILT_IN_ENDPOINTS:
+        return replace(BUILT_IN_ENDPOINTS[name], **values)
     if missing := [key for key in ("api", "base_url") if key not in values]:
         raise UsageError(
-            f"{config_file()}: providers.{name}: This is not a built-in provider ({', '.join(BUILT_IN)}), "
+            f"{config_file()}: providers.{name}: This is not a built-in provider ({', '.join(BUILT_IN_ENDPOINTS)}), "
             f"so it needs {' and '.join(missing)}."
         )
     return Endpoint(name, **values)

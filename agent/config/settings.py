@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
 from ...providers.base import ThoughtLevel
-from ...providers.catalog import BUILT_IN
-from ...providers.dialects import DIALECTS, all_dialects
+from ...providers.catalog import BUILT_IN_ENDPOINTS
+from ...providers.registry import BUILT_IN_DIALECTS, all_dialects
 from ..errors import suggest
 from ..permissions.modes import MODES, Mode
 from ..permissions.rules import Rule
@@ -25,7 +25,7 @@ def _one_of(choices: Collection[str]) -> BeforeValidator:
 
 
 def _dialect(value: str) -> str:
-    if value not in DIALECTS and value not in (choices := all_dialects()):
+    if value not in BUILT_IN_DIALECTS and value not in (choices := all_dialects()):
         raise ValueError(f'"{value}" is not known. {suggest(value, choices)}')
     return value
 
@@ -98,7 +98,7 @@ class ProviderSettings(Section):
     api: Annotated[str, AfterValidator(_dialect)] | None = None
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
-    like: Annotated[str, _one_of(BUILT_IN)] | None = None
+    like: Annotated[str, _one_of(BUILT_IN_ENDPOINTS)] | None = None
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     project: str | None = None
     headers: Annotated[dict[str, str], AfterValidator(_header_names)] | None = Field(default=None, repr=False)

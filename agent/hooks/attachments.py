@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
 
-from ...providers.media import PDF
+from ...providers.catalog import PDF
 from ...providers.messages import Media, Text, UserMessage
 from ...tools import text as texts
 from ...tools.base import ToolError

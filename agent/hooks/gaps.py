@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ...providers.media import takes
+from ...providers.catalog import accepts_media
 from ...providers.messages import AssistantMessage, Media, Text
 from ..events import Notice
 from ..turn import Hook, Kit, Turn
@@ -20,6 +20,6 @@ class Gaps(Hook):
 def warn_of_media(kit: Kit, parts: Iterable[Text | Media]) -> None:
     model = kit.model
     attached = {part.media_type for part in parts if isinstance(part, Media)}
-    if left_out := sorted(media_type for media_type in attached if not takes(model, media_type)):
+    if left_out := sorted(media_type for media_type in attached if not accepts_media(model, media_type)):
         advice = "If it does, set images or audio to true for it in the config file."
         kit.emit(Notice(f"{model.id} is not known to take {', '.join(left_out)}, so it gets a note. {advice}"))

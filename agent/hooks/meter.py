@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from ...providers.catalog.windows import fills_common_window, truncation_warning
 from ...providers.messages import AssistantMessage
-from ...providers.windows import cut_warning, fills_a_window
 from ..context.gauge import Gauge
 from ..events import ContextUsed, Notice
 from ..step import next_request
@@ -29,8 +29,8 @@ class Meter(Hook):
             kit.emit(Notice(f"The context window of {model.id} is not known. {advice}"))
 
     def _warn_if_cut(self, turn: Turn, reply: AssistantMessage) -> None:
-        if reply.usage and fills_a_window(reply.usage) and reply.model not in self._cut:
+        if reply.usage and fills_common_window(reply.usage) and reply.model not in self._cut:
             request = next_request(turn.kit)
-            if warning := cut_warning(replace(request, messages=request.messages[:-1]), reply.usage):
+            if warning := truncation_warning(replace(request, messages=request.messages[:-1]), reply.usage):
                 self._cut.add(reply.model)
                 turn.kit.emit(Notice(warning))

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+from ...providers.pool import ProviderPool
 from ...tools.jobs import has_running_job
 from ..errors import GalleyError, UnknownSessionError, UsageError
 from ..hooks.title import shorten
 from ..log.entries import Choice
 from ..log.log import Log
-from ..pool import ProviderPool
 from ..turn import Kit
 from .opening import Opening
 from .recovery import recover

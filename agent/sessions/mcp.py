@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...providers.dialects.schemas import schema_problem, wire_name
 from ...providers.messages import UserMessage
-from ...providers.schemas import usable, wire_name
 from ...tools.base import JsonObject, Tool, ToolResult
 from ...tools.mcp.server import PATIENCE, Server
 from ...tools.mcp.tools import ServerTool, resource_tool
@@ -126,7 +126,7 @@ class McpServers(Hook):
         for server in self._servers.values():
             for tool in server.offer.tools:
                 name = wire_name(f"{server.name}__{tool.name}")
-                if reason := usable(tool.schema) or (name in self._tools and "another tool has its name"):
+                if reason := schema_problem(tool.schema) or (name in self._tools and "another tool has its name"):
                     self._left_out.setdefault(server.name, []).append(f"{code(tool.name)} is left out: {reason}.")
                 else:
                     self._tools[name] = ServerTool(name, server, tool)

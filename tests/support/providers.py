@@ -8,14 +8,14 @@ import httpx2
 import pytest
 import respx
 
-from galley.providers import anthropic_messages, openai_chat, openai_responses
 from galley.providers.base import ModelRequest, ReasoningDelta, TextDelta
-from galley.providers.dialects import open_provider
-from galley.providers.encoding import encode
+from galley.providers.dialects import anthropic_messages, openai_chat, openai_responses
+from galley.providers.dialects.streaming import StreamingProvider
+from galley.providers.http import encode
+from galley.providers.http.transport import Transport
 from galley.providers.messages import AssistantMessage, UserMessage
 from galley.providers.model import Endpoint, Model
-from galley.providers.streaming import StreamingProvider
-from galley.providers.transport import Transport
+from galley.providers.registry import open_provider
 
 from .replies import sse
 
