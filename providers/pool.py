@@ -1,9 +1,9 @@
-"""Opens providers in the background, since a vendor's SDK takes a second or two to import."""
+"""Opens providers in the background, since a vendor's SDK takes a second or two to import, and keeps them."""
 
 import asyncio
 import time
-from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Coroutine
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from . import catalog
 from .base import Provider
@@ -11,13 +11,15 @@ from .catalog.windows import ask_for_window
 from .model import Endpoint, Model
 from .text_calls import TextCalls
 
-CHAT_APIS = ("openai-chat", "local")
-FRESH_SECONDS = 60  # of a server's word on its window, which changes when the model is loaded again
+REPORTED_WINDOW_TTL = 60  # seconds; a server's context window changes when the model is loaded again
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 @runtime_checkable
-class Host(Protocol):
-    """A provider that runs its own servers."""
+class ServerOwner(Protocol):
+    """A provider that starts its own servers, as `LocalProvider` does."""
 
     def served(self, model: Model) -> Model: ...
 
@@ -25,21 +27,23 @@ class Host(Protocol):
 
 
 class ProviderPool:
-    """One provider an endpoint, shared by all sessions, so that they share its connections too."""
+    """Holds one provider for each endpoint. All sessions share it, and with it its connections."""
 
     def __init__(self, open_provider: Callable[[Endpoint], Provider]) -> None:
         self._open_provider = open_provider
         self._providers: dict[Endpoint, asyncio.Task[Provider]] = {}
-        self._hosts: dict[Endpoint, Host] = {}
-        self._windows: dict[Model, asyncio.Task[int | None]] = {}
+        self._server_owners: dict[Endpoint, ServerOwner] = {}
+        self._catalog_windows: dict[Model, asyncio.Task[int | None]] = {}
+        self._reported_windows: dict[Model, tuple[int | None, float]] = {}  # the window, and when it expires
         self._used: set[Model] = set()
-        self._reported: dict[Model, tuple[int | None, float]] = {}  # a window, and when to ask again
 
     def warm(self, model: Model) -> None:
+        """Start to open the model's provider and to look up its window, unless that is done or under way."""
         if model.endpoint not in self._providers:
-            self._providers[model.endpoint] = asyncio.create_task(self._open(model.endpoint))
-        if model not in self._windows:
-            self._windows[model] = asyncio.create_task(self._look_up_window(model))
+            _cache_unless_it_fails(self._providers, model.endpoint, self._open(model.endpoint))
+        if model not in self._catalog_windows:
+            look_up = _catalog_window(model, self._providers[model.endpoint])
+            _cache_unless_it_fails(self._catalog_windows, model, look_up)
 
     async def provider(self, model: Model) -> Provider:
         self.warm(model)
@@ -47,38 +51,46 @@ class ProviderPool:
         return await asyncio.shield(self._providers[model.endpoint])
 
     async def context_window(self, model: Model) -> int | None:
-        self.warm(model)
-        return await asyncio.shield(self._windows[model]) or await self._reported_window(model)
+        if model not in self._catalog_windows:  # This runs several times a step, so it must not repeat a failed open.
+            self.warm(model)
+        return await asyncio.shield(self._catalog_windows[model]) or await self._reported_window(model)
 
     async def close(self) -> None:
         """Stop the servers that were started for local models."""
-        await asyncio.gather(*(host.close() for host in self._hosts.values()))
+        await asyncio.gather(*(owner.close() for owner in self._server_owners.values()))
 
     async def _open(self, endpoint: Endpoint) -> Provider:
         provider = await asyncio.to_thread(self._open_provider, endpoint)
         if endpoint.base_url or endpoint.cloud:
             await asyncio.to_thread(_load_network_backend)
-        if isinstance(provider, Host):
-            self._hosts[endpoint] = provider
-        return TextCalls(provider) if endpoint.api in CHAT_APIS else provider
-
-    async def _look_up_window(self, model: Model) -> int | None:
-        # The first request needs the provider but not the catalog, so the two do not compete for the interpreter.
-        await asyncio.gather(self._providers[model.endpoint], return_exceptions=True)
-        return await asyncio.to_thread(catalog.context_window, model)
+        if isinstance(provider, ServerOwner):
+            self._server_owners[endpoint] = provider
+        return TextCalls(provider) if endpoint.api in catalog.CHAT_APIS else provider
 
     async def _reported_window(self, model: Model) -> int | None:
-        window, due = self._reported.get(model, (None, 0))
-        # Until its first request, a model may not even be loaded.
-        if model in self._used and time.monotonic() >= due:
-            host = self._hosts.get(model.endpoint)
-            window = await ask_for_window(host.served(model) if host else model) or window
-            self._reported[model] = window, time.monotonic() + FRESH_SECONDS
+        window, expires = self._reported_windows.get(model, (None, 0))
+        # A server may not load the model until its first request, so it is not asked before then.
+        if model in self._used and time.monotonic() >= expires:
+            owner = self._server_owners.get(model.endpoint)
+            window = await ask_for_window(owner.served(model) if owner else model) or window
+            self._reported_windows[model] = window, time.monotonic() + REPORTED_WINDOW_TTL
         return window
 
 
+def _cache_unless_it_fails(cache: dict[Key, asyncio.Task[Value]], key: Key, work: Coroutine[Any, Any, Value]) -> None:
+    """Run `work` as a cached task. A failed one is removed, since its cause, such as an expired login, may be fixed."""
+    cache[key] = asyncio.create_task(work)
+    cache[key].add_done_callback(lambda task: (task.cancelled() or task.exception()) and cache.pop(key))
+
+
+async def _catalog_window(model: Model, opening: asyncio.Task[Provider]) -> int | None:
+    # Both import large packages. The first request needs only the provider, so the provider goes first.
+    await asyncio.wait([opening])
+    return await asyncio.to_thread(catalog.context_window, model)
+
+
 def _load_network_backend() -> None:
-    """The HTTP client leaves this to its first request, which it would hold up for some 20 ms."""
+    """Import anyio's backend now. The HTTP client would import it in its first request, which costs that 20 ms."""
     import anyio
 
     anyio.run(anyio.sleep, 0)

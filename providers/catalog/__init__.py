@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from ..messages import Usage
 from ..model import Endpoint, Model, Price
 
+CHAT_APIS = ("openai-chat", "local")  # the values of `api` that use the chat completions format
 OLLAMA_PORT = 11434
 CLAUDE = ("claude-sonnet-5-5", "claude-opus-5-5", "claude-haiku-5-5")
 GPT = ("gpt-6.2-sol", "gpt-6.2-astra", "gpt-6.1-terra", "gpt-6-luna")
@@ -181,7 +182,7 @@ def accepts_media(model: Model, media_type: str) -> bool:
     """Whether media of this type reaches the model. If not, it gets a note instead."""
     if media_type in AUDIO_FORMATS:  # of the dialects, only chat has a form for sound
         hears = bool(AUDIO_MODELS.search(model.name)) if model.audio is None else model.audio
-        return hears and model.endpoint.api in ("openai-chat", "local")
+        return hears and model.endpoint.api in CHAT_APIS
     if media_type == PDF:  # its pages are read as images
         return sees_images(model) and bool(PDF_MODELS.search(model.name))
     return media_type in IMAGE_TYPES and sees_images(model)

@@ -214,6 +214,8 @@ def _over_cloud(endpoint: Endpoint, sdk: Any, refusals: tuple[type[Exception], .
         except anthropic.APIConnectionError as error:  # only the client knows which address it chose
             raise failures.from_network(replace(endpoint, base_url=str(sdk.base_url)), error) from None
         except refusals as error:
+            if endpoint.cloud == "google":
+                sdk.credentials = None  # The client then reads them again for the next request, and sees a new login.
             raise _no_credentials(endpoint, error, advice) from None
 
     return Transport(send, (httpx2.RequestError,))

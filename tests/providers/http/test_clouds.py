@@ -9,6 +9,7 @@ import google.auth
 import pytest
 from google.auth.exceptions import RefreshError
 
+from galley.providers.base import ModelRequest
 from galley.providers.catalog import built_in
 from galley.providers.errors import (
     AuthError,
@@ -19,8 +20,9 @@ from galley.providers.errors import (
     UnreachableError,
 )
 from galley.providers.model import Model
+from galley.providers.registry import open_provider
 from support.clouds import Cloud, aws_frame, aws_frames
-from support.providers import ask
+from support.providers import HELLO, ask, collect
 from support.replies import call, chat, messages, responses, sse, text
 
 REPLY = text("a", "b") + call("read", path="x")
@@ -139,6 +141,16 @@ async def test_vertex_says_how_to_renew_credentials(credentials):
     credentials.refused = True
     with pytest.raises(AuthError, match=r"Sign in again\. Run `gcloud"):
         await ask(on("vertex"), client=streaming(messages).client())
+
+
+async def test_vertex_reads_the_credentials_again_after_a_new_login(credentials, monkeypatch):
+    credentials.refused = True
+    request = ModelRequest(on("vertex"), "", HELLO)
+    provider = open_provider(request.model.endpoint, streaming(messages).client())
+    with pytest.raises(AuthError):
+        await collect(provider.stream(request))
+    monkeypatch.setattr(google.auth, "default", lambda scopes: (Credentials(), "mine"))
+    assert (await collect(provider.stream(request))).text == "ab"
 
 
 async def test_vertex_takes_a_token_a_project_and_a_region():
