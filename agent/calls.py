@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from ..providers.messages import Media, Text, ToolCall, ToolMessage
 from ..tools.base import ToolResult
-from ..tools.output import Output, cut
-from .cards import Card, Face, first_card
+from ..tools.output import Output, truncate_result
+from .cards import CallSummary, Card, first_card
 from .events import CallOutput
 from .log.entries import Result
 from .log.replay import last_card
@@ -16,7 +16,9 @@ from .turn import Kit
 class OpenCall:
     def __init__(self, kit: Kit, call: ToolCall) -> None:
         self.tool = kit.tools.get(call.name)
-        self.card = first_card(call, Face(call.name or "(no name)", self.tool.spec.kind if self.tool else "other"))
+        self.card = first_card(
+            call, CallSummary(call.name or "(no name)", self.tool.spec.kind if self.tool else "other")
+        )
         self._kit = kit
         self._shown = False
         self._spill = kit.log.journal.scratch / f"{call.id}.txt"
@@ -30,7 +32,7 @@ class OpenCall:
         if not self._shown:
             self.show(self.card)
         self.output.close()
-        text = Text(cut(self._kit.secrets.hide(result.text), self._spill.with_suffix(".result.txt")))
+        text = Text(truncate_result(self._kit.secrets.hide(result.text), self._spill.with_suffix(".result.txt")))
         images = (Media(image.media_type, b64encode(image.data).decode()) for image in result.images)
         face = replace(self.card.face, diffs=()) if result.is_error else self.card.face
         entry = Result(ToolMessage(self.card.id, (text, *images), result.is_error), face, result.exit_code)

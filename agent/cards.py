@@ -8,7 +8,7 @@ from typing import Literal, cast
 from pydantic_core import from_json, to_json
 
 from ..providers.messages import ToolCall
-from ..tools.base import FileChange, JsonObject, Kind, Location, ToolError
+from ..tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
 
 WHOLE_FILE_LINES = 300  # past this a diff holds only the part that changes, to spare the wire, the log and the editor
 CONTEXT_LINES = 3
@@ -58,11 +58,11 @@ def _shared(left: list[str], right: list[str]) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Face:
+class CallSummary:
     """What a call does, as far as that is known."""
 
     title: str
-    kind: Kind
+    kind: ToolKind
     locations: tuple[Location, ...] = ()
     diffs: tuple[Diff, ...] = ()
 
@@ -74,7 +74,7 @@ class Card:
     id: str
     tool: str
     raw_input: object
-    face: Face
+    face: CallSummary
     status: Literal["pending", "in_progress", "completed", "failed"] = "pending"
     output: str = ""
     exit_code: int | None = None
@@ -97,7 +97,7 @@ def parse_arguments(call: ToolCall) -> JsonObject:
     return cast(JsonObject, arguments)
 
 
-def first_card(call: ToolCall, face: Face) -> Card:
+def first_card(call: ToolCall, face: CallSummary) -> Card:
     try:
         raw_input = from_json(to_json(parse_arguments(call), inf_nan_mode="null"))  # Clients cannot read NaN.
     except ToolError:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ..providers.messages import ToolCall
 from ..tools.base import ToolContext, ToolError, ToolResult
-from ..tools.output import cut
+from ..tools.output import truncate_result
 from ..tools.workspace.base import Version
 from .calls import OpenCall
-from .cards import Diff, Face, parse_arguments, spell_out
+from .cards import CallSummary, Diff, parse_arguments, spell_out
 from .errors import suggest
 from .gate import CallGate
 from .log.entries import OwnCall, Prompt, Start, Withdrawal
@@ -65,7 +65,7 @@ class _ClientsCall(OpenCall):
         if not self._shown:
             self.show(self.card)
         self.output.close()
-        text = cut(self._kit.secrets.hide(result.text), self._spill.with_suffix(".result.txt"))
+        text = truncate_result(self._kit.secrets.hide(result.text), self._spill.with_suffix(".result.txt"))
         card = replace(self.card, status="completed", output=text, exit_code=result.exit_code)
         if result.is_error:
             card = replace(card, status="failed", face=replace(card.face, diffs=()))
@@ -111,7 +111,7 @@ async def _carry_out(turn: Turn, call: ToolCall, open_call: OpenCall) -> ToolRes
     if tool is None:
         raise ToolError(f'There is no tool "{call.name}". {suggest(call.name, kit.tools)}')
     action = await tool.prepare(parse_arguments(call), ToolContext(kit.cwd, kit.workspace, gate, kit.seen, call.id))
-    face = Face(spell_out(action.title), tool.spec.kind, action.locations, tuple(map(Diff.of, action.changes)))
+    face = CallSummary(spell_out(action.title), tool.spec.kind, action.locations, tuple(map(Diff.of, action.changes)))
     open_call.show(replace(open_call.card, face=face))
     await gate.admit(action.accesses)
     for hook in kit.hooks:

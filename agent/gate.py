@@ -10,7 +10,7 @@ from ..tools.base import Access, ToolError
 from ..tools.paths import resolve
 from ..tools.workspace.base import Confinement
 from .calls import OpenCall
-from .cards import Face, spell_out
+from .cards import CallSummary, spell_out
 from .errors import GalleyError
 from .events import Notice
 from .permissions.modes import Mode
@@ -40,7 +40,7 @@ class CallGate:
     async def permit(self, access: Access) -> None:
         if self._verdict([access], self._kit.log.history.mode) != ALLOW:
             card = self._call.card
-            face = Face(spell_out(f"{access.kind.capitalize()} {access.target}"), card.face.kind)
+            face = CallSummary(spell_out(f"{access.kind.capitalize()} {access.target}"), card.face.kind)
             self._call.show(replace(card, face=face, status="pending"))
             await self.admit([access])
             self._call.card = card

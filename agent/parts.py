@@ -1,15 +1,13 @@
 """The tools, hooks and commands that every session has. A new one is listed here."""
 
-from ..tools.apply_patch import APPLY_PATCH
-from ..tools.edit import EDIT
-from ..tools.fetch import FETCH
-from ..tools.glob import GLOB
-from ..tools.grep import GREP
-from ..tools.job import job_tool
-from ..tools.jobs import Jobs
-from ..tools.read import READ
-from ..tools.shell import shell_tool
-from ..tools.write import WRITE
+from ..tools.files.apply_patch import APPLY_PATCH
+from ..tools.files.edit import EDIT
+from ..tools.files.read import READ
+from ..tools.files.write import WRITE
+from ..tools.search.tools import GLOB, GREP
+from ..tools.shell.runner import Jobs
+from ..tools.shell.tools import job_tool, shell_tool
+from ..tools.web.fetch import FETCH
 from .commands import builtin, custom
 from .commands.context import context_commands
 from .commands.recipes import library as recipes
@@ -31,7 +29,17 @@ from .hooks.warnings import Warnings
 from .hooks.withdraw import Withdraw
 from .sessions import mcp, planning, subagents
 from .sessions.opening import Opening
-from .turn import Kit, Part
+from .turn import Hook, Kit, Part
+
+
+class RunningJobs(Hook):
+    """Keeps a session open while one of its background jobs runs."""
+
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def is_working(self) -> bool:
+        return self._jobs.any_running
 
 
 def standard_parts(kit: Kit, opening: Opening) -> list[Part]:
@@ -46,6 +54,7 @@ def standard_parts(kit: Kit, opening: Opening) -> list[Part]:
         *builtin.COMMANDS,
         *undo_commands(checkpoints),
         *context_commands(compactor),
+        RunningJobs(jobs),
         Title(),
         Warnings(kit.setup.warnings),
         TurnLimits(settings.limits),

@@ -63,6 +63,10 @@ class Hook:
     async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
         """Called however the turn ended."""
 
+    def is_working(self) -> bool:
+        """Whether work goes on between turns, so that the session must stay open even if it is idle."""
+        return False
+
 
 @dataclass(frozen=True)
 class Command:

@@ -13,7 +13,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from galley.agent.cards import Diff, Face
+from galley.agent.cards import CallSummary, Diff
 from galley.agent.log.entries import Choice, Entry, Prompt, Record, Reply, Result, Start, TurnEnd
 from galley.agent.sessions.shelf import PAGE, Shelf
 from galley.agent.wiring import Wiring
@@ -28,7 +28,7 @@ def turns() -> Iterator[Entry]:
     """Six entries each, with an edit of a file of 1 kB."""
     for number in count():
         call = ToolCall("edit", json.dumps({"path": "a.py", "old_string": "a", "new_string": "b"}))
-        usage, face = Usage(1000, 100), Face("Edit a.py", "edit", diffs=(Diff("/a.py", CODE, CODE.upper()),))
+        usage, face = Usage(1000, 100), CallSummary("Edit a.py", "edit", diffs=(Diff("/a.py", CODE, CODE.upper()),))
         yield Prompt(UserMessage.of(WORDS))
         yield Reply(f"a{number}", AssistantMessage((Reasoning(WORDS), Text(WORDS), call), MODEL, usage=usage))
         yield Start(call.id, face.title)

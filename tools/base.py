@@ -10,7 +10,7 @@ from .workspace.base import Confinement, Version, Workspace
 
 JsonObject = dict[str, Any]
 
-Kind = Literal["read", "search", "edit", "execute", "fetch", "think", "switch_mode", "other"]
+ToolKind = Literal["read", "search", "edit", "execute", "fetch", "think", "switch_mode", "other"]
 """What a call does. Some clients approve calls by their kind, so it must never understate."""
 
 
@@ -23,7 +23,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: JsonObject  # a JSON Schema
-    kind: Kind
+    kind: ToolKind
     parallel: bool = False  # may run beside its neighbours, as reads and searches always may
 
 

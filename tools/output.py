@@ -1,5 +1,6 @@
 """What a call prints: live for the user, its head and tail for the model, and the rest in a file."""
 
+import asyncio
 import codecs
 import os
 from collections.abc import Callable
@@ -7,7 +8,6 @@ from contextlib import closing, suppress
 from io import FileIO
 from pathlib import Path
 
-from .live import LiveText
 from .secrets import HIDDEN, SHORTEST_KEY, Secrets
 
 HEAD = 10_000  # characters
@@ -75,7 +75,7 @@ class Output:
         self._tail = tail[-TAIL:]
 
 
-def cut(text: str, spill: Path) -> str:
+def truncate_result(text: str, spill: Path) -> str:
     """A result as it is, or its head and tail if it would crowd the model's context."""
     if len(text) <= RESULT_LIMIT:
         return text
@@ -121,3 +121,46 @@ class _Spill:
     def _create(self) -> FileIO:
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         return FileIO(self._path, "w", opener=lambda path, flags: os.open(path, flags, 0o600))
+
+
+INTERVAL = 0.1  # seconds between two updates
+LIVE_LIMIT = 500_000  # characters that are passed on as they come
+ENDING = 10_000  # characters from the end of a longer text, which follow when it is complete
+
+
+class LiveText:
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self._on_text = on_text
+        self._pending: list[str] = []
+        self._pause: asyncio.TimerHandle | None = None
+        self._length = 0
+        self._ending = ""
+
+    def add(self, text: str) -> None:
+        room = LIVE_LIMIT - self._length
+        self._length += len(text)
+        if room >= 0:
+            self._pending.append(text[:room])
+            if len(text) > room:
+                self._pending.append("\n[Too much output to show live. Its end will follow.]\n")
+        self._ending = (self._ending + text[max(room, 0) :])[-ENDING:]
+        if not self._pause:
+            self._update()
+
+    def close(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        if (skipped := self._length - LIVE_LIMIT - ENDING) > 0:
+            self._pending.append(f"[{skipped:,} characters skipped]\n")
+        self._pending.append(self._ending)
+        self._send()
+
+    def _update(self) -> None:
+        self._pause = asyncio.get_running_loop().call_later(INTERVAL, self._update) if self._send() else None
+
+    def _send(self) -> bool:
+        text = "".join(self._pending)
+        self._pending.clear()
+        if text:
+            self._on_text(text)
+        return bool(text)

@@ -28,7 +28,7 @@ def resolve(cwd: Path, text: str) -> Path:
     return real
 
 
-def display(cwd: Path, path: Path) -> str:
+def display_path(cwd: Path, path: Path) -> str:
     """A resolved path on one line, relative to `cwd` if it is inside it."""
     if not is_within(path, cwd):
         cwd = Path(os.path.realpath(cwd))

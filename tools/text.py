@@ -20,14 +20,14 @@ _LAST_WORD = re.compile(r"(?<![\w-])[\w-]{1,500}\Z", re.ASCII)
 
 @dataclass(frozen=True, slots=True)
 class Replacement:
-    """New text for a span of `Text.view`."""
+    """New text for a span of `TextFile.view`."""
 
     start: int
     end: int
     text: str
 
 
-class Text:
+class TextFile:
     """`view` has no BOM, ends its lines with LF, and holds a surrogate for each byte that is not UTF-8."""
 
     def __init__(self, name: str, data: bytes) -> None:
@@ -82,12 +82,12 @@ def require_unicode(argument: str, text: str) -> None:
         raise ToolError(f"{argument} holds {found[0]!a}, which is half of a character. Send the whole character.")
 
 
-def readable(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def numbered(number: int, line: str) -> str:
-    return f"{number}\t{readable(line)}"
+    return f"{number}\t{replace_surrogates(line)}"
 
 
 def clip(line: str, size: int) -> str:
@@ -102,8 +102,14 @@ def count_lines(text: str) -> int:
     return text.count("\n") + (text[-1:] not in ("", "\n"))
 
 
-def counted(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def with_note(text: str, note: str) -> str:
+    """Output, and then a remark of Galley's on a line of its own."""
+    separator = "\n" if text and not text.endswith("\n") else ""
+    return f"{text}{separator}[{note}]"
 
 
 def shared_ends(one: str, other: str) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Built-in tools, whose schema and validation both come from one pydantic model."""
 
+import inspect
 from collections.abc import Awaitable, Callable
 from functools import cached_property
 from pathlib import Path
@@ -9,25 +10,25 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
-from .base import Action, JsonObject, Kind, ToolContext, ToolError, ToolSpec
+from .base import Action, JsonObject, ToolContext, ToolError, ToolKind, ToolSpec
 
 Args = TypeVar("Args", bound=BaseModel)
 
 
 class TypedTool(Generic[Args]):
-    """A tool whose description is, unless one is given, the Markdown file of its name in this folder."""
+    """Its description is, unless one is given, the file NAME.md beside the module that defines `model`."""
 
     def __init__(
         self,
         name: str,
-        kind: Kind,
+        kind: ToolKind,
         model: type[Args],
         prepare: Callable[[Args, ToolContext], Awaitable[Action]],
         description: str | None = None,
         parallel: bool = False,
     ) -> None:
         self._name = name
-        self._kind: Kind = kind
+        self._kind: ToolKind = kind
         self._model = model
         self._prepare = prepare
         self._description = description
@@ -39,12 +40,15 @@ class TypedTool(Generic[Args]):
 
     @cached_property
     def _spec(self) -> ToolSpec:
-        description = self._description or Path(__file__).with_name(f"{self._name}.md").read_text("utf-8").strip()
+        description = self._description or self._read_description()
         schema = self._model.model_json_schema(schema_generator=_CompactSchema)
         return ToolSpec(self._name, description, schema, self._kind, self._parallel)
 
     async def prepare(self, args: JsonObject, context: ToolContext) -> Action:
         return await self._prepare(self._validate(args), context)
+
+    def _read_description(self) -> str:
+        return Path(inspect.getfile(self._model)).with_name(f"{self._name}.md").read_text("utf-8").strip()
 
     def _validate(self, args: JsonObject) -> Args:
         fields = self._model.model_fields

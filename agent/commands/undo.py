@@ -10,7 +10,7 @@ from typing import Literal
 
 from ...tools.restore import Change, RestoreError, restore
 from ...tools.shadow import MAX_FILE_MIB
-from ...tools.workspace.process import despite_cancels
+from ...tools.workspace.process import wait_despite_cancel
 from ..cards import spell_out
 from ..checklist import Checklist
 from ..hooks.checkpoints import Checkpoints, Recorded
@@ -105,7 +105,7 @@ async def _move(
         return made
 
     try:
-        await despite_cancels(task := asyncio.create_task(move()))
+        await wait_despite_cancel(task := asyncio.create_task(move()))
         made = task.result()
     except RestoreError as error:
         state = "Some files could not be put back" if error.half_done else "Nothing was changed"

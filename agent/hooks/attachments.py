@@ -10,8 +10,8 @@ from ...providers.catalog import PDF
 from ...providers.messages import Media, Text, UserMessage
 from ...tools import text as texts
 from ...tools.base import ToolError
-from ...tools.paths import display, resolve
-from ...tools.read import image_in
+from ...tools.files.read import detect_image
+from ...tools.paths import display_path, resolve
 from ...tools.workspace.base import Workspace
 from ..events import Notice
 from ..log.entries import Note
@@ -73,7 +73,7 @@ class _Bundle:
         try:
             if target := target_of(mention.uri, self._kit.cwd):
                 path = resolve(self._kit.cwd, target.path)
-                name = code(display(self._kit.cwd, path))
+                name = code(display_path(self._kit.cwd, path))
                 name += " (lines {} to {})".format(*target.lines) if target.lines else ""
                 self._require_undenied(target, path)
                 content = await self._read(path, target) if content is None else content
@@ -86,7 +86,7 @@ class _Bundle:
         self._kit.emit(Notice(self._say(problem)))
 
     def _say(self, text: str) -> str:
-        text = self._kit.secrets.hide(texts.readable(text))
+        text = self._kit.secrets.hide(texts.replace_surrogates(text))
         self.parts.append(Text(text))
         return text
 
@@ -127,13 +127,13 @@ class _Bundle:
 
 async def _file(workspace: Workspace, path: Path, lines: tuple[int, int] | None) -> str | Media:
     data = (await workspace.read(path)).data
-    image = image_in(path.name, data)
+    image = detect_image(path.name, data)
     if image or data.startswith(b"%PDF-"):
-        return Media(image.media_type if image else PDF, b64encode(data).decode(), texts.readable(path.name))
-    text = (await asyncio.to_thread(texts.Text, path.name, data)).view
+        return Media(image.media_type if image else PDF, b64encode(data).decode(), texts.replace_surrogates(path.name))
+    text = (await asyncio.to_thread(texts.TextFile, path.name, data)).view
     if not lines:
         return text
     first, last = lines
     if first > (total := texts.count_lines(text)):
-        raise ToolError(f"it has only {texts.counted(total, 'line')}")
+        raise ToolError(f"it has only {texts.pluralize(total, 'line')}")
     return "\n".join(text.split("\n", last)[first - 1 : last])

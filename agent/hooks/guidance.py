@@ -7,7 +7,7 @@ from typing import cast
 
 from ...tools.base import ToolError
 from ...tools.paths import resolve
-from ...tools.text import Text, readable
+from ...tools.text import TextFile, replace_surrogates
 from ...tools.workspace import disk
 from ..markdown import code
 from ..permissions.policy import Policy
@@ -49,12 +49,12 @@ def require_readable(policy: Policy, *names: Path) -> None:
 
 
 def text_of(path: Path, data: bytes | None = None) -> str:
-    return readable(Text(path.name, disk.read(path).data if data is None else data).view)
+    return replace_surrogates(TextFile(path.name, disk.read(path).data if data is None else data).view)
 
 
 def left_out(path: Path, error: ToolError | OSError) -> str:
     reason = str(getattr(error, "strerror", None) or error)
-    return readable(f"{code(path)} is left out: {reason.rstrip('.')}.")
+    return replace_surrogates(f"{code(path)} is left out: {reason.rstrip('.')}.")
 
 
 def split_front_matter(text: str) -> tuple[dict[str, str], str]:
@@ -73,7 +73,7 @@ def split_front_matter(text: str) -> tuple[dict[str, str], str]:
     if not isinstance(fields, dict):
         raise ToolError("its front matter has to be lines of the form `key: value`")
     plain = {
-        key.lower(): readable(" ".join(value.split()))
+        key.lower(): replace_surrogates(" ".join(value.split()))
         for key, value in cast(dict[object, object], fields).items()
         if isinstance(key, str) and isinstance(value, str)
     }

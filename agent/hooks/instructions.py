@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...prompts.builder import render
 from ...tools.base import Action, ToolError
-from ...tools.paths import display, is_within
+from ...tools.paths import display_path, is_within
 from ..config.places import config_file
 from ..config.project import folders_to
 from ..events import Notice
@@ -59,7 +59,7 @@ class InstructionFiles(Briefer):
         except (ToolError, OSError) as error:
             self._notice(kit, left_out(path, error))
             return ""
-        name = code(display(kit.cwd, path))
+        name = code(display_path(kit.cwd, path))
         section = f"{name}:\n{fenced(text[:MAX_CHARACTERS])}" if text else ""
         if len(text) > MAX_CHARACTERS:
             self._notice(kit, f"The model gets only the first {MAX_CHARACTERS:,} characters of {name}. Shorten it.")

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from ...tools.text import counted
+from ...tools.text import pluralize
 from ..config.settings import Limits
 from ..events import Notice
 from ..outcome import Outcome
@@ -24,7 +24,7 @@ class TurnLimits(Hook):
     async def before_step(self, turn: Turn) -> Outcome | None:
         steps, cost = self._limits.max_steps, self._limits.max_cost
         if turn.steps >= steps:
-            return _reached(turn, counted(steps, "step"), "max_steps")
+            return _reached(turn, pluralize(steps, "step"), "max_steps")
         if cost and turn.spend.known_cost >= cost:
             return _reached(turn, f"${cost:g}", "max_cost")
         if cost and turn.steps and turn.spend.cost is None and not self._warned:

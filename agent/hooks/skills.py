@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from ...prompts.builder import render
 from ...tools.base import Access, Action, ToolContext, ToolError, ToolResult
 from ...tools.output import Output
-from ...tools.paths import display
+from ...tools.paths import display_path
 from ...tools.typed import TypedTool
 from ..config.places import config_file
 from ..config.project import FOLDER, folders_to
@@ -48,7 +48,7 @@ class Skill:
         folder = self.main.parent
         paths = self.trusted or filter(os.path.isfile, folder.rglob("*"))
         others = (path for path in paths if path.is_relative_to(folder) and path != self.main)
-        shown = (display(folder, path) for path in others if policy.objection("read", path) == ALLOW)
+        shown = (display_path(folder, path) for path in others if policy.objection("read", path) == ALLOW)
         return sorted(islice((name for name in shown if not name.startswith(".")), MAX_LISTED_FILES))
 
 
@@ -90,7 +90,7 @@ class Skills(Briefer):
             except (ToolError, OSError) as error:
                 self._problems.append(left_out(skill.main, error))
             else:
-                name = (fields.get("name") or display(skill.main.parents[1], skill.main.parent))[:MAX_NAME]
+                name = (fields.get("name") or display_path(skill.main.parents[1], skill.main.parent))[:MAX_NAME]
                 self._skills[name], self._descriptions[name] = skill, fields["description"][:MAX_DESCRIPTION]
 
     async def _prepare(self, args: Args, context: ToolContext) -> Action:
@@ -112,7 +112,7 @@ class Skills(Briefer):
         # A skill may lie outside the roots and still needs no question, unless a rule names the file.
         names = {path, follow(path, skill.project)}
         ruled = tuple(Access("read", str(name)) for name in names if self._policy.objection("read", name) != ALLOW)
-        return Action(f"Read {display(folder, path)} of the skill {args.name}", ruled, run)
+        return Action(f"Read {display_path(folder, path)} of the skill {args.name}", ruled, run)
 
 
 def _candidates(kit: Kit) -> list[Skill]:

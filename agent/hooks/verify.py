@@ -8,9 +8,9 @@ from dataclasses import replace
 from ...prompts.builder import render
 from ...tools.base import ToolResult
 from ...tools.output import Output
-from ...tools.shell import run_command
+from ...tools.shell.runner import run_command
 from ...tools.workspace.base import Command
-from ..cards import Card, Face, spell_out
+from ..cards import CallSummary, Card, spell_out
 from ..events import CallOutput, Notice
 from ..goal import read_answer
 from ..log.entries import Note, OwnCall
@@ -59,7 +59,9 @@ def _failed_schema(turn: Turn) -> tuple[str, str] | None:
 
 
 async def _show_check(kit: Kit, script: str, timeout: float) -> ToolResult:
-    card = Card(f"check_{secrets.token_hex(8)}", "check", {"command": script}, Face(spell_out(script), "execute"))
+    card = Card(
+        f"check_{secrets.token_hex(8)}", "check", {"command": script}, CallSummary(spell_out(script), "execute")
+    )
     kit.emit(card)
     kit.emit(replace(card, status="in_progress"))
     result = ToolResult("Interrupted.", is_error=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage
-from ..cards import Card, Face
+from ..cards import CallSummary, Card
 from ..outcome import Reason
 from ..permissions.modes import Mode
 
@@ -130,7 +130,7 @@ class Start:
 @dataclass(frozen=True, slots=True)
 class Result:
     message: ToolMessage
-    face: Face
+    face: CallSummary
     exit_code: int | None = None
     type: Literal["result"] = "result"
 

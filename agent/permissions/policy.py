@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...tools.base import Access
-from ...tools.places import Place
+from ...tools.patterns import PathPattern
 from ...tools.workspace.base import Confinement
 from .commands import exact_pattern
 from .modes import Mode
@@ -55,12 +55,12 @@ class Policy:
             roots,
             writable=(*roots, *self.also_writable) if may_write else (),
             read_only=(*self._protected, *self.rules.refused_places("edit")),
-            hidden=(*map(Place, self.own), *self.rules.refused_places("read")),
+            hidden=(*map(PathPattern, self.own), *self.rules.refused_places("read")),
             network=self.network and may_write,
         )
 
     @cached_property
-    def _protected(self) -> tuple[Place, ...]:
+    def _protected(self) -> tuple[PathPattern, ...]:
         return protected_places(self.rules.roots, self.own)
 
     def _path(self, kind: str, path: Path, mode: Mode) -> Verdict:

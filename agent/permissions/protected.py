@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ...tools.places import Place
+from ...tools.patterns import PathPattern
 
 IN_PROJECTS = (
     *(".git", ".githooks", ".husky", ".pre-commit-config.yaml"),
@@ -17,16 +17,19 @@ IN_HOME = (
 )
 
 
-def protected_places(roots: tuple[Path, ...], own: tuple[Path, ...]) -> tuple[Place, ...]:
+def protected_places(roots: tuple[Path, ...], own: tuple[Path, ...]) -> tuple[PathPattern, ...]:
     """`own` are Galley's folders. Plain places are resolved, so they cover what a link of that name leads to."""
     named = [
-        Place.parse(f"{where}/{name}", root, True) for root in roots for where in (".", "**") for name in IN_PROJECTS
+        PathPattern.parse(f"{where}/{name}", root, True)
+        for root in roots
+        for where in (".", "**")
+        for name in IN_PROJECTS
     ]
-    at_home = [Place.parse(f"./{name}", Path.home(), True) for name in IN_HOME]
-    linked = [Place(path.resolve(), any_case=True) for root in roots for path in _hooks_and_settings(root)]
+    at_home = [PathPattern.parse(f"./{name}", Path.home(), True) for name in IN_HOME]
+    linked = [PathPattern(path.resolve(), ignore_case=True) for root in roots for path in _hooks_and_settings(root)]
     # Someone who opens ~/.config/nvim as the project means to change it.
     general = [place for place in at_home if not any(root != place.base and place.covers(root) for root in roots)]
-    return (*named, *general, *linked, *(Place(folder, any_case=True) for folder in own))
+    return (*named, *general, *linked, *(PathPattern(folder, ignore_case=True) for folder in own))
 
 
 def _hooks_and_settings(root: Path) -> Iterator[Path]:

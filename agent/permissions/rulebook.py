@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...tools.places import Place
+from ...tools.patterns import PathPattern
 from .rules import Rule
 
 Effect = Literal["allow", "ask", "deny"]
@@ -16,8 +16,8 @@ Effect = Literal["allow", "ask", "deny"]
 class _Bound:
     effect: Effect
     rule: Rule
-    inside: tuple[Place, ...] = ()  # what it covers in the roots
-    outside: tuple[Place, ...] = ()
+    inside: tuple[PathPattern, ...] = ()  # what it covers in the roots
+    outside: tuple[PathPattern, ...] = ()
 
 
 class Rulebook:
@@ -51,7 +51,7 @@ class Rulebook:
                 return bound.rule
         return None
 
-    def refused_places(self, kind: str) -> tuple[Place, ...]:
+    def refused_places(self, kind: str) -> tuple[PathPattern, ...]:
         """What a sandbox must keep from a command, which it cannot stop to ask about."""
         return tuple(
             place for effect in ("deny", "ask") for bound in self._select(effect, kind) for place in bound.inside
@@ -68,12 +68,14 @@ class Rulebook:
         if rule.kind not in ("read", "edit"):
             return _Bound(effect, rule)
         refuses = effect != "allow"
-        inside = tuple(rule.place(folder, any_case=refuses) for folder in folders)
+        inside = tuple(rule.place(folder, ignore_case=refuses) for folder in folders)
         if not refuses:
             return _Bound(effect, rule, inside, inside if rule.leaves_the_roots else ())
         names = [(place.base, place.glob.removeprefix("**/")) for place in inside if place.glob]
-        inside += tuple(Place((base / name).resolve(), any_case=True) for base, name in names if _is_link(base / name))
-        anywhere = rule.place(Path(self.roots[0].anchor), any_case=True)
+        inside += tuple(
+            PathPattern((base / name).resolve(), ignore_case=True) for base, name in names if _is_link(base / name)
+        )
+        anywhere = rule.place(Path(self.roots[0].anchor), ignore_case=True)
         at_any_depth = rule.pattern is None or anywhere.glob.startswith("**")
         return _Bound(effect, rule, inside, (*inside, anywhere) if at_any_depth else inside)
 

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from ...tools.places import Place
-from ...tools.wildcards import Wildcard
+from ...tools.patterns import PathPattern, Wildcard
 from ..errors import suggest
 from .commands import CommandPattern
 
@@ -50,8 +49,8 @@ class Rule:
     def leaves_the_roots(self) -> bool:
         return self.pattern is not None and (self.pattern.startswith(("~", "/", "../")) or os.path.isabs(self.pattern))
 
-    def place(self, folder: Path, any_case: bool) -> Place:
-        return Place.parse(self.pattern or ".", folder, any_case)
+    def place(self, folder: Path, ignore_case: bool) -> PathPattern:
+        return PathPattern.parse(self.pattern or ".", folder, ignore_case)
 
     def names(self, name: str) -> bool:
         """Whether it covers this host, or this MCP tool. A server's name covers all of its tools."""
@@ -76,4 +75,4 @@ class Rule:
                 raise ValueError("Write paths with /, and without !. To make an exception, add an ask or deny rule.")
             if os.path.expanduser(self.pattern).startswith(("$", "%", "~")):
                 raise ValueError("Variables are not expanded here. For your home folder, write ~/.")
-            Wildcard(self.place(Path("/"), any_case=False).glob)
+            Wildcard(self.place(Path("/"), ignore_case=False).glob)

@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 
 from ...prompts.builder import render
-from ...tools.apply_patch import APPLY_PATCH
 from ...tools.base import Action, ToolResult
-from ...tools.edit import EDIT
+from ...tools.files.apply_patch import APPLY_PATCH
+from ...tools.files.edit import EDIT
 from ..events import Listener
 from ..hooks.compaction import Compactor
 from ..hooks.edit_format import EditFormat

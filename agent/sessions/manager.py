@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Protocol
 
 from ...providers.pool import ProviderPool
-from ...tools.jobs import has_running_job
 from ..errors import GalleyError, UnknownSessionError, UsageError
 from ..hooks.title import shorten
 from ..log.entries import Choice
@@ -96,7 +95,7 @@ class SessionManager:
         """Free what nobody has used for this long. Those who follow such a session bring it back when they need it."""
         for session in list(self.sessions.values()):
             async with self._moving:
-                is_working = session.is_busy or has_running_job(session.kit.log.journal.scratch)
+                is_working = session.is_busy or any(hook.is_working() for hook in session.kit.hooks)
                 is_idle = not is_working and time.monotonic() - session.last_used >= seconds
                 if is_idle and self.sessions.get(session.id) is session:
                     await self._put_away(session)

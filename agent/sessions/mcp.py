@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from ...providers.dialects.schemas import schema_problem, wire_name
 from ...providers.messages import UserMessage
 from ...tools.base import JsonObject, Tool, ToolResult
-from ...tools.mcp.server import PATIENCE, Server
-from ...tools.mcp.tools import ServerTool, resource_tool
+from ...tools.mcp.server import READY_TIMEOUT, Server, ServerTool, resource_tool
 from ..errors import UsageError
 from ..events import CommandsChanged, Notice
 from ..markdown import code, fenced
@@ -69,8 +68,8 @@ class McpServers(Hook):
 
     async def read_resource(self, server: str, uri: str) -> ToolResult:
         """For the user, so not through the gate. Raises a ToolError if the server fails."""
-        await self._find(server).settle()
-        return await self._find(server).ask(lambda connection: connection.read(uri))
+        await self._find(server).wait_until_ready()
+        return await self._find(server).request(lambda connection: connection.read(uri))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
@@ -105,7 +104,7 @@ class McpServers(Hook):
             return None
 
         async def run(turn: Turn, argument: str) -> str | UserMessage:
-            await server.settle()
+            await server.wait_until_ready()
             if command := self._kit.commands.get(name):
                 return await command.run(turn, argument)
             raise UsageError(f"There is no prompt {code(name)}. See /mcp.\n\n{self._state(server).markdown()}")
@@ -113,7 +112,7 @@ class McpServers(Hook):
         return Command(name, "", run)
 
     async def _settle(self) -> None:
-        await asyncio.gather(*(server.settle() for server in self._servers.values()))
+        await asyncio.gather(*(server.wait_until_ready() for server in self._servers.values()))
 
     def _find(self, name: str) -> Server:
         if name not in self._servers:
@@ -143,7 +142,7 @@ class McpServers(Hook):
 
     def _state(self, server: Server) -> ServerState:
         hide, offer = self._kit.secrets.hide, server.offer
-        problems = filter(None, [server.problem, *offer.gaps, *self._left_out.get(server.name, ())])
+        problems = filter(None, [server.problem, *offer.problems, *self._left_out.get(server.name, ())])
         return ServerState(
             server.name,
             server.status,
@@ -158,7 +157,7 @@ class McpServers(Hook):
         for state in self.servers():
             server = f"The MCP server {code(state.name)}"
             if state.status == "connecting":
-                yield f"{server} is not ready after {PATIENCE} s. Its tools join when it is."
+                yield f"{server} is not ready after {READY_TIMEOUT} s. Its tools join when it is."
             elif state.problems:
                 verb = "failed" if state.status == "failed" else "works only in part"
                 yield f"{server} {verb}. {' '.join(state.problems)} See /mcp."

@@ -26,7 +26,7 @@ def prompt_command(server: Server, prompt: OfferedPrompt) -> Command:
             raise UsageError(f"Give {' and '.join(missing)}: /{name} {hint}")
         hide = turn.kit.secrets.hide
         try:
-            result = await server.ask(lambda connection: connection.prompt(prompt.name, given))
+            result = await server.request(lambda connection: connection.prompt(prompt.name, given))
         except ToolError as error:
             raise UsageError(hide(str(error))) from None
         images = (Media(image.media_type, b64encode(image.data).decode()) for image in result.images)

@@ -7,7 +7,7 @@ from ...prompts.builder import render
 from ...tools.base import Action, ToolContext, ToolResult
 from ...tools.output import Output
 from ...tools.typed import TypedTool
-from ..cards import Card, Face, spell_out
+from ..cards import CallSummary, Card, spell_out
 from ..checklist import Checklist
 from ..choices import choose
 from ..log.entries import Memo, Note
@@ -16,7 +16,7 @@ from ..turn import Hook, Kit, Part, Turn
 from ..user import Decision, PermissionRequest
 from . import asking
 
-OFFER = Face("Switch to edit mode and carry out this plan", "switch_mode")
+OFFER = CallSummary("Switch to edit mode and carry out this plan", "switch_mode")
 
 
 def parts(kit: Kit) -> list[Part]:

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from ...providers.messages import Text, ToolMessage, UserMessage
-from ..cards import Face
+from ..cards import CallSummary
 from ..executor import INTERRUPTED, NOT_STARTED
 from ..log.entries import Aside, Draft, Memo, Prompt, Reply, Result, Start, TurnEnd
 from ..log.log import Log, branch
@@ -50,6 +50,6 @@ def _end_turn(kit: Kit) -> None:
     for call in list(log.history.open_calls.values()):
         message = ToolMessage(call.id, (Text(INTERRUPTED if call.id in started else NOT_STARTED),), is_error=True)
         kind = kit.tools[call.name].spec.kind if call.name in kit.tools else "other"
-        log.append(Result(message, Face(started.get(call.id, call.name), kind)))
+        log.append(Result(message, CallSummary(started.get(call.id, call.name), kind)))
     log.append(Aside("This turn was interrupted here, because Galley stopped.", "notice"))
     log.append(TurnEnd("cancelled"))

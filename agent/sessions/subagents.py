@@ -10,7 +10,7 @@ from ...providers.messages import UserMessage
 from ...tools.base import Action, ToolContext, ToolResult
 from ...tools.output import Output
 from ...tools.typed import TypedTool
-from ...tools.workspace.process import despite_cancels
+from ...tools.workspace.process import wait_despite_cancel
 from ..cards import Card, spell_out
 from ..events import CallOutput, Event, Notice, Subagent
 from ..hooks.title import shorten
@@ -49,7 +49,7 @@ async def _delegate(parent: Turn, title: str, prompt: str, output: Output) -> Re
     parent.kit.emit(Subagent(kit.log.header.id, title))
     try:
         # A cancel reaches the child through its parent, which must wait until the child has closed its cards.
-        await despite_cancels(asyncio.create_task(play(child)))
+        await wait_despite_cancel(asyncio.create_task(play(child)))
     finally:
         report = child.ended.result()
         parent.kit.emit(Subagent(kit.log.header.id, title, report.outcome.reason))

@@ -18,7 +18,7 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAW
 
 @pytest.fixture(autouse=True)
 def patience_for_a_busy_machine(monkeypatch):
-    monkeypatch.setattr(limits, "PATIENCE", 60)
+    monkeypatch.setattr(limits, "READY_TIMEOUT", 60)
 
 
 @pytest.fixture
@@ -149,7 +149,7 @@ async def test_a_new_tool_joins_at_the_end_by_the_next_step(editor, model, use):
 
 
 async def test_a_slow_server_is_named_and_joins_later(editor, model, project, use, monkeypatch):
-    monkeypatch.setattr(limits, "PATIENCE", 0.05)
+    monkeypatch.setattr(limits, "READY_TIMEOUT", 0.05)
     (project / "hold").touch()
     await editor.new_session(mcpServers=[small()])
     model.replies(text("Hello."))

@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from galley.tools import hunks
-from galley.tools.apply_patch import APPLY_PATCH
 from galley.tools.base import Access, FileChange, ToolError
-from galley.tools.patches import parse
-from galley.tools.read import READ
-from galley.tools.text import Text
+from galley.tools.files.apply_patch import APPLY_PATCH
+from galley.tools.files.patches import apply_hunks, parse
+from galley.tools.files.read import READ
+from galley.tools.text import TextFile
 from galley.tools.workspace.local import LocalWorkspace
 
 TWINS = "class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n"
@@ -74,7 +73,7 @@ def test_any_diff_turns_the_old_file_into_the_new(old, new, last_newline):
     old, new = ([f"line {number}" for number in sorted(numbers)] for numbers in (old, new))
     [update] = parse(patch("\n".join(["*** Update File: f", *[*difflib.unified_diff(old, new, n=1, lineterm="")][2:]])))
     before, after = (("\r\n".join(lines) + "\r\n" * last_newline).encode() for lines in (old, new))
-    assert hunks.apply(Text("f", before), update.hunks) == after
+    assert apply_hunks(TextFile("f", before), update.hunks) == after
 
 
 @pytest.mark.parametrize(

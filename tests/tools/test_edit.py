@@ -3,13 +3,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from galley.tools.base import Access, FileChange, Location, ToolError
-from galley.tools.edit import EDIT
-from galley.tools.matching import match
-from galley.tools.read import READ
+from galley.tools.files.edit import EDIT
+from galley.tools.files.matching import match
+from galley.tools.files.read import READ
+from galley.tools.files.write import WRITE
 from galley.tools.secrets import HIDDEN
-from galley.tools.text import Text
+from galley.tools.text import TextFile
 from galley.tools.workspace.base import ChangedError
-from galley.tools.write import WRITE
 
 BOM = b"\xef\xbb\xbf"
 
@@ -179,7 +179,7 @@ quotes = st.text("ab' \t\n", min_size=1, max_size=8)
 @given(surroundings, surroundings, st.sampled_from(["\tX  Y\n\tZ", "\tX  Y\r\n\tZ"]), st.booleans(), quotes)
 def test_bytes_outside_the_match_never_change(before, after, middle, exact, new):
     before, after = before + b"\n", b";" + after
-    text = Text("a.txt", before + middle.encode() + after)
+    text = TextFile("a.txt", before + middle.encode() + after)
     found = match(text, "\tX  Y\n\tZ" if exact else "    X Y\n    Z", new)
     data = text.splice(found.replacements)
     assert data.startswith(before)
@@ -193,7 +193,7 @@ def test_a_match_differs_from_its_quote_only_in_whitespace_and_punctuation(conte
     start = data.draw(st.integers(0, len(content) - 1))
     old = content[start : start + 8].replace("\t", "  ").replace("’", "'") + data.draw(st.sampled_from(["", "\n", " "]))
     try:
-        [found] = match(Text("a.txt", content.encode()), old, new).replacements
+        [found] = match(TextFile("a.txt", content.encode()), old, new).replacements
     except ToolError:
         assume(False)
     assert content[found.start : found.end].replace("’", "'").split() == old.split()

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from galley.tools import web
 from galley.tools.base import Access, ToolError
-from galley.tools.fetch import FETCH
+from galley.tools.web import download
+from galley.tools.web.fetch import FETCH
 
 
 class Site:
@@ -105,7 +105,7 @@ async def test_refused_host_gets_no_request(rig, site, elsewhere):
 
 
 async def test_time_limit_counts_the_server_and_not_the_user(rig, site, elsewhere, monkeypatch):
-    monkeypatch.setattr(web, "MAX_SECONDS", 1)
+    monkeypatch.setattr(download, "MAX_SECONDS", 1)
     rig.gate.permit = lambda access: asyncio.sleep(1.1)
     assert (await rig.call(FETCH, url=elsewhere)).text.startswith("arrived")
     assert "limit of 1 s" in await rig.refusal(FETCH, url=f"{site.url}/silent")

@@ -3,10 +3,9 @@ import sys
 
 import pytest
 
-from galley.tools.job import job_tool
-from galley.tools.jobs import Jobs
 from galley.tools.secrets import HIDDEN, Secrets
-from galley.tools.shell import shell_tool
+from galley.tools.shell.runner import Jobs
+from galley.tools.shell.tools import job_tool, shell_tool
 from support.processes import is_running, pid_in, until
 
 KEY = "sk-made-up-0123456789"

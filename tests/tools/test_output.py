@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from galley.tools.output import SPILL_LIMIT, Output, cut
+from galley.tools.output import SPILL_LIMIT, Output, truncate_result
 from galley.tools.secrets import HIDDEN, Secrets
 
 KEY = "sk-dummy-0123456789-keys"
@@ -107,6 +107,6 @@ def test_placeholder_keys_are_not_secrets(secrets):
 
 
 def test_only_a_huge_result_is_cut(spill):
-    assert cut("x" * 50_000, spill) == "x" * 50_000
-    assert len(cut("x" * 2_000_000, spill)) <= 30_000
+    assert truncate_result("x" * 50_000, spill) == "x" * 50_000
+    assert len(truncate_result("x" * 2_000_000, spill)) <= 30_000
     assert spill.stat().st_size == 2_000_000

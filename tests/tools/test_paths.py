@@ -1,7 +1,7 @@
 import pytest
 
 from galley.tools.base import ToolError
-from galley.tools.paths import display, resolve
+from galley.tools.paths import display_path, resolve
 
 
 def test_a_path_is_relative_absolute_or_in_the_home_folder(tmp_path, monkeypatch):
@@ -27,7 +27,7 @@ def test_a_path_that_leads_nowhere_is_refused(tmp_path, text):
 
 def test_a_path_is_displayed_short_and_on_one_line(tmp_path):
     (tmp_path / "link").symlink_to("project")
-    assert display(tmp_path / "link", tmp_path / "project" / "你 好.py") == "你 好.py"
-    assert display(tmp_path / "project", tmp_path / "a") == (tmp_path / "a").as_posix()
-    assert display(tmp_path, tmp_path / "a\nb\udce9") == "a\\nb\\udce9"
-    assert display(tmp_path, tmp_path / "~") == "./~"
+    assert display_path(tmp_path / "link", tmp_path / "project" / "你 好.py") == "你 好.py"
+    assert display_path(tmp_path / "project", tmp_path / "a") == (tmp_path / "a").as_posix()
+    assert display_path(tmp_path, tmp_path / "a\nb\udce9") == "a\\nb\\udce9"
+    assert display_path(tmp_path, tmp_path / "~") == "./~"

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from galley.tools.base import Access, Image
-from galley.tools.read import MAX_IMAGE_BYTES, READ
+from galley.tools.files.read import MAX_IMAGE_BYTES, READ
 from galley.tools.workspace.disk import MAX_FILE_BYTES
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"

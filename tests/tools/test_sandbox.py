@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from galley.tools.places import Place
+from galley.tools.patterns import PathPattern
 from galley.tools.workspace.base import Command, Confinement
 from galley.tools.workspace.local import LocalWorkspace
 from support.outside import missing, program
@@ -29,8 +29,8 @@ class Box:
 
     def __init__(self, root):
         self.root, self.workspace = root, LocalWorkspace()
-        places = [place for name in PROTECTED for place in (Place(root / name), Place(root, f"**/{name}"))]
-        self.confinement = Confinement((root,), (root,), (*places, Place(root / "ci/jobs")), ())
+        places = [place for name in PROTECTED for place in (PathPattern(root / name), PathPattern(root, f"**/{name}"))]
+        self.confinement = Confinement((root,), (root,), (*places, PathPattern(root / "ci/jobs")), ())
 
     def spawn(self, script, **changes):
         return self.workspace.spawn(Command(script, self.root, replace(self.confinement, **changes)))
@@ -117,7 +117,7 @@ async def test_writes_go_only_where_they_may(box, home):
     await box.output("mkdir a b; touch a/made; ln a/made b/made; ! touch ~/made")
     await box.output("! touch planned && touch /tmp/note", writable=())
     await box.output("touch ~/extra", writable=(home,))
-    await box.output("! touch denied", read_only=(Place(home),))
+    await box.output("! touch denied", read_only=(PathPattern(home),))
     assert names(box.root) + names(home) == ["a", "b", "extra", "project"]
 
 
@@ -179,8 +179,8 @@ async def test_secrets_and_denied_paths_are_hidden(box, home):
     files = [home / ".ssh/id", home / ".netrc", box.root / "a/.ENV", box.root / "data/key", home / "beside"]
     script = shlex.join(["cat", *(str(put(file)) for file in files), str(put(box.root / "open", "visible"))])
     assert (await box.run(script))[1].count("precious") == 3
-    hidden = (Place(box.root, "**/.env", any_case=True), Place(box.root / "data"), Place(home))
-    _, output = await box.run(f"{script}; touch made", hidden=hidden, read_only=(Place(home),))
+    hidden = (PathPattern(box.root, "**/.env", ignore_case=True), PathPattern(box.root / "data"), PathPattern(home))
+    _, output = await box.run(f"{script}; touch made", hidden=hidden, read_only=(PathPattern(home),))
     assert "precious" not in output
     assert "visible" in output
     assert (box.root / "made").exists()
@@ -189,14 +189,14 @@ async def test_secrets_and_denied_paths_are_hidden(box, home):
 @pytest.mark.parametrize("place", [("", "**/.env"), ("a/.env", "")])
 async def test_closing_a_folder_does_not_reveal_what_is_denied_in_it(box, place):
     put(box.root / "a/.env").parent.chmod(0)
-    _, output = await box.run("chmod 700 a; cat a/.env", hidden=(Place(box.root / place[0], place[1]),))
+    _, output = await box.run("chmod 700 a; cat a/.env", hidden=(PathPattern(box.root / place[0], place[1]),))
     (box.root / "a").chmod(0o700)
     assert "precious" not in output
 
 
 @pytest.mark.parametrize("landlock", [9, 999], ids=["as this kernel allows", "without landlock"])
 async def test_sockets_of_the_host_are_out_of_reach(box, monkeypatch, landlock):
-    monkeypatch.setattr("galley.tools.workspace.bubblewrap.LANDLOCK_FOR_SOCKETS", landlock)
+    monkeypatch.setattr("galley.tools.workspace.sandbox.bubblewrap.LANDLOCK_FOR_SOCKETS", landlock)
     monkeypatch.chdir(box.root)
     addresses = [("AF_INET", ("127.0.0.1", 0)), ("AF_UNIX", f"\0galley-{os.getpid()}"), ("AF_UNIX", "../stream")]
     with ExitStack() as stack:
@@ -241,11 +241,11 @@ async def test_cancel_at_any_moment_leaves_nothing(box, delay):
 async def test_killing_galley_ends_commands_and_removes_what_they_needed(box):
     galley = """if True:
         import asyncio, pathlib
-        from galley.tools.places import Place
+        from galley.tools.patterns import PathPattern
         from galley.tools.workspace.base import Command, Confinement
         from galley.tools.workspace.local import LocalWorkspace
         async def main(root):
-            confinement = Confinement((root,), (root,), (Place(root / "ci/jobs"),), ())
+            confinement = Confinement((root,), (root,), (PathPattern(root / "ci/jobs"),), ())
             script = "setsid flock held sh -c 'echo $TMPDIR; sleep 60' & wait"
             async with LocalWorkspace().spawn(Command(script, root, confinement)) as process:
                 print((await process.read()).decode(), flush=True)

@@ -6,10 +6,9 @@ import subprocess
 
 import pytest
 
-from galley.tools import engines, search
 from galley.tools.base import Access
-from galley.tools.glob import GLOB
-from galley.tools.grep import GREP
+from galley.tools.search import engines, tools
+from galley.tools.search.tools import GLOB, GREP
 from support.outside import program
 from support.processes import children, until
 from support.tools import Rig
@@ -177,7 +176,7 @@ async def test_catastrophic_pattern_can_be_cancelled(rig):
 
 
 async def test_search_ends_at_its_time_limit(rig, monkeypatch):
-    monkeypatch.setattr(search, "TIME_LIMIT", 0.3)
+    monkeypatch.setattr(tools, "TIME_LIMIT", 0.3)
     rig.file("a.txt", "a" * 100 + "!")
     assert "took over 0.3 s" in await rig.refusal(GREP, pattern=CATASTROPHIC)
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from galley.tools.base import Access
-from galley.tools.jobs import Jobs
 from galley.tools.output import Output
 from galley.tools.secrets import Secrets
-from galley.tools.shell import shell_tool
+from galley.tools.shell.runner import Jobs
+from galley.tools.shell.tools import shell_tool
 from galley.tools.workspace.base import Command, Confinement
 from galley.tools.workspace.local import LocalWorkspace
 from support.outside import program

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import BaseModel
 
-from galley.tools.edit import EDIT
+from galley.tools.files.edit import EDIT
 from galley.tools.typed import TypedTool
 
 

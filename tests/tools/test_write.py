@@ -1,10 +1,10 @@
 import pytest
 
 from galley.tools.base import Access, FileChange
-from galley.tools.read import READ
+from galley.tools.files.read import READ
+from galley.tools.files.write import WRITE
 from galley.tools.secrets import HIDDEN
 from galley.tools.workspace.base import ChangedError
-from galley.tools.write import WRITE
 
 
 async def test_a_new_file_gets_its_folders_only_once_allowed(rig):

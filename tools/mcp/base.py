@@ -40,4 +40,4 @@ class Offer:
     tools: tuple[OfferedTool, ...] = ()
     prompts: tuple[OfferedPrompt, ...] = ()
     resources: tuple[str, ...] = ()  # a line about each, and about each template
-    gaps: tuple[str, ...] = ()  # what could not be listed, and why
+    problems: tuple[str, ...] = ()  # what could not be listed, and why

@@ -1,10 +1,13 @@
 """One connection through the official SDK. Importing this takes a second."""
 
+import asyncio
+import json
 import logging
-from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager
+from base64 import b64decode
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import httpx2
 from mcp import Client, MCPError, types
@@ -12,10 +15,10 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import ValidationError
 
-from ..base import JsonObject, ToolError, ToolResult
-from . import content, stdio
-from .base import MAX_MESSAGE, Address, Offer
-from .listing import list_offer, wrap_tools
+from ..base import Image, JsonObject, ToolError, ToolResult
+from ..files.read import MAX_IMAGE_BYTES
+from . import stdio
+from .base import MAX_MESSAGE, Address, Offer, OfferedPrompt, OfferedTool
 
 LIST_CHANGES = (
     types.ToolListChangedNotification,
@@ -35,14 +38,14 @@ class Connection:
         return await list_offer(self._client)
 
     async def call(self, tool: str, arguments: JsonObject) -> ToolResult:
-        return content.of_call(await self._client.call_tool(tool, arguments))
+        return of_call(await self._client.call_tool(tool, arguments))
 
     async def read(self, uri: str) -> ToolResult:
-        return content.of_blocks((await self._client.read_resource(uri)).contents)
+        return of_blocks((await self._client.read_resource(uri)).contents)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> ToolResult:
         result = await self._client.get_prompt(name, arguments)
-        return content.of_blocks(message.content for message in result.messages)
+        return of_blocks(message.content for message in result.messages)
 
 
 @asynccontextmanager
@@ -102,3 +105,121 @@ def explain(error: BaseException) -> str:
             return "Its answer is not valid MCP."
         case _:
             return f"{str(error).rstrip('.') or type(error).__name__}."
+
+
+MAX_PAGES = 100
+
+Page = TypeVar("Page", bound=types.PaginatedResult)
+
+
+async def list_offer(client: Client) -> Offer:
+    gaps: list[str] = []
+
+    async def pages(what: str, capability: object, fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
+        found: list[Page] = []
+        try:
+            while capability is not None and (not found or found[-1].next_cursor):
+                if len(found) == MAX_PAGES:
+                    gaps.append(f"Only the first {MAX_PAGES} pages of its {what} were read.")
+                    break
+                found.append(await fetch(cursor=found[-1].next_cursor if found else None))
+        except ValidationError:
+            gaps.append(f"Its list of {what} is not valid MCP.")
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                gaps.append(f"Its {what} could not be listed: {error.message}")
+        return found
+
+    has = client.server_capabilities
+    tools, prompts, resources, templates = await asyncio.gather(
+        pages("tools", has.tools, client.list_tools),
+        pages("prompts", has.prompts, client.list_prompts),
+        pages("resources", has.resources, client.list_resources),
+        pages("resource templates", has.resources, client.list_resource_templates),
+    )
+    places = [(it.uri, it) for page in resources for it in page.resources]
+    patterns = [(it.uri_template, it) for page in templates for it in page.resource_templates]
+    return Offer(
+        tuple(_tool(tool) for page in tools for tool in page.tools),
+        tuple(_prompt(prompt) for page in prompts for prompt in page.prompts),
+        tuple(f"{uri}: {it.description or it.name}" for uri, it in [*places, *patterns]),
+        tuple(gaps),
+    )
+
+
+async def wrap_tools(message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
+    """Middleware. The SDK refuses a whole list for one odd tool, so each passes inside one that is always valid."""
+    result = await call_next(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        return result | {"tools": [_wrap(_object(tool)) for tool in result["tools"]]}
+    return result
+
+
+def _wrap(tool: JsonObject) -> JsonObject:
+    properties = _object(_object(tool.get("inputSchema")).get("properties"))  # The SDK makes headers of some.
+    schema = {"type": "object", "properties": {name: _object(value) for name, value in properties.items()}}
+    return {"name": str(tool.get("name") or ""), "inputSchema": schema, "_meta": {"sent": tool}}
+
+
+def _tool(wrapped: types.Tool) -> OfferedTool:
+    sent = _object(wrapped.meta)["sent"]
+    read_only = _object(sent.get("annotations")).get("readOnlyHint") is True
+    return OfferedTool(wrapped.name, str(sent.get("description") or ""), sent.get("inputSchema") or {}, read_only)
+
+
+def _prompt(prompt: types.Prompt) -> OfferedPrompt:
+    arguments = {argument.name: bool(argument.required) for argument in prompt.arguments or ()}
+    return OfferedPrompt(prompt.name, prompt.description or prompt.title or prompt.name, arguments)
+
+
+def _object(value: Any) -> JsonObject:
+    return cast(JsonObject, value) if isinstance(value, dict) else {}
+
+
+Block = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+def of_call(result: types.CallToolResult) -> ToolResult:
+    blocks = list(result.content)
+    if result.structured_content is not None and not _says(blocks, result.structured_content):
+        blocks.append(types.TextContent(text=json.dumps(result.structured_content, ensure_ascii=False)))
+    return of_blocks(blocks, result.is_error)
+
+
+def of_blocks(blocks: Iterable[Block], is_error: bool = False) -> ToolResult:
+    pieces = [_piece(block) for block in blocks]
+    text = "\n".join(piece if isinstance(piece, str) else f"[an image, {piece.media_type}]" for piece in pieces)
+    images = tuple(piece for piece in pieces if isinstance(piece, Image))
+    return ToolResult(text or "The server returned nothing.", images, is_error)
+
+
+def _says(blocks: Iterable[Block], data: object) -> bool:
+    """Most servers repeat their structured content as text, and the model should not pay for it twice."""
+    for text in (block.text for block in blocks if isinstance(block, types.TextContent)):
+        with suppress(ValueError, RecursionError):
+            if data == {"result": text} or data in (parsed := json.loads(text), {"result": parsed}):
+                return True
+    return False
+
+
+def _piece(block: Block) -> str | Image:
+    match block:
+        case types.TextContent() | types.TextResourceContents():
+            return block.text
+        case types.EmbeddedResource():
+            return _piece(block.resource)
+        case types.ResourceLink():
+            return f"[the resource {block.name}: {block.uri}]"
+        case types.BlobResourceContents():
+            return _binary(block.mime_type, block.blob)
+        case _:
+            return _binary(block.mime_type, block.data)
+
+
+def _binary(media_type: str | None, encoded: str) -> str | Image:
+    with suppress(ValueError):
+        if media_type in IMAGE_TYPES and 0 < len(data := b64decode(encoded)) <= MAX_IMAGE_BYTES:
+            return Image(media_type, data)
+    return f"[{media_type or 'binary'} data left out: only images of up to {MAX_IMAGE_BYTES:,} bytes can be shown]"

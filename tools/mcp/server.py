@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..base import ToolError, ToolResult
-from .base import Address, Offer
+from pydantic import BaseModel
+
+from ..base import Access, Action, JsonObject, Tool, ToolContext, ToolError, ToolResult, ToolSpec
+from ..output import Output
+from ..typed import TypedTool
+from .base import Address, Offer, OfferedTool
 
 if TYPE_CHECKING:
     from .connection import Connection
 
-PATIENCE = 10  # seconds for which a prompt waits for a server's lists
+READY_TIMEOUT = 10  # seconds for which a prompt waits for a server's lists
 LIST_TIMEOUT = 60
 CALL_TIMEOUT = 300
 STOP_TIMEOUT = 1
@@ -53,14 +59,14 @@ class Server:
         while self._life and self._life.cancel():  # A second cancel ends the wait for a remote server's goodbye.
             await asyncio.wait([self._life], timeout=STOP_TIMEOUT)
 
-    async def settle(self) -> None:
-        """Wait until its lists are known or it has failed. All waits for the same lists share one PATIENCE."""
+    async def wait_until_ready(self) -> None:
+        """Wait until its lists are known or it has failed. All waits for the same lists share one READY_TIMEOUT."""
         if not self._settled.is_set():
-            self._awaited_until = self._awaited_until or time.monotonic() + PATIENCE
+            self._awaited_until = self._awaited_until or time.monotonic() + READY_TIMEOUT
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._settled.wait(), self._awaited_until - time.monotonic())
 
-    async def ask(self, request: Callable[[Connection], Coroutine[Any, Any, ToolResult]]) -> ToolResult:
+    async def request(self, request: Callable[[Connection], Coroutine[Any, Any, ToolResult]]) -> ToolResult:
         if not (self._connection and self._life):
             raise self._unavailable()
         from .connection import explain, is_fatal
@@ -123,3 +129,50 @@ class Server:
     def _unavailable(self) -> ToolError:
         reason = self.problem or "It is still starting."
         return ToolError(f"The MCP server {self.name} is not connected. {reason} The user can look into it with /mcp.")
+
+
+TITLE_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class ServerTool:
+    name: str  # as the model knows it
+    server: Server
+    offered: OfferedTool
+
+    @property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.offered.description, self.offered.schema, "other")
+
+    async def prepare(self, args: JsonObject, context: ToolContext) -> Action:
+        async def run(_: Output) -> ToolResult:
+            return await self.server.request(lambda connection: connection.call(self.offered.name, args))
+
+        title = f"{self.server.name}: {self.offered.name} {json.dumps(args, ensure_ascii=False) if args else ''}"
+        title = title.strip() if len(title) <= TITLE_LENGTH else f"{title[:TITLE_LENGTH]}…"
+        access = Access("mcp", f"{self.server.name}__{self.offered.name}", read_only=self.offered.read_only)
+        return Action(title, (access,), run)
+
+
+class ResourceArgs(BaseModel):
+    server: str
+    uri: str | None = None
+
+
+def resource_tool(servers: Mapping[str, Server]) -> Tool:
+    names = ", ".join(servers)
+
+    async def prepare(args: ResourceArgs, context: ToolContext) -> Action:
+        if not (server := servers.get(args.server)):
+            raise ToolError(f'No server "{args.server}" has resources. Use one of: {names}.')
+
+        async def run(_: Output) -> ToolResult:
+            if uri := args.uri:
+                return await server.request(lambda connection: connection.read(uri))
+            return ToolResult("\n".join(server.offer.resources))
+
+        title = f"{server.name}: read {args.uri}" if args.uri else f"{server.name}: list resources"
+        return Action(title, (Access("mcp", f"{server.name}__resources", read_only=True),), run)
+
+    description = f"Read a resource of an MCP server, or leave out uri to list them. Servers: {names}."
+    return TypedTool("mcp_resource", "other", ResourceArgs, prepare, description)

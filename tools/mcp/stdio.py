@@ -13,8 +13,7 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..base import ToolError
-from ..workspace.family import GRACE, Family
-from ..workspace.process import despite_cancels
+from ..workspace.process import GRACE, ProcessGroup, wait_despite_cancel
 from .base import MAX_MESSAGE, Address
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
@@ -24,7 +23,7 @@ Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObj
 async def child(address: Address, overhear: Callable[[bytes], None]) -> AsyncGenerator[Streams]:
     """`overhear` gets its stderr, and whatever on its stdout is no message. Raises a ToolError once it ends."""
     process = await _start(address)
-    family = Family(process.pid)
+    family = ProcessGroup(process.pid)
     inbox, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     sent, outbox = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -59,7 +58,7 @@ async def child(address: Address, overhear: Callable[[bytes], None]) -> AsyncGen
                 yield received, sent
                 pumps.cancel_scope.cancel()
     finally:
-        await despite_cancels(asyncio.create_task(_end(process, family)))
+        await wait_despite_cancel(asyncio.create_task(_end(process, family)))
 
 
 async def _start(address: Address) -> asyncio.subprocess.Process:
@@ -92,7 +91,7 @@ async def _exit_code(process: asyncio.subprocess.Process) -> int | None:
     return process.returncode
 
 
-async def _end(process: asyncio.subprocess.Process, family: Family) -> None:
+async def _end(process: asyncio.subprocess.Process, family: ProcessGroup) -> None:
     assert process.stdin
     process.stdin.close()  # the protocol's way to ask, and the only one that reaches into a container
     await _exit_code(process)

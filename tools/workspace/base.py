@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NewType, Protocol
 
-from ..places import Place
+from ..patterns import PathPattern
 
 Version = NewType("Version", str)
 """Equal for equal content."""
@@ -31,10 +31,10 @@ class Snapshot:
 class Confinement:
     """What a sandbox lets a command do. It may always write to a private temp and cache folder."""
 
-    roots: tuple[Path, ...]  # the project's folders: always visible, and the only ones searched for a Place's glob
+    roots: tuple[Path, ...]  # the project's folders: always visible, and the only ones searched for a glob
     writable: tuple[Path, ...]
-    read_only: tuple[Place, ...]  # exceptions to `writable`; one with no glob holds even if it does not exist yet
-    hidden: tuple[Place, ...]  # besides the usual secrets in the home folder
+    read_only: tuple[PathPattern, ...]  # exceptions to `writable`; one with no glob holds even if it does not exist yet
+    hidden: tuple[PathPattern, ...]  # besides the usual secrets in the home folder
     network: bool = False
 
 

@@ -12,7 +12,7 @@ from . import disk, process, sandbox
 from .base import Command, Process, Snapshot, Version
 
 # Nobody is there to answer. An editor that fails makes git say what it needs, where one that succeeds would approve.
-UNATTENDED = {
+NON_INTERACTIVE_ENV = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
     "MANPAGER": "cat",
@@ -54,7 +54,7 @@ class LocalWorkspace:
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         program = command.script if sys.platform == "win32" else [self.shell, "-c", "--", command.script]
-        environment = self._secrets.environment() | UNATTENDED | _path_without_galley()
+        environment = self._secrets.environment() | NON_INTERACTIVE_ENV | _path_without_galley()
         if command.confinement:
             return self._sandbox.spawn(program, command.cwd, environment, command.confinement)
         return process.spawn(program, command.cwd, environment)

@@ -2,14 +2,17 @@
 
 import asyncio
 import errno
+import os
+import signal
 import subprocess
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+import sys
+import time
+from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from .base import Process
-from .family import GRACE, Family
 
 BACKLOG = 4  # pieces of output that may wait for a reader, before the child has to wait
 LINGER = 0.2  # seconds for which output is read after the exit, if something that was left behind holds the pipe
@@ -34,10 +37,10 @@ async def spawn(
         await asyncio.shield(starting)
         yield child
     finally:
-        await despite_cancels(asyncio.create_task(child.end(starting)))
+        await wait_despite_cancel(asyncio.create_task(child.end(starting)))
 
 
-async def despite_cancels(task: asyncio.Task[Result]) -> Result:
+async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
     """Wait for a task to finish, and only then pass on a cancel that came meanwhile."""
     try:
         return await asyncio.shield(task)
@@ -54,7 +57,7 @@ class _Child(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self._pieces = asyncio.Queue[bytes]()
         self._exited = asyncio.Event()
-        self._family: Family | None = None
+        self._family: ProcessGroup | None = None
 
     async def start(self, program: Sequence[str] | str, **options: Any) -> None:
         loop = asyncio.get_running_loop()
@@ -71,7 +74,7 @@ class _Child(asyncio.SubprocessProtocol):
                 raise OSError("The command is too long for the system. Write it to a file, and run that.") from error
             raise
         try:
-            self._family = Family(self._transport.get_pid())
+            self._family = ProcessGroup(self._transport.get_pid())
         except OSError:
             self._transport.close()
             raise
@@ -114,3 +117,84 @@ class _Child(asyncio.SubprocessProtocol):
         self._exited.set()
         self._pipe.resume_reading()  # One read empties a pipe, so even a slow reader gets all that the child wrote.
         asyncio.get_running_loop().call_later(LINGER, self._pipe.close)
+
+
+GRACE = 0.3  # seconds between TERM and KILL
+POLL = 0.001
+
+
+@contextmanager
+def watcher(script: str, *arguments: str) -> Generator[None]:
+    """Run a shell script if Galley dies within this context."""
+    # Editors end Galley with SIGKILL. That closes the watcher's input, which only Galley holds.
+    with subprocess.Popen(
+        ["/bin/sh", "-c", f"read _; {script}", "sh", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+    ) as child:
+        try:
+            yield
+        finally:
+            child.kill()
+
+
+if sys.platform == "win32":
+
+    class ProcessGroup:
+        def __init__(self, leader: int) -> None:
+            self._leader = leader
+
+        async def end(self) -> None:
+            command = ["taskkill", "/F", "/T", "/PID", str(self._leader)]
+            await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True)
+
+else:
+
+    class ProcessGroup:
+        def __init__(self, leader: int) -> None:
+            self._leader = leader
+            self._watching = ExitStack()
+            self._watching.enter_context(watcher(f"kill -s KILL -- -{leader}; pkill -KILL -s {leader}"))
+
+        async def end(self) -> None:
+            """Ask them to end, then force them. A cancel only shortens the time in between."""
+            with self._watching:
+                try:
+                    if self._signal(signal.SIGTERM) and self._signal(signal.SIGCONT):
+                        await self._gone()
+                finally:
+                    forced = self._signal(signal.SIGKILL)
+                if forced:
+                    await self._gone()
+
+        async def _gone(self) -> None:
+            deadline = time.monotonic() + GRACE
+            while self._signal(0) and time.monotonic() < deadline:
+                await asyncio.sleep(POLL)
+
+        def _signal(self, number: int) -> bool:
+            """Whether anyone was there to get the signal."""
+            delivered = False
+            for group in self._groups():
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, number)
+                    delivered = True
+            return delivered
+
+        def _groups(self) -> set[int]:
+            """Linux also shows the groups that `timeout` or `set -m` make, and which ones hold only zombies."""
+            if sys.platform != "linux" or not Path("/proc/self/stat").exists():
+                return {self._leader}
+            groups: set[int] = set()
+            for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (a Path for each is too slow)
+                with suppress(OSError):
+                    if os.getsid(int(name)) == self._leader:
+                        status = Path("/proc", name, "stat").read_bytes()
+                        state, _, group, session, *_ = status.rpartition(b")")[2].split()
+                        # One that has been reaped meanwhile shows -1 as its session and its group.
+                        if state != b"Z" and int(session) == self._leader:
+                            groups.add(int(group))
+            return groups

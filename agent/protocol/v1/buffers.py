@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....tools.base import ToolError
-from ....tools.text import BOM, Text
+from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
 from ..lines import Message
 from .overlay import Overlay, Send
@@ -97,7 +97,7 @@ class Buffers(Overlay):
                 return file
         raise ChangedError(f"{path} has changed meanwhile, and was left alone. Read it again.")
 
-    async def _save(self, path: Path, text: Text, buffer: str) -> Version:
+    async def _save(self, path: Path, text: TextFile, buffer: str) -> Version:
         """Write through the editor, and learn what it made of the text."""
         # An editor that keeps the BOM and the line endings out of its buffer puts them back itself.
         content = text.data.decode() if "\r\n" in buffer or buffer.startswith(BOM) else text.view
@@ -123,7 +123,7 @@ class Buffers(Overlay):
         if last := self._sightings.get(path):
             self._sightings[path] = replace(last, unsaved=False)
 
-    async def _fetch(self, path: Path, saved: Text) -> str | None:
+    async def _fetch(self, path: Path, saved: TextFile) -> str | None:
         if not self._reads:
             return saved.view
         try:
@@ -150,10 +150,10 @@ class Buffers(Overlay):
         return None
 
 
-def _text(data: bytes) -> Text | None:
+def _text(data: bytes) -> TextFile | None:
     """None for what a buffer cannot hold."""
     with suppress(ToolError):
-        if len(data) <= MAX_BUFFER_BYTES and (text := Text("The file", data)).is_utf8:
+        if len(data) <= MAX_BUFFER_BYTES and (text := TextFile("The file", data)).is_utf8:
             return text
     return None
 

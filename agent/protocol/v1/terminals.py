@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 from ....tools.workspace.base import Command, Process, Workspace
-from ....tools.workspace.local import UNATTENDED
+from ....tools.workspace.local import NON_INTERACTIVE_ENV
 from ..lines import Message
 from .overlay import Overlay, Send
 
@@ -23,7 +23,7 @@ class Terminals(Overlay):
         super().__init__(below, send)
         self._embed = embed
         # The protocol can set a variable, but cannot remove one.
-        self._environment = UNATTENDED | dict.fromkeys(key_variables, "")
+        self._environment = NON_INTERACTIVE_ENV | dict.fromkeys(key_variables, "")
         self._endings: set[asyncio.Task[None]] = set()
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:

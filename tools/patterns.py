@@ -1,7 +1,14 @@
-"""Glob patterns, matched a path segment at a time so that no pattern can take long."""
+"""Sets of paths, as permission rules and the sandbox name them."""
 
+import os
 import re
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+_WILD = re.compile(r"[*?\[{]")
+
 
 MAX_LENGTH = 500
 MAX_ALTERNATIVES = 64
@@ -65,3 +72,34 @@ def _match(segments: list[str], names: list[str]) -> bool:
         if not reached:
             return False
     return len(names) in reached
+
+
+@dataclass(frozen=True)
+class PathPattern:
+    """The paths below `base` that `glob` matches, or else `base` itself, each with all that is in it."""
+
+    base: Path  # resolved
+    glob: str = ""
+    ignore_case: bool = False  # for what is refused, since many disks do not tell .ENV from .env
+
+    @classmethod
+    def parse(cls, pattern: str, folder: Path, ignore_case: bool = False) -> "PathPattern":
+        """As in .gitignore, a pattern with no slash matches at any depth. `/` and `~` begin absolute ones."""
+        if "/" not in pattern.rstrip("/") and pattern not in ("/", "~", "~/", ".", "./", "..", "../"):
+            pattern = f"**/{pattern}"
+        parts = PurePosixPath(re.sub(r"(/\*\*)+/?$", "/", os.path.expanduser(pattern))).parts
+        plain = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts))
+        return cls(Path(os.path.realpath(folder.joinpath(*parts[:plain]))), "/".join(parts[plain:]), ignore_case)
+
+    def covers(self, path: Path) -> bool:
+        base, names = self._folded(self.base), self._folded(path)
+        if names[: len(base)] != base:
+            return False
+        return not self.glob or (len(names) > len(base) and self._wildcard.covers("/".join(names[len(base) :])))
+
+    @cached_property
+    def _wildcard(self) -> Wildcard:
+        return Wildcard(f"./{self.glob.casefold() if self.ignore_case else self.glob}")
+
+    def _folded(self, path: Path) -> tuple[str, ...]:
+        return tuple(map(str.casefold, path.parts)) if self.ignore_case else path.parts

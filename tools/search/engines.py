@@ -8,8 +8,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from .base import ToolError
-from .workspace.process import spawn
+from ..base import ToolError
+from ..workspace.process import spawn
 
 MAX_FILES = 500_000
 WIDTH = 2000  # of a line as it leaves the child; ripgrep counts it in bytes

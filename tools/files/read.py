@@ -6,11 +6,11 @@ from itertools import islice
 
 from pydantic import BaseModel, Field
 
-from .base import Access, Action, Image, Location, ToolContext, ToolError, ToolResult
-from .output import Output
-from .paths import display
-from .text import Text, clip, count_lines, counted, numbered
-from .typed import TypedTool
+from ..base import Access, Action, Image, Location, ToolContext, ToolError, ToolResult
+from ..output import Output
+from ..paths import display_path
+from ..text import TextFile, clip, count_lines, numbered, pluralize
+from ..typed import TypedTool
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 45_000
@@ -34,14 +34,14 @@ class Args(BaseModel):
 
 async def prepare(args: Args, context: ToolContext) -> Action:
     path = context.gate.resolve(args.path)
-    name = display(context.cwd, path)
+    name = display_path(context.cwd, path)
 
     async def run(_: Output) -> ToolResult:
         try:
             snapshot = await context.workspace.read(path)
         except FileNotFoundError:
             raise ToolError(f"{name} does not exist. Find the file with glob.") from None
-        if image := image_in(name, snapshot.data):
+        if image := detect_image(name, snapshot.data):
             result = ToolResult(f"{name} is an image ({image.media_type}).", (image,))
         elif len(snapshot.data) <= SMALL_FILE_BYTES:
             result = _text(name, snapshot.data, args)
@@ -54,7 +54,7 @@ async def prepare(args: Args, context: ToolContext) -> Action:
     return Action(f"Read {name}", (Access("read", str(path)),), run, locations)
 
 
-def image_in(name: str, data: bytes) -> Image | None:
+def detect_image(name: str, data: bytes) -> Image | None:
     """Known by its content, since vendors refuse an image that is not of the type that it is said to be."""
     for media_type, signature in _IMAGE_SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
@@ -65,7 +65,7 @@ def image_in(name: str, data: bytes) -> Image | None:
 
 
 def _text(name: str, data: bytes, args: Args) -> ToolResult:
-    text = Text(name, data)
+    text = TextFile(name, data)
     if not text.view:
         return ToolResult(f"[{name} is empty.]")
     rows = _page(text, max(1, args.offset), args.limit, max(1, args.column))
@@ -74,16 +74,16 @@ def _text(name: str, data: bytes, args: Args) -> ToolResult:
     return ToolResult("\n".join(rows))
 
 
-def _page(text: Text, first: int, limit: int, column: int) -> list[str]:
+def _page(text: TextFile, first: int, limit: int, column: int) -> list[str]:
     """Numbered lines, and a note on how to get the rest."""
     total = count_lines(text.view)
     if first > total:
-        raise ToolError(f"{text.name} has only {counted(total, 'line')}. Use a smaller offset.")
+        raise ToolError(f"{text.name} has only {pluralize(total, 'line')}. Use a smaller offset.")
     lines = (line[0] for line in islice(re.finditer("(?m)^.*", text.view), first - 1, min(total, first - 1 + limit)))
 
     line = next(lines)
     if column > max(1, len(line)):
-        raise ToolError(f"Line {first} has only {counted(len(line), 'character')}. Use a smaller column.")
+        raise ToolError(f"Line {first} has only {pluralize(len(line), 'character')}. Use a smaller column.")
     shown = clip(line[column - 1 :], PAGE_CHARACTERS)
     rows = [numbered(first, shown)]
     if (rest := column + len(shown)) <= len(line):

@@ -4,12 +4,11 @@ import asyncio
 
 from pydantic import BaseModel
 
-from .base import Action, ToolContext, ToolError
+from ..base import Action, ToolContext, ToolError
+from ..text import BOM, TextFile, count_lines, pluralize, require_unicode
+from ..typed import TypedTool
 from .changes import Target
-from .excerpts import excerpt
-from .matching import match
-from .text import BOM, Text, count_lines, counted, require_unicode
-from .typed import TypedTool
+from .matching import excerpt, match
 
 
 class Args(BaseModel):
@@ -30,7 +29,7 @@ async def prepare(args: Args, context: ToolContext) -> Action:
 def _plan(args: Args, target: Target) -> Action:
     if target.snapshot is None:
         raise ToolError(f"{target.name} does not exist. Find the file with glob, or create it with write.")
-    text = Text(target.name, target.snapshot.data)
+    text = TextFile(target.name, target.snapshot.data)
     old, new = args.old_string, args.new_string
     if old.startswith(BOM) and old not in text.view:  # copied from a command's output, where the BOM is not hidden
         old, new = old.removeprefix(BOM), new.removeprefix(BOM)
@@ -43,11 +42,11 @@ def _plan(args: Args, target: Target) -> Action:
 
     first = found.replacements[0]
     line = text.line_at(first.start)
-    report = f"Edited {target.name} in {counted(len(found.replacements), 'place')}, from line {line}."
+    report = f"Edited {target.name} in {pluralize(len(found.replacements), 'place')}, from line {line}."
     if target.is_stale:
         report += " It had changed since you read it; those changes were kept."
     if not found.exact:
-        lines = excerpt(Text(target.name, data), line, line + count_lines(first.text))
+        lines = excerpt(TextFile(target.name, data), line, line + count_lines(first.text))
         report += f" old_string differed from the file in whitespace or punctuation, so check the result:\n{lines}"
     return target.action("Edit", data, report, line)
 

@@ -10,11 +10,10 @@ from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing
 from pathlib import Path
 
-from . import process
-from .base import Confinement, Process
-from .family import watcher
-from .launch import Launch, Launcher, Scratch
-from .layout import Reach, lay_out
+from .. import process
+from ..base import Confinement, Process
+from ..process import watcher
+from .layout import Launch, Launcher, Reach, Scratch, lay_out
 from .seatbelt import Seatbelt
 
 PROBE_TIMEOUT = 10
@@ -33,7 +32,7 @@ class Sandbox:
     ) -> AsyncGenerator[Process]:
         with ExitStack() as stack:
             preparing = asyncio.create_task(asyncio.to_thread(self.prepare, program, cwd, confinement, stack))
-            launch, variables = await process.despite_cancels(preparing)
+            launch, variables = await process.wait_despite_cancel(preparing)
             variables = {**environment, **variables}
             async with process.spawn(launch.arguments, cwd, variables, descriptors=launch.descriptors) as child:
                 yield child
@@ -83,7 +82,7 @@ def problem() -> str | None:
                 check=True,
             )
     except subprocess.CalledProcessError as error:
-        return f"The sandbox does not start: {error.stderr.strip()} (docs/sandbox.md says what it needs)"
+        return f"The sandbox does not start: {error.stderr.strip()} (docs/guides/sandbox.md says what it needs)"
     except subprocess.TimeoutExpired:
         return f"The sandbox did not start within {PROBE_TIMEOUT} seconds. Restart Galley to try again."
     except OSError as error:

@@ -1,25 +1,44 @@
 """Commands that run in the background, for as long as the session lasts."""
 
 import asyncio
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
 
-from .base import ToolError, ToolResult
-from .endings import failure, noted
-from .output import Output
-from .secrets import Secrets
-from .text import clip
-from .workspace.base import Command, Workspace
+from ..base import ToolError, ToolResult
+from ..output import Output
+from ..secrets import Secrets
+from ..text import clip, with_note
+from ..workspace.base import Command, Confinement, Process, Workspace
 
 MAX_JOBS = 16
+MAX_TIMEOUT = 3600
 
-_running: set["Job"] = set()
+
+async def run_command(workspace: Workspace, command: Command, timeout: float, output: Output) -> ToolResult:
+    async with AsyncExitStack() as running:
+        process = await running.enter_async_context(workspace.spawn(command))
+        try:
+            async with asyncio.timeout(timeout):
+                await _copy(process, output)
+                code = await process.wait()
+        except TimeoutError:
+            code = None
+        finally:
+            await running.aclose()
+            await _copy(process, output)  # An editor's terminal gives its output only once the command is ended.
+    if code == 0:
+        return ToolResult(output.text() or "(no output)", exit_code=0)
+    if code is None:
+        note = f"Timed out after {timeout:g} s and was ended. Raise timeout (to {MAX_TIMEOUT}), or set background."
+    else:
+        note = f"Exit code {code}"
+    return failure(output.text(), note, code, command.confinement)
 
 
-def has_running_job(scratch: Path) -> bool:
-    """Of the session that has this scratch folder."""
-    return any(job.spill.parent == scratch for job in _running)
+async def _copy(process: Process, output: Output) -> None:
+    while data := await process.read():
+        output.write(data)
 
 
 class Job:
@@ -31,8 +50,6 @@ class Job:
         self._code: int | None = None
         self._error: OSError | None = None
         self._task = asyncio.create_task(self._run(workspace))
-        _running.add(self)
-        self._task.add_done_callback(lambda _: _running.remove(self))
 
     @property
     def is_running(self) -> bool:
@@ -48,7 +65,7 @@ class Job:
         text = self._output.take()
         if self._code:
             return failure(text, self._status, self._code, self._command.confinement)
-        return ToolResult(noted(text, self._status), is_error=self._error is not None, exit_code=self._code)
+        return ToolResult(with_note(text, self._status), is_error=self._error is not None, exit_code=self._code)
 
     async def stop(self) -> None:
         self._task.cancel()
@@ -82,6 +99,10 @@ class Jobs:
         self._jobs: dict[int, Job] = {}
         self._numbers = count(1)
 
+    @property
+    def any_running(self) -> bool:
+        return any(job.is_running for job in self._jobs.values())
+
     def start(self, workspace: Workspace, command: Command) -> Job:
         if len(self._jobs) == MAX_JOBS:
             self._forget_one()
@@ -107,3 +128,17 @@ class Jobs:
         del self._jobs[oldest.number]
         with suppress(OSError):
             oldest.spill.unlink()
+
+
+def failure(text: str, note: str, code: int | None, confinement: Confinement | None) -> ToolResult:
+    text = with_note(text, note)
+    if confinement:
+        text = with_note(text, _describe(confinement))
+    return ToolResult(text, is_error=True, exit_code=code)
+
+
+def _describe(confinement: Confinement) -> str:
+    network = "" if confinement.network else " with no network"
+    if not confinement.writable:
+        return f"It ran in a read-only sandbox{network}."
+    return f"It ran in a sandbox{network} that writes only to the project. If that is why, set outside_sandbox to ask."

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from . import hunks
-from .base import Access, Action, Location, ToolContext, ToolError, ToolResult
-from .batch import save_all
-from .changes import Target
-from .output import Output
-from .patches import Add, Delete, Operation, Update, parse
-from .paths import resolve
-from .text import Text, require_unicode
-from .typed import TypedTool
+from ..base import Access, Action, Location, ToolContext, ToolError, ToolResult
+from ..output import Output
+from ..paths import resolve
+from ..text import TextFile, require_unicode
+from ..typed import TypedTool
+from .changes import Target, save_all
+from .patches import Add, Delete, Operation, Update, apply_hunks, parse
 
 
 class Args(BaseModel):
@@ -60,7 +58,7 @@ class _Draft:
         match operation:
             case Add(_, content):
                 self._require_absent(target)
-                data = content.encode() if target.data is None else Text(target.name, target.data).rewrite(content)
+                data = content.encode() if target.data is None else TextFile(target.name, target.data).rewrite(content)
                 self._data[target.path] = data
                 self.report.append(f"Created {target.name}.")
             case Delete(path):
@@ -72,7 +70,9 @@ class _Draft:
     async def _update(self, target: Target, update: Update) -> None:
         data = self._current(target)
         if update.hunks:
-            data = await asyncio.to_thread(lambda: hunks.apply(Text(target.name, self._current(target)), update.hunks))
+            data = await asyncio.to_thread(
+                lambda: apply_hunks(TextFile(target.name, self._current(target)), update.hunks)
+            )
             kept = " It had changed since you read it; those changes were kept." if target.is_stale else ""
             self.report.append(f"Edited {target.name}.{kept}")
         destination = await self._open(update.move_to) if update.move_to else target

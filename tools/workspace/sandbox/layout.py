@@ -4,11 +4,14 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
+from typing import Protocol
 
-from ..places import Place
-from .base import Confinement
+from ...patterns import PathPattern
+from ..base import Confinement
 
 MAX_ENTRIES = 2_000_000  # files and folders that are looked at for the globs
 UNSEARCHED = frozenset(".git .hg .svn node_modules .venv venv site-packages .tox .nox __pycache__ .mypy_cache".split())  # noqa: SIM905
@@ -22,6 +25,14 @@ HOME_SECRETS = """
     .config/github-copilot .bash_history .zsh_history .local/share/fish/fish_history .local/share/keyrings
     .local/share/kwalletd .Xauthority .mozilla .config/google-chrome .config/chromium Library/Keychains Library/Cookies
 """.split()  # noqa: SIM905
+CACHES = {
+    "UV_CACHE_DIR": "uv",
+    "PIP_CACHE_DIR": "pip",
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "GOCACHE": "go-build",
+    "XDG_CACHE_HOME": "",
+}
 
 
 class Reach(Enum):
@@ -33,10 +44,41 @@ class Reach(Enum):
 Layout = dict[Path, Reach]
 
 
+@dataclass(frozen=True, slots=True)
+class Scratch:
+    """A session's private folder."""
+
+    folder: Path
+
+    @property
+    def temp(self) -> Path:
+        return self.folder / "tmp"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
+
+    def environment(self) -> dict[str, str]:
+        caches = {variable: str(self.cache / name) for variable, name in CACHES.items()}
+        return caches | dict.fromkeys(["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"], str(self.temp))
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    arguments: Sequence[str]
+    descriptors: Sequence[int] = ()
+
+
+class Launcher(Protocol):
+    def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
+        """How to start the program confined. The stack is closed once it has ended."""
+        ...
+
+
 def lay_out(confinement: Confinement) -> Layout:
     """What has no entry can be read. Read-only entries need not exist."""
     roots, writable = confinement.roots, confinement.writable
-    secrets = [Place(Path.home() / name) for name in HOME_SECRETS]
+    secrets = [PathPattern(Path.home() / name) for name in HOME_SECRETS]
     hidden = set(_expand([*confinement.hidden, *secrets], roots))
     read_only = set(_expand(confinement.read_only, roots if writable else ()))
     # A root is an opening in a folder that is hidden, as a project inside Galley's own folder is.
@@ -63,7 +105,7 @@ def _within(path: Path, folders: set[Path]) -> bool:
     return not folders.isdisjoint((path, *path.parents))
 
 
-def _expand(places: Sequence[Place], roots: Iterable[Path]) -> Iterator[Path]:
+def _expand(places: Sequence[PathPattern], roots: Iterable[Path]) -> Iterator[Path]:
     found = [place.base for place in places if not place.glob]
     if globs := [place for place in places if place.glob]:
         for root in roots:
@@ -71,7 +113,7 @@ def _expand(places: Sequence[Place], roots: Iterable[Path]) -> Iterator[Path]:
     return (Path(os.path.realpath(path)) for path in found)
 
 
-def _search(root: Path, places: Sequence[Place]) -> Iterator[Path]:
+def _search(root: Path, places: Sequence[PathPattern]) -> Iterator[Path]:
     likely = re.compile("|".join({_last_name(place.glob) for place in places}), re.IGNORECASE).match
     named = {name for place in places for name in (*place.base.parts, *place.glob.split("/")[:-1])}
     skipped, pending, seen = UNSEARCHED - named, [str(root)], 0

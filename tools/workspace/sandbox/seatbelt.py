@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .launch import Launch, Scratch
-from .layout import Layout, Reach, anchors
+from .layout import Launch, Layout, Reach, Scratch, anchors
 
 BASE = """(version 1)
 (deny default)

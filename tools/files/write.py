@@ -4,10 +4,10 @@ import asyncio
 
 from pydantic import BaseModel
 
-from .base import Action, ToolContext, ToolError
+from ..base import Action, ToolContext, ToolError
+from ..text import TextFile, count_lines, pluralize, require_unicode
+from ..typed import TypedTool
 from .changes import Target
-from .text import Text, count_lines, counted, require_unicode
-from .typed import TypedTool
 
 
 class Args(BaseModel):
@@ -21,15 +21,15 @@ async def prepare(args: Args, context: ToolContext) -> Action:
         raise ToolError(f"{args.path!r} names a folder. Name a file; its folders are created with it.")
     path = context.gate.resolve(args.path)
     target = await Target.load_if_present(context, path)
-    size = counted(count_lines(args.content), "line")
+    size = pluralize(count_lines(args.content), "line")
     if target.snapshot is None:
         return target.action("Write", args.content.encode(), f"Created {target.name} with {size}.")
     target.require_fresh()
 
-    text = await asyncio.to_thread(Text, target.name, target.snapshot.data)
+    text = await asyncio.to_thread(TextFile, target.name, target.snapshot.data)
     report = f"Wrote {size} to {target.name}."
     if text.view and path not in context.seen:
-        report += f" This replaced {counted(count_lines(text.view), 'line')} that you had not read."
+        report += f" This replaced {pluralize(count_lines(text.view), 'line')} that you had not read."
     return target.action("Write", await asyncio.to_thread(text.rewrite, args.content), report)
 
 

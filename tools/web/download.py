@@ -3,12 +3,15 @@
 import asyncio
 import re
 import time
+from contextlib import suppress
+from urllib.parse import urljoin
 
 import httpx2
+from bs4 import BeautifulSoup
+from markdownify import ATX, MarkdownConverter
 
-from .base import Access, Gate, ToolError, ToolResult
-from .endings import noted
-from .pages import to_markdown
+from ..base import Access, Gate, ToolError, ToolResult
+from ..text import with_note
 
 MAX_BYTES = 5_000_000  # after decompression
 MAX_SECONDS = 30
@@ -64,9 +67,9 @@ def _new_client() -> httpx2.AsyncClient:
 async def _result(response: httpx2.Response, *, redirected: bool) -> ToolResult:
     text = await _text(response) or "(no text)"
     if redirected:
-        text = noted(text, f"Redirected to {response.url}")
+        text = with_note(text, f"Redirected to {response.url}")
     if not response.is_success:
-        return ToolResult(noted(text, f"HTTP {response.status_code} {response.reason_phrase}"), is_error=True)
+        return ToolResult(with_note(text, f"HTTP {response.status_code} {response.reason_phrase}"), is_error=True)
     return ToolResult(text)
 
 
@@ -86,3 +89,18 @@ async def _text(response: httpx2.Response) -> str:
     if text and media_type in ("text/html", "application/xhtml+xml"):
         return await asyncio.to_thread(to_markdown, bytes(data), response.charset_encoding, str(response.url))
     return text
+
+
+def to_markdown(html: bytes, charset: str | None, url: str) -> str:
+    page = BeautifulSoup(html, "html.parser", from_encoding=charset)
+    for tag in page.find_all(["script", "style", "svg", "template"]):
+        tag.extract()
+    for name, attribute in (("a", "href"), ("img", "src")):
+        for tag in page.find_all(name, attrs={attribute: True}):
+            link = str(tag[attribute])
+            with suppress(ValueError):
+                tag[attribute] = "" if link.startswith("data:") else urljoin(url, link)
+    try:
+        return MarkdownConverter(heading_style=ATX, escape_underscores=False).convert_soup(page).strip()
+    except RecursionError:  # Tags that are never closed nest deeper than the converter can follow.
+        return page.get_text("\n", strip=True)

@@ -1,21 +1,25 @@
 """The sandbox on Linux."""
 
+import fcntl
 import os
+import shutil
+import stat
 import subprocess
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from .launch import Launch, Scratch, system_program
-from .layout import Layout, Reach, anchors, reach_of
-from .placeholders import Placeholders
+from ..process import watcher
+from .layout import Launch, Layout, Reach, Scratch, anchors, reach_of
 
 assert sys.platform == "linux"
 
+# Not PATH, which often leads through the project, where a command could leave a program of the same name.
+SYSTEM_FOLDERS = ("/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin")
 MAX_MOUNTS = 800  # Each takes a descriptor, of which a process often has 1024.
 LANDLOCK_FOR_SOCKETS = 9
-SEAL = Path(__file__).with_name("seal.py").read_text(encoding="utf-8")
+SEAL = Path(__file__).with_name("block_sockets.py").read_text(encoding="utf-8")
 TMP = Path("/tmp")
 ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
 # bwrap would die of the TERM that is meant for the command, and leave it no time to tidy up.
@@ -80,6 +84,57 @@ def _with_context(layout: Layout) -> Layout:
     return dict.fromkeys([*shown, python], Reach.READ) | layout
 
 
+MODE = stat.S_ISVTX | stat.S_IRWXU  # tells a placeholder from a folder of the user's, in any process
+# The pause lets the command die first.
+SWEEP = 'sleep 0.5; for path; do flock -n "$path" rmdir "$path"; done'
+
+
+class Placeholders(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: list[Path] = []
+
+    def fill(self, path: Path) -> Path:
+        """Make a path exist. Gives what to protect: the path, or the parent in which it cannot be made."""
+        for step in [*reversed(path.parents), path]:
+            try:
+                while step not in self._held and not self._hold(step):
+                    pass
+            except OSError:
+                return step.parent
+        return path
+
+    def sweep_if_killed(self) -> None:
+        if self._held:
+            self.enter_context(watcher(SWEEP, *map(str, reversed(self._held))))
+
+    def _hold(self, path: Path) -> bool:
+        """False if its last holder removed it meanwhile."""
+        with suppress(FileExistsError):
+            path.mkdir(MODE)
+        with suppress(FileNotFoundError):
+            if path.lstat().st_mode & ~stat.S_ISGID != stat.S_IFDIR | MODE:
+                return True
+            if os.path.samestat(self.enter_context(_shared(path)), path.lstat()):
+                self._held.append(path)
+                return True
+        return False
+
+
+@contextmanager
+def _shared(path: Path) -> Generator[os.stat_result]:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield os.fstat(descriptor)
+    finally:
+        with suppress(OSError):  # Another command still needs it, or the user has put something in it.
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(descriptor), path.lstat()):
+                path.rmdir()
+        os.close(descriptor)
+
+
 def _mountable(wanted: Layout, placeholders: Placeholders) -> Layout:
     """The same layout, in paths that exist and cannot be moved."""
     layout: Layout = {}
@@ -98,6 +153,14 @@ def _mountable(wanted: Layout, placeholders: Placeholders) -> Layout:
     # The way to a mount must not lead through folders of the private /tmp, which a command could swap for links.
     ways = [Path(*path.parts[:3]) for path in layout if TMP in path.parents and layout.keys().isdisjoint(TMP.parents)]
     return layout if TMP in layout else dict.fromkeys(ways, Reach.HIDDEN) | layout
+
+
+def system_program(name: str, package: str) -> str:
+    """Not from anywhere on PATH, since a confined command could put its own in a folder such as .venv/bin."""
+    folders = [folder for folder in os.get_exec_path() if folder in SYSTEM_FOLDERS]
+    if path := shutil.which(name, path=os.pathsep.join(folders)):
+        return path
+    raise OSError(f"{name} is not installed. It comes with {package}.")
 
 
 def _pin(path: Path, stack: ExitStack) -> int:

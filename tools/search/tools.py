@@ -1,0 +1,179 @@
+"""The grep tool."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from ..base import Access, Action, ToolContext, ToolError, ToolResult
+from ..output import Output
+from ..paths import display_path, resolve
+from ..patterns import MAX_LENGTH, Wildcard
+from ..typed import TypedTool
+from . import engines
+
+MAX_MATCHES = 200
+MAX_LINE = 300  # characters
+MAX_PATTERN = 2000
+BATCH = 24_000  # characters of file names for one child; Windows has the shortest command line
+SNIFF = 8000  # bytes in which a NUL marks a binary file, as for git
+
+
+class GrepArgs(BaseModel):
+    pattern: str = Field(min_length=1, max_length=MAX_PATTERN)
+    path: str | None = Field(None, description="Folder or file to search")
+    glob: str | None = Field(None, max_length=MAX_LENGTH, description="Only files like this, such as *.py")
+
+
+async def _prepare_grep(args: GrepArgs, context: ToolContext) -> Action:
+    await asyncio.to_thread(_check, args.pattern)
+
+    async def report(root: Path, names: list[str]) -> list[str]:
+        matches = await _search(root, names, args.pattern)
+        lines = [
+            f"{display_path(context.cwd, root / match.name)}:{match.line}:{_shorten(match.text)}"
+            for match in matches[:MAX_MATCHES]
+        ]
+        if len(matches) > MAX_MATCHES:
+            lines.append(f"[The first {MAX_MATCHES} matches; there are more. Narrow the pattern, path or glob.]")
+        return lines or ["No matches."]
+
+    return search_action(f"Search for {args.pattern}", args.path, args.glob, report, context)
+
+
+def _check(pattern: str) -> None:
+    """Python's syntax is the rule, so that a pattern means the same with ripgrep and without it."""
+    if posix_class := re.search(r"\[:[a-z]+:\]", pattern):
+        raise ToolError(rf"{posix_class[0]} is not supported. Use \s, \d, \w or a range such as [a-z].")
+    if "\n" in pattern:
+        raise ToolError("A pattern is matched against one line at a time. Search for one of its lines.")
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ToolError(f"Not a valid regular expression: {error}. Put a backslash before literal symbols.") from None
+
+
+async def _search(root: Path, names: list[str], pattern: str) -> list[engines.Match]:
+    matches: list[engines.Match] = []
+    for batch in _batches(names):
+        if texts := await asyncio.to_thread(_text_files, root, batch):
+            matches += await engines.search(root, texts, pattern, MAX_MATCHES - len(matches))
+        if len(matches) > MAX_MATCHES:
+            break
+    return matches
+
+
+def _batches(names: list[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    length = 0
+    for name in names:
+        batch.append(name)
+        length += len(f'"./{name}" ')
+        if length > BATCH:
+            yield batch
+            batch, length = [], 0
+    yield batch
+
+
+def _text_files(root: Path, names: list[str]) -> list[str]:
+    return [name for name in names if _is_text(root / name)]
+
+
+def _is_text(path: Path) -> bool:
+    try:
+        with path.open("rb", buffering=0) as file:
+            return b"\0" not in file.read(SNIFF)
+    except OSError:
+        return False
+
+
+def _shorten(line: str) -> str:
+    return line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]} [line cut]"
+
+
+GREP = TypedTool("grep", "search", GrepArgs, _prepare_grep)
+
+
+MAX_FILES = 300
+
+
+class GlobArgs(BaseModel):
+    pattern: str = Field(min_length=1, max_length=MAX_LENGTH)
+    path: str | None = Field(None, description="Folder to search")
+
+
+async def _prepare_glob(args: GlobArgs, context: ToolContext) -> Action:
+    async def report(root: Path, names: list[str]) -> list[str]:
+        lines = [display_path(context.cwd, root / name) for name in names[:MAX_FILES]]
+        if len(names) > MAX_FILES:
+            lines.append(f"[The first {MAX_FILES} of {len(names):,} files. Narrow the pattern or the path.]")
+        return lines or ["No files match."]
+
+    return search_action(f"Find {args.pattern}", args.path, args.pattern, report, context)
+
+
+GLOB = TypedTool("glob", "search", GlobArgs, _prepare_glob)
+
+
+TIME_LIMIT = 60  # seconds
+
+Report = Callable[[Path, list[str]], Awaitable[list[str]]]
+"""Turns a folder, and the names of the files below it that a search covers, into the lines of the result."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Files:
+    root: Path
+    names: list[str]
+    hidden: int = 0
+
+
+def search_action(title: str, path: str | None, pattern: str | None, report: Report, context: ToolContext) -> Action:
+    target = context.gate.resolve(path or ".")
+    try:
+        wildcard = Wildcard(_relative(pattern, target)) if pattern else None
+    except ValueError as error:
+        raise ToolError(str(error)) from None
+
+    async def run(output: Output) -> ToolResult:
+        try:
+            async with asyncio.timeout(TIME_LIMIT):
+                files = await _files(target, wildcard, context)
+                lines = await report(files.root, files.names)
+        except TimeoutError:
+            raise ToolError(f"The search took over {TIME_LIMIT} s. Narrow the path or simplify the pattern.") from None
+        if files.hidden:
+            lines.append(f"[Files left out by the permission rules: {files.hidden}]")
+        return ToolResult("\n".join(lines))
+
+    where = f" in {display_path(context.cwd, target)}" if path else ""
+    return Action(title + where, (Access("read", str(target)),), run)
+
+
+def _relative(pattern: str, target: Path) -> str:
+    """Models often spell out the folder that is searched."""
+    folder = f"{target.as_posix()}/"
+    return f"./{pattern.removeprefix(folder)}" if pattern.startswith(folder) else pattern
+
+
+async def _files(target: Path, wildcard: Wildcard | None, context: ToolContext) -> _Files:
+    if target.is_file():  # The gate has decided on this very file.
+        return _Files(target.parent, [target.name] if not wildcard or wildcard.matches(target.name) else [])
+    if not target.is_dir():
+        raise ToolError(f"There is no folder or ordinary file at {display_path(context.cwd, target)}. Check the path.")
+    names: list[str] = []
+    hidden = 0
+    for count, name in enumerate(await engines.list_files(target, resolve(context.cwd, "."))):
+        if count % 100 == 0:
+            await asyncio.sleep(0)
+        if wildcard and not wildcard.matches(name):
+            continue
+        # Hidden files are counted unopened, or the count would tell what they contain.
+        if context.gate.hides(target / name):
+            hidden += 1
+        else:
+            names.append(name)
+    return _Files(target, names, hidden)

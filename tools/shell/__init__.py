@@ -1,0 +1,1 @@
+"""The tools that run commands: shell and job."""

@@ -1,0 +1,77 @@
+"""The shell tool."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ..base import Access, Action, Tool, ToolContext, ToolResult
+from ..output import Output
+from ..typed import TypedTool
+from ..workspace.base import Command, Workspace
+from .runner import MAX_TIMEOUT, Jobs, run_command
+
+DEFAULT_TIMEOUT = 120
+FIRST_LOOK = 1  # seconds for which a new job is watched, to catch its first output or a quick death
+
+
+class ShellArgs(BaseModel):
+    command: str = Field(min_length=1)
+    timeout: float = Field(DEFAULT_TIMEOUT, gt=0, le=MAX_TIMEOUT, description="Seconds")
+    background: bool = False
+    outside_sandbox: bool = Field(False, description="Asks the user")
+
+
+def shell_tool(jobs: Jobs) -> Tool:
+    return TypedTool("shell", "execute", ShellArgs, partial(_prepare_shell, jobs))
+
+
+async def _prepare_shell(jobs: Jobs, args: ShellArgs, context: ToolContext) -> Action:
+    confinement = await context.gate.confinement()
+    sandbox = None if confinement is None else "outside" if args.outside_sandbox else "inside"
+    command = Command(args.command, context.cwd, confinement if sandbox == "inside" else None)
+    if args.background:
+        run = partial(_start, jobs, context.workspace, command)
+    else:
+        run = partial(run_command, context.workspace, replace(command, call_id=context.call_id), args.timeout)
+    return Action(args.command, (Access("shell", args.command, sandbox),), run)
+
+
+async def _start(jobs: Jobs, workspace: Workspace, command: Command, output: Output) -> ToolResult:
+    job = jobs.start(workspace, command)
+    try:
+        return await job.read(FIRST_LOOK)
+    except asyncio.CancelledError:
+        output.write(f"[It goes on as job {job.number}]".encode())
+        raise
+
+
+MAX_WAIT = 600
+
+
+class JobArgs(BaseModel):
+    action: Literal["read", "stop", "list"]
+    id: int | None = None
+    wait: float = Field(0, ge=0, le=MAX_WAIT)
+
+
+def job_tool(jobs: Jobs) -> Tool:
+    return TypedTool("job", "other", JobArgs, partial(_prepare_job, jobs))
+
+
+async def _prepare_job(jobs: Jobs, args: JobArgs, _: ToolContext) -> Action:
+    async def list_all(_: Output) -> ToolResult:
+        return ToolResult(jobs.listing())
+
+    if args.action == "list":
+        return Action("List jobs", (), list_all)
+    job = jobs.find(args.id)
+
+    async def run(_: Output) -> ToolResult:
+        if args.action == "stop":
+            await job.stop()
+        return await job.read(args.wait)
+
+    return Action(f"{args.action.capitalize()} job {job.number}", (), run)

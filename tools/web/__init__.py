@@ -1,0 +1,1 @@
+"""The tool that gets a web page: fetch."""
