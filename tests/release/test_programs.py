@@ -77,3 +77,7 @@ def test_the_documented_plug_in_adds_a_dialect(release, current, home, project, 
 def test_the_login_command_that_the_release_gave_to_editors_stores_a_key(current, home):
     current.python("-m", "galley.agent.cli.main", "login", input="sk-typed-in-an-editor")
     assert json.loads((home.path / "credentials.json").read_text())["keys"] == {"mock": "sk-typed-in-an-editor"}
+
+
+def test_the_second_name_of_the_program_runs_it_too(current):
+    assert current.execute(current.bin / "galley-acp", "--help").startswith("Usage: galley ")

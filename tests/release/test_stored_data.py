@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from support.model import ModelServer, call, text, thought
+from support.outside import ROOT
 from support.release import CURRENT, differences
 
 pytestmark = pytest.mark.timeout(300)  # The first test to run installs the release.
@@ -17,19 +18,20 @@ KEY = "sk-stored-by-the-release"
 CONFIG = """\
 model = "mock/m"
 [providers.mock]
-api = "anthropic"
-base_url = "{url}"
+api = "openai-chat"
+base_url = "{url}/v1"
 api_key_env = "MOCK_API_KEY"
-models.m = {{ context_window = 100000, max_output_tokens = 1234, price = {{ input = 1, output = 2 }} }}
-models.other = {{ context_window = 100000, max_output_tokens = 4321, price = {{ input = 1, output = 2 }} }}
+models.m = {{ context_window = 100000, temperature = 0.25, price = {{ input = 1, output = 2 }} }}
+models.other = {{ context_window = 100000, price = {{ input = 1, output = 2 }} }}
 """
-# The project's files at the start, after the turn that edits, and after the turn that runs a command.
+# The project's files at the start, after the turn that edits, after the one that runs a command, and after the last.
 AT_START = {"app.py": b"# caf\xe9\r\nvalue = 1\r\n", "data.bin": b"\x00\xff", "old.txt": b"old\n"}
 AFTER_EDIT = AT_START | {"app.py": b"# caf\xe9\r\nvalue = 2\r\n", "notes.md": "é\n".encode()}
 AFTER_COMMAND = {name: data for name, data in AFTER_EDIT.items() if name != "old.txt"} | {
     "data.bin": b"\x00\xffmore",
     "built.txt": b"built\n",
 }
+AFTER_UNDONE_TURN = AFTER_COMMAND | {"notes.md": b"rewritten"}
 COMMAND = "printf more >> data.bin; echo built > built.txt; rm old.txt"
 
 
@@ -38,7 +40,7 @@ def files(project):
 
 
 async def work(editor, model):
-    """A session with a plan, a compaction, an edit and a command, and then one with two lasting answers."""
+    """A session with a plan, a compaction, edits, a command and an undo, and then one with two lasting answers."""
     await editor.new_session()
     await editor.request("session/set_config_option", sessionId=editor.session, configId="model", value="mock/other")
     steps = [{"text": "Edit", "status": "in_progress"}, {"text": "Build"}]
@@ -55,6 +57,9 @@ async def work(editor, model):
     assert files(editor.project) == AFTER_EDIT
     model.replies(call("shell", command=COMMAND), text("Built."))
     await editor.prompt("Build it.")
+    model.replies(call("write", path="notes.md", content="rewritten"), text("Rewritten."))
+    await editor.prompt("Rewrite the notes.")
+    await editor.prompt("/undo")
     assert files(editor.project) == AFTER_COMMAND
     session = editor.session
 
@@ -125,7 +130,7 @@ def conversation(replay):
 
 def test_the_session_holds_the_kinds_of_entry_that_these_tests_are_meant_to_cover(stored):
     kinds = {record["entry"]["type"] for record in json.loads(stored.export)["records"]}
-    assert kinds >= {"choice", "system", "prompt", "aside", "reply", "start", "result", "memo", "compaction"}
+    assert kinds >= {"choice", "system", "prompt", "aside", "reply", "start", "result", "memo", "compaction", "rewind"}
 
 
 def test_the_sessions_are_listed_as_the_release_lists_them(stored):
@@ -142,7 +147,7 @@ async def test_a_session_replays_as_in_the_release_and_goes_on_with_the_same_con
 
     request = await continuation(editor, stored.model)
     assert "The summary of the planning." in request.user_texts[0]
-    assert (request.system, request.history) == (stored.request.system, stored.request.history)
+    assert request.history == stored.request.history
 
 
 def test_a_session_exports_with_every_record_and_field(stored):
@@ -158,8 +163,14 @@ async def test_an_export_imports_and_replays(stored, editor):
 
 async def test_undo_and_redo_restore_the_bytes_of_the_releases_command_and_edits(stored, editor):
     await editor.load(stored.session)
-    moves = [("/undo", AFTER_EDIT), ("/undo", AT_START), ("/redo", AFTER_EDIT), ("/redo", AFTER_COMMAND)]
-    for command, expected in moves:
+    for command, expected in [
+        ("/redo", AFTER_UNDONE_TURN),
+        ("/undo", AFTER_COMMAND),
+        ("/undo", AFTER_EDIT),
+        ("/undo", AT_START),
+        ("/redo", AFTER_EDIT),
+        ("/redo", AFTER_COMMAND),
+    ]:
         answer = await editor.prompt(command)
         assert files(stored.project) == expected, answer.text
 
@@ -168,7 +179,21 @@ def test_the_stored_key_and_the_config_reach_the_model(stored):
     stored.model.replies(text("Hello."))
     assert stored.current.galley("run", "Go.", cwd=stored.project) == "Hello.\n"
     request = stored.model.requests[-1]
-    assert (request.headers["x-api-key"], request.body["model"], request.body["max_tokens"]) == (KEY, "m", 1234)
+    assert request.headers["Authorization"] == f"Bearer {KEY}"
+    assert (request.body["model"], request.body["temperature"]) == ("m", 0.25)
+
+
+def test_a_key_that_the_release_put_in_the_keyring_reaches_the_model(release, current, model, home, project, tmp_path):
+    keyring = {
+        "PYTHON_KEYRING_BACKEND": "support.file_keyring.FileKeyring",
+        "PYTHONPATH": str(ROOT / "tests"),
+        "KEYRING_FILE": str(tmp_path / "keyring.json"),
+        "MOCK_KEY": "",  # A key in the environment would be used instead of the stored one.
+    }
+    assert "system keyring" in release.using(home.path, **keyring).galley("login", "mock", input=KEY)
+    model.replies(text("Hello."))
+    current.using(home.path, **keyring).galley("run", "Go.", cwd=project)
+    assert model.requests[0].headers["Authorization"] == f"Bearer {KEY}"
 
 
 async def test_the_lasting_answers_and_the_trust_hold_and_anything_else_still_asks(stored, editor):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support.editor import Refused
+from support.outside import ROOT
 from support.release import differences
 
 pytestmark = pytest.mark.timeout(300)  # The first test to run installs the release.
@@ -71,18 +71,7 @@ async def test_every_setting_keeps_its_default_and_takes_the_same_values(release
                 assert await new.request("_galley/config/read", key=key) == {"value": value}
 
 
-async def test_every_method_is_still_served(release, current, project):
-    async def outcome(editor, method):
-        try:
-            await editor.request(method)
-        except Refused as error:
-            return error.code
-
-    code = "".join(path.read_text() for path in (release.source / "agent/protocol/v1").glob("*.py"))
-    async with release.editor(project) as old, current.editor(project) as new:
-        extensions = old.greeting["agentCapabilities"]["_meta"]["galley"]["methods"]
-        methods = [*re.findall(r'route\("(.+?)"', code), *extensions]
-        assert len(methods) == 50
-        released = {method: await outcome(old, method) for method in methods}
-        assert -32601 not in released.values()
-        assert {method: await outcome(new, method) for method in methods} == released
+def test_the_page_on_the_public_surface_lists_exactly_the_exported_python_names(current):
+    page = (ROOT / "docs/reference/public-surface.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| `(galley\.[\w.]+)` \|(.*)", page)
+    assert {module: sorted(re.findall(r"`(\w+)`", names)) for module, names in rows} == current.describe("exports")

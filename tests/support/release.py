@@ -94,12 +94,12 @@ def install_release(folder):
         if not finished.exists():
             archive = subprocess.check_output([git, "archive", COMMIT], cwd=ROOT)
             subprocess.run([tar, "-x"], input=archive, cwd=source, check=True)
-            # Compiling every dependency takes longer than compiling the few modules that the tests import.
+            # Compiling every dependency is slow, so the release caches the bytecode of what it imports instead.
             flags = ["--frozen", "--no-dev", "--no-editable", "--no-compile-bytecode", "--python", sys.executable]
             place = {"UV_PROJECT_ENVIRONMENT": str(venv), "VIRTUAL_ENV": str(venv)}
             subprocess.run([uv, "sync", "--quiet", *flags], cwd=source, env=os.environ | place, check=True)
             finished.touch()
-    return Installation(source, venv / "bin")
+    return Installation(source, venv / "bin", {"PYTHONDONTWRITEBYTECODE": ""})
 
 
 def differences(released, current, path="the value"):
@@ -112,3 +112,17 @@ def differences(released, current, path="the value"):
         pairs = enumerate(zip(released, current, strict=True))
         return [found for index, pair in pairs for found in differences(*pair, f"{path}[{index}]")]
     return [] if released == current else [f"{path} was {released!r}, and is now {current!r}"]
+
+
+def shape(*values):
+    """The fields and types that occur in JSON values, as nested keys, without their contents but for booleans."""
+    objects = [value for value in values if isinstance(value, dict)]
+    items = [item for value in values if isinstance(value, list) for item in value]
+    fields = {key: shape(*(other[key] for other in objects if key in other)) for value in objects for key in value}
+    return {f"<{_type_of(value)}>": True for value in values} | fields | ({"[]": shape(*items)} if items else {})
+
+
+def _type_of(value):
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    return "number" if isinstance(value, int | float) else type(value).__name__

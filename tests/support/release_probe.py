@@ -1,7 +1,8 @@
 """Prints a part of the installed Galley's public surface as JSON: python release_probe.py SUBJECT
 
 The release and the current code each run it in their own environment. The descriptions are made so that a compatible
-change only adds keys, which is what `differences` in release.py allows.
+change only adds keys, which is what `differences` in release.py allows. The exception is `required`, a count that is
+there to catch a new required parameter, and that also changes when an old one becomes optional.
 """
 
 import ast
