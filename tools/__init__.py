@@ -1,1 +1,1 @@
-"""Act on a workspace. Knows nothing of models, sessions or ACP."""
+"""The tools that a model can call, and the workspace that they act on. Independent of models, sessions and ACP."""

@@ -1,4 +1,4 @@
-"""The tool seam."""
+"""The interface of a tool. A call has two stages: `prepare` describes it, and once it is allowed, `run` does it."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -11,11 +11,11 @@ from .workspace.base import Confinement, Version, Workspace
 JsonObject = dict[str, Any]
 
 ToolKind = Literal["read", "search", "edit", "execute", "fetch", "think", "switch_mode", "other"]
-"""What a call does. Some clients approve calls by their kind, so it must never understate."""
+"""What a call does. Some clients approve calls by their kind, so never give a milder kind than is true."""
 
 
 class ToolError(Exception):
-    """A call cannot be carried out. The message goes to the model, and tells it what to do next."""
+    """A call cannot be carried out. The message goes to the model, so it should say what to do next."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,7 @@ class ToolSpec:
     description: str
     parameters: JsonObject  # a JSON Schema
     kind: ToolKind
-    parallel: bool = False  # may run beside its neighbours, as reads and searches always may
+    parallel: bool = False  # whether it may run at the same time as other calls; reads and searches always may
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +32,15 @@ class Access:
     """One thing that a call needs permission for."""
 
     kind: Literal["read", "edit", "shell", "fetch", "mcp"]
-    target: str  # a resolved path, a whole command line, a host or a tool's name
-    sandbox: Literal["inside", "outside"] | None = None  # for a command; None where the mode has no sandbox
-    read_only: bool = False  # for an MCP tool whose server says so
+    target: str  # depending on `kind`: a resolved path, a whole command line, a host or an MCP tool's name
+    sandbox: Literal["inside", "outside"] | None = None  # where a command runs; None if the mode has no sandbox
+    read_only: bool = False  # whether an MCP tool's server declares that it changes nothing
 
 
 @dataclass(frozen=True, slots=True)
 class Location:
+    """A place in a file that an editor can show while the call runs."""
+
     path: str  # an absolute path to a file, never a folder
     line: int | None = None
 
@@ -72,28 +74,28 @@ class Action:
 
     title: str
     accesses: tuple[Access, ...]
-    run: Callable[[Output], Awaitable[ToolResult]]  # what it writes to the Output shows live, and outlasts a cancel
+    run: Callable[[Output], Awaitable[ToolResult]]  # text written to the Output is shown live, and kept on a cancel
     locations: tuple[Location, ...] = ()
-    changes: tuple[FileChange, ...] = ()  # what `run` will do, all of it or none
+    changes: tuple[FileChange, ...] = ()  # `run` makes all of these changes or none of them
 
 
 class Gate(Protocol):
-    """For accesses that cannot wait for, or are not known to, the Action."""
+    """The permission checks that a tool makes itself, for accesses that it cannot list in its Action."""
 
     async def permit(self, access: Access) -> None:
         """Return once the access is allowed, by the rules or by the user. Raises a ToolError if it is not."""
         ...
 
     def hides(self, path: Path) -> bool:
-        """Whether a search must leave out this file, which it has come across in a folder that it may read."""
+        """Whether the rules keep this file out of search results, although its folder may be searched."""
         ...
 
     def resolve(self, text: str) -> Path:
-        """Where a path that the model wrote really leads. The rules that refuse then hold for both names."""
+        """Resolve a path that the model wrote. Deny and ask rules then apply to both the written and the real path."""
         ...
 
     async def confinement(self) -> Confinement | None:
-        """The sandbox that commands get in the present mode, if there is one."""
+        """The sandbox for commands in the current mode, or None if they run without one."""
         ...
 
 
@@ -103,7 +105,7 @@ class ToolContext:
     workspace: Workspace
     gate: Gate
     seen: dict[Path, Version]  # the version of each file that the model last read or wrote in this session
-    call_id: str = ""  # of its card
+    call_id: str = ""  # the id under which the client shows this call
 
 
 class Tool(Protocol):

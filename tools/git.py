@@ -1,9 +1,9 @@
-"""A look at a repository that runs none of the programs that its configuration may name."""
+"""Describes a git repository's state without running any program that its configuration names."""
 
 import subprocess
 from pathlib import Path
 
-PATIENCE = 2  # seconds; the first prompt waits for this
+GIT_TIMEOUT = 2  # seconds; short, because a session's first prompt waits for the description
 
 
 def describe_repository(folder: Path, environment: dict[str, str]) -> str:
@@ -32,5 +32,5 @@ def _git(folder: Path, environment: dict[str, str], *arguments: str) -> subproce
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="surrogateescape",
-        timeout=PATIENCE,
+        timeout=GIT_TIMEOUT,
     )

@@ -1,4 +1,4 @@
-"""What a call prints: live for the user, its head and tail for the model, and the rest in a file."""
+"""Collects a call's output. The user sees it live, the model gets its head and tail, and a file keeps the rest."""
 
 import asyncio
 import codecs
@@ -10,73 +10,77 @@ from pathlib import Path
 
 from .secrets import HIDDEN, SHORTEST_KEY, Secrets
 
-HEAD = 10_000  # characters
-TAIL = 19_500  # more than the head, because errors and summaries come last
-RESULT_LIMIT = 50_000  # characters of any tool's result
-SPILL_LIMIT = 20_000_000  # bytes
+HEAD_SIZE = 10_000  # characters
+TAIL_SIZE = 19_500  # more than the head, because errors and summaries come last
+RESULT_LIMIT = 50_000  # characters; a longer result of any tool is truncated
+SPILL_LIMIT = 20_000_000  # bytes of output that are saved in the spill file
+LIVE_INTERVAL = 0.1  # seconds between two live updates
+LIVE_LIMIT = 500_000  # characters that are shown as they arrive
+LIVE_TAIL_SIZE = 10_000  # characters from the end of a longer output, which are shown when the call ends
 
 
 class Output:
-    """Takes any amount of output in bounded memory, and hides the keys in it."""
+    """Takes any amount of output in bounded memory, and hides API keys in it. Long output is saved to `spill`."""
 
     def __init__(
         self, spill: Path, on_text: Callable[[str], None] | None = None, secrets: Secrets | None = None
     ) -> None:
-        self._spill = _Spill(spill)
-        self._live = LiveText(on_text) if on_text else None
+        self._spill = _SpillFile(spill)
+        self._live = _LiveStream(on_text) if on_text else None
         self._secrets = secrets or Secrets()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""  # what may be the start of a key
+        self._possible_key = ""  # the end of the output, held back because the next write may complete it to a key
         self._head = ""
         self._tail = ""
         self._left_out = 0
 
     def write(self, data: bytes) -> None:
-        text = self._secrets.hide(self._held + self._decoder.decode(data))
-        text, self._held = self._secrets.split_unfinished(text)
+        text = self._secrets.hide(self._possible_key + self._decoder.decode(data))
+        text, self._possible_key = self._secrets.split_unfinished(text)
         self._add(text)
 
     def text(self) -> str:
-        """All of the output so far, or its head and its tail."""
-        return self._settled() + self._ending()
+        """The output so far. If it is long, a note stands in place of its middle."""
+        return self._head_and_tail() + self._hide_possible_key()
 
     def take(self) -> str:
-        """The output since the last take. What may be the start of a key waits for the next one."""
-        text = self._settled()
+        """Return the output since the last take, and forget it. Text that may start a key waits for the next take."""
+        text = self._head_and_tail()
         if not self._left_out:
-            self._spill.write(text)  # so that the file has no holes, should a later take point to it
+            self._spill.write(text)  # A later take may refer to the spill file, which must then be complete.
         self._head, self._tail, self._left_out = "", "", 0
         return text
 
     def close(self) -> None:
-        self._add(self._ending() + self._decoder.decode(b"", final=True))
-        self._held = ""
+        self._add(self._hide_possible_key() + self._decoder.decode(b"", final=True))
+        self._possible_key = ""
         self._spill.close()
         if live := self._live:
             self._live = None
             live.close()
 
-    def _settled(self) -> str:
+    def _head_and_tail(self) -> str:
         gap = f"\n[{self._left_out:,} characters left out. {self._spill.describe()}]\n" if self._left_out else ""
         return self._head + gap + self._tail
 
-    def _ending(self) -> str:
-        return self._held if len(self._held) < SHORTEST_KEY else HIDDEN
+    def _hide_possible_key(self) -> str:
+        """If the output breaks off in the middle of a key, a long part of it is hidden like the whole key."""
+        return self._possible_key if len(self._possible_key) < SHORTEST_KEY else HIDDEN
 
     def _add(self, text: str) -> None:
         if self._live:
             self._live.add(text)
-        room = HEAD - len(self._head)
+        room = HEAD_SIZE - len(self._head)
         self._head += text[:room]
         tail = self._tail + text[room:]
-        if len(tail) > TAIL:
+        if len(tail) > TAIL_SIZE:
             self._spill.write(text if self._left_out else self._head + tail)
-            self._left_out += len(tail) - TAIL
-        self._tail = tail[-TAIL:]
+            self._left_out += len(tail) - TAIL_SIZE
+        self._tail = tail[-TAIL_SIZE:]
 
 
 def truncate_result(text: str, spill: Path) -> str:
-    """A result as it is, or its head and tail if it would crowd the model's context."""
+    """Shorten a result that would crowd the model's context to its head and tail, and save the whole in `spill`."""
     if len(text) <= RESULT_LIMIT:
         return text
     with closing(Output(spill)) as output:
@@ -84,8 +88,8 @@ def truncate_result(text: str, spill: Path) -> str:
     return output.text()
 
 
-class _Spill:
-    """A private file of bounded size, made on the first write. Failing to write it fails nothing else."""
+class _SpillFile:
+    """Keeps output that is too long for the model. It is created on the first write, and write errors are ignored."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -123,18 +127,15 @@ class _Spill:
         return FileIO(self._path, "w", opener=lambda path, flags: os.open(path, flags, 0o600))
 
 
-INTERVAL = 0.1  # seconds between two updates
-LIVE_LIMIT = 500_000  # characters that are passed on as they come
-ENDING = 10_000  # characters from the end of a longer text, which follow when it is complete
+class _LiveStream:
+    """Passes text on while a call runs, at a rate and a volume that an editor can handle."""
 
-
-class LiveText:
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text
         self._pending: list[str] = []
-        self._pause: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
         self._length = 0
-        self._ending = ""
+        self._tail = ""
 
     def add(self, text: str) -> None:
         room = LIVE_LIMIT - self._length
@@ -143,20 +144,20 @@ class LiveText:
             self._pending.append(text[:room])
             if len(text) > room:
                 self._pending.append("\n[Too much output to show live. Its end will follow.]\n")
-        self._ending = (self._ending + text[max(room, 0) :])[-ENDING:]
-        if not self._pause:
+        self._tail = (self._tail + text[max(room, 0) :])[-LIVE_TAIL_SIZE:]
+        if not self._timer:
             self._update()
 
     def close(self) -> None:
-        if self._pause:
-            self._pause.cancel()
-        if (skipped := self._length - LIVE_LIMIT - ENDING) > 0:
+        if self._timer:
+            self._timer.cancel()
+        if (skipped := self._length - LIVE_LIMIT - LIVE_TAIL_SIZE) > 0:
             self._pending.append(f"[{skipped:,} characters skipped]\n")
-        self._pending.append(self._ending)
+        self._pending.append(self._tail)
         self._send()
 
     def _update(self) -> None:
-        self._pause = asyncio.get_running_loop().call_later(INTERVAL, self._update) if self._send() else None
+        self._timer = asyncio.get_running_loop().call_later(LIVE_INTERVAL, self._update) if self._send() else None
 
     def _send(self) -> bool:
         text = "".join(self._pending)

@@ -1,4 +1,4 @@
-"""Sets of paths, as permission rules and the sandbox name them."""
+"""Glob patterns for searches, and the path patterns of permission rules and the sandbox."""
 
 import os
 import re
@@ -7,33 +7,31 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-_WILD = re.compile(r"[*?\[{]")
-
-
-MAX_LENGTH = 500
+MAX_GLOB_LENGTH = 500
 MAX_ALTERNATIVES = 64
 
+_GLOB_CHARACTER = re.compile(r"[*?\[{]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class Wildcard:
-    """Has `*`, `?`, `[a-z]`, `**`, `{a,b}` and a leading `!`. Without a slash, it matches a name at any depth."""
+    """A glob with `*`, `?`, `[a-z]`, `**`, `{a,b}` and a leading `!`. Without a slash, it matches at any depth."""
 
     def __init__(self, pattern: str) -> None:
         self._negated = pattern.startswith("!")
-        self._alternatives = [_segments(choice) for choice in _expand(pattern.removeprefix("!"))]
+        self._alternatives = [_segments(choice) for choice in _expand_braces(pattern.removeprefix("!"))]
 
     def matches(self, path: str) -> bool:
         names = path.split("/")
         return any(_match(segments, names) for segments in self._alternatives) != self._negated
 
     def covers(self, path: str) -> bool:
-        """Whether it matches the path, or a folder that the path is in."""
+        """Whether the glob matches the path, or a folder that contains it."""
         names = path.split("/")
         return any(_match([*segments, "**"], names) for segments in self._alternatives)
 
 
-def _expand(pattern: str) -> list[str]:
+def _expand_braces(pattern: str) -> list[str]:
     choices: list[str] = []
     pending = [pattern]
     while pending:
@@ -58,12 +56,13 @@ def _segments(pattern: str) -> list[str]:
 
 
 def _match(segments: list[str], names: list[str]) -> bool:
-    reached = {0}  # how many names the segments so far can cover
+    """Match one path segment at a time, without backtracking, so that no pattern can take long."""
+    reached = {0}  # each number of leading names that the segments so far can match
     for segment in segments:
         if segment == "**":
             reached = set(range(min(reached), len(names) + 1))
         else:
-            # Equality is for names such as `[id].tsx`.
+            # The test for equality lets a name such as `[id].tsx` match itself, although it looks like a glob.
             reached = {
                 count + 1
                 for count in reached
@@ -76,23 +75,24 @@ def _match(segments: list[str], names: list[str]) -> bool:
 
 @dataclass(frozen=True)
 class PathPattern:
-    """The paths below `base` that `glob` matches, or else `base` itself, each with all that is in it."""
+    """The paths below `base` that `glob` matches, or `base` itself if there is no glob. Folders include contents."""
 
-    base: Path  # resolved
+    base: Path  # a resolved path
     glob: str = ""
-    ignore_case: bool = False  # for what is refused, since many disks do not tell .ENV from .env
+    ignore_case: bool = False  # for rules that refuse, since many file systems treat .ENV and .env as one file
 
     @classmethod
     def parse(cls, pattern: str, folder: Path, ignore_case: bool = False) -> "PathPattern":
-        """As in .gitignore, a pattern with no slash matches at any depth. `/` and `~` begin absolute ones."""
+        """Relative to `folder` unless it starts with `/` or `~`. A pattern with no slash matches at any depth."""
         if "/" not in pattern.rstrip("/") and pattern not in ("/", "~", "~/", ".", "./", "..", "../"):
             pattern = f"**/{pattern}"
         parts = PurePosixPath(re.sub(r"(/\*\*)+/?$", "/", os.path.expanduser(pattern))).parts
-        plain = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts))
-        return cls(Path(os.path.realpath(folder.joinpath(*parts[:plain]))), "/".join(parts[plain:]), ignore_case)
+        first_glob = next((index for index, part in enumerate(parts) if _GLOB_CHARACTER.search(part)), len(parts))
+        base = Path(os.path.realpath(folder.joinpath(*parts[:first_glob])))
+        return cls(base, "/".join(parts[first_glob:]), ignore_case)
 
     def covers(self, path: Path) -> bool:
-        base, names = self._folded(self.base), self._folded(path)
+        base, names = self._parts(self.base), self._parts(path)
         if names[: len(base)] != base:
             return False
         return not self.glob or (len(names) > len(base) and self._wildcard.covers("/".join(names[len(base) :])))
@@ -101,5 +101,5 @@ class PathPattern:
     def _wildcard(self) -> Wildcard:
         return Wildcard(f"./{self.glob.casefold() if self.ignore_case else self.glob}")
 
-    def _folded(self, path: Path) -> tuple[str, ...]:
+    def _parts(self, path: Path) -> tuple[str, ...]:
         return tuple(map(str.casefold, path.parts)) if self.ignore_case else path.parts

@@ -1,4 +1,4 @@
-"""A file's text as a model sees it, and the way back to bytes that differ only where the text does."""
+"""Decodes a file for a model, and encodes changes to it so that all other bytes stay as they were."""
 
 import codecs
 import re
@@ -12,9 +12,8 @@ from .base import ToolError
 BOM = "\ufeff"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# In GBK, Big5 and Shift JIS, the second byte of a character can look like ASCII.
-_FOREIGN_RUN = re.compile(rb"[\x80-\xff]+[@-~]?")
-# A line is cut before a word, so that a key stays whole and can be hidden.
+# Includes one more byte, because in GBK, Big5 and Shift JIS the second byte of a character can look like ASCII.
+_NON_ASCII_RUN = re.compile(rb"[\x80-\xff]+[@-~]?")
 _LAST_WORD = re.compile(r"(?<![\w-])[\w-]{1,500}\Z", re.ASCII)
 
 
@@ -28,7 +27,7 @@ class Replacement:
 
 
 class TextFile:
-    """`view` has no BOM, ends its lines with LF, and holds a surrogate for each byte that is not UTF-8."""
+    """A decoded file. Its `view` is the text with no BOM, LF line endings, and a surrogate for each non-UTF-8 byte."""
 
     def __init__(self, name: str, data: bytes) -> None:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
@@ -48,19 +47,20 @@ class TextFile:
         return self.view.count("\n", 0, offset) + 1
 
     def splice(self, replacements: Iterable[Replacement]) -> bytes:
-        """The file's bytes after replacements that are in order and do not overlap."""
-        shortened = [match.start() - count for count, match in enumerate(re.finditer("\r\n", self._body))]
+        """Return the file's bytes with these replacements made. They must be in order and must not overlap."""
+        # Each CRLF is one character in the view and two in the body, so later offsets shift by one.
+        crlf_offsets = [match.start() - count for count, match in enumerate(re.finditer("\r\n", self._body))]
         pieces, position = [self._bom], 0
         for each in replacements:
-            head, tail = shared_ends(self.view[each.start : each.end], each.text)
-            start, end = (offset + bisect_left(shortened, offset) for offset in (each.start + head, each.end - tail))
+            head, tail = common_affix_lengths(self.view[each.start : each.end], each.text)
+            start, end = (offset + bisect_left(crlf_offsets, offset) for offset in (each.start + head, each.end - tail))
             text = each.text[head : len(each.text) - tail]
             pieces += self._body[position:start], text.replace("\n", self._newline)
             position = end
         return self._encode("".join([*pieces, self._body[position:]]))
 
     def rewrite(self, content: str) -> bytes:
-        """The file's bytes with new content. It keeps its BOM, and its line endings unless the content has its own."""
+        """Encode new content for the whole file. The BOM is kept, and so are line endings unless `content` has CRLF."""
         if self._bom:
             content = content.removeprefix(BOM)
         if "\r\n" in content:
@@ -69,7 +69,7 @@ class TextFile:
 
     def _encode(self, text: str) -> bytes:
         data = text.encode("utf-8", "surrogateescape")
-        if not self.is_utf8 and Counter(_FOREIGN_RUN.findall(data)) - Counter(_FOREIGN_RUN.findall(self.data)):
+        if not self.is_utf8 and Counter(_NON_ASCII_RUN.findall(data)) - Counter(_NON_ASCII_RUN.findall(self.data)):
             raise ToolError(
                 f"{self.name} is not UTF-8, and this change would mix encodings or garble a character. "
                 "Use edit to change only ASCII text, or ask the user whether to convert the file with iconv."
@@ -86,12 +86,12 @@ def replace_surrogates(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def numbered(number: int, line: str) -> str:
+def number_line(number: int, line: str) -> str:
     return f"{number}\t{replace_surrogates(line)}"
 
 
 def clip(line: str, size: int) -> str:
-    """The start of a line, in at most `size` characters."""
+    """Cut a line to at most `size` characters. It is cut before a word, because half a key could not be hidden."""
     if len(line) <= size:
         return line
     word = _LAST_WORD.search(line, max(1, size - 500), size)
@@ -107,18 +107,19 @@ def pluralize(number: int, noun: str) -> str:
 
 
 def with_note(text: str, note: str) -> str:
-    """Output, and then a remark of Galley's on a line of its own."""
+    """Append a note in square brackets, on a line of its own."""
     separator = "\n" if text and not text.endswith("\n") else ""
     return f"{text}{separator}[{note}]"
 
 
-def shared_ends(one: str, other: str) -> tuple[int, int]:
-    """How many characters two texts share at their start, and then at their end."""
-    head = _shared_start(one, other)
-    return head, _shared_start(one[head:][::-1], other[head:][::-1])
+def common_affix_lengths(one: str, other: str) -> tuple[int, int]:
+    """The lengths of the common prefix and the common suffix of two texts. The two do not overlap."""
+    head = _common_prefix_length(one, other)
+    return head, _common_prefix_length(one[head:][::-1], other[head:][::-1])
 
 
-def _shared_start(one: str, other: str) -> int:
+def _common_prefix_length(one: str, other: str) -> int:
+    """A binary search, which is much faster on long texts than comparing a character at a time in Python."""
     return bisect_left(range(min(len(one), len(other))), True, key=lambda last: not one.startswith(other[: last + 1]))
 
 

@@ -1,4 +1,4 @@
-"""Built-in tools, whose schema and validation both come from one pydantic model."""
+"""Builds a tool from a function and a pydantic model, which gives both its JSON Schema and its validation."""
 
 import inspect
 from collections.abc import Awaitable, Callable
@@ -16,7 +16,7 @@ Args = TypeVar("Args", bound=BaseModel)
 
 
 class TypedTool(Generic[Args]):
-    """Its description is, unless one is given, the file NAME.md beside the module that defines `model`."""
+    """Unless a description is given, it is read from NAME.md, beside the module that defines `model`."""
 
     def __init__(
         self,
@@ -53,6 +53,7 @@ class TypedTool(Generic[Args]):
     def _validate(self, args: JsonObject) -> Args:
         fields = self._model.model_fields
         optional = {name for name, field in fields.items() if not field.is_required()}
+        # Models often send null for an optional argument that they mean to leave out.
         given = {name: value for name, value in args.items() if value is not None or name not in optional}
         try:
             return self._model.model_validate(given, extra="forbid")
@@ -67,7 +68,7 @@ class TypedTool(Generic[Args]):
 
 
 class _CompactSchema(GenerateJsonSchema):
-    """Leaves out what tells a model nothing, since every request carries every schema."""
+    """Omits titles, null alternatives and null defaults. They tell a model nothing, and cost tokens in each request."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

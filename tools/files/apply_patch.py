@@ -1,4 +1,4 @@
-"""The apply_patch tool."""
+"""The apply_patch tool, which adds, changes, moves and deletes several files in one call."""
 
 import asyncio
 from dataclasses import replace
@@ -11,7 +11,7 @@ from ..output import Output
 from ..paths import resolve
 from ..text import TextFile, require_unicode
 from ..typed import TypedTool
-from .changes import Target, save_all
+from .changes import TargetFile, save_all
 from .patches import Add, Delete, Operation, Update, apply_hunks, parse
 
 
@@ -21,16 +21,16 @@ class Args(BaseModel):
 
 async def prepare(args: Args, context: ToolContext) -> Action:
     require_unicode("input", args.input)
-    draft = _Draft(context)
+    pending = _PendingChanges(context)
     for operation in parse(args.input):
-        await draft.apply(operation)
-    changed = draft.changed()
+        await pending.apply(operation)
+    changed = pending.changed()
     if not changed:
         raise ToolError("This patch would leave every file as it is. Mark lines to remove with -, and new ones with +.")
 
     async def run(output: Output) -> ToolResult:
         await save_all(changed, output)
-        return ToolResult("\n".join(draft.report))
+        return ToolResult("\n".join(pending.report))
 
     return Action(
         f"Patch {', '.join(target.name for target, _ in changed)}",
@@ -41,16 +41,17 @@ async def prepare(args: Args, context: ToolContext) -> Action:
     )
 
 
-class _Draft:
-    """The files as the operations so far would leave them, since a patch may name a file more than once."""
+class _PendingChanges:
+    """Applies a patch's operations in memory. A patch may name a file twice, so each sees the earlier ones' results."""
 
     def __init__(self, context: ToolContext) -> None:
         self.report: list[str] = []
         self._context = context
-        self._targets: dict[Path, Target] = {}
+        self._targets: dict[Path, TargetFile] = {}
         self._data: dict[Path, bytes | None] = {}
 
-    def changed(self) -> list[tuple[Target, bytes | None]]:
+    def changed(self) -> list[tuple[TargetFile, bytes | None]]:
+        """Each file that would change, with its new content, or with None if it would be deleted."""
         return [(target, self._data[path]) for path, target in self._targets.items() if self._data[path] != target.data]
 
     async def apply(self, operation: Operation) -> None:
@@ -67,11 +68,11 @@ class _Draft:
             case Update():
                 await self._update(target, operation)
 
-    async def _update(self, target: Target, update: Update) -> None:
-        data = self._current(target)
+    async def _update(self, target: TargetFile, update: Update) -> None:
+        data = self._require_data(target)
         if update.hunks:
             data = await asyncio.to_thread(
-                lambda: apply_hunks(TextFile(target.name, self._current(target)), update.hunks)
+                lambda: apply_hunks(TextFile(target.name, self._require_data(target)), update.hunks)
             )
             kept = " It had changed since you read it; those changes were kept." if target.is_stale else ""
             self.report.append(f"Edited {target.name}.{kept}")
@@ -83,28 +84,28 @@ class _Draft:
             self._targets[destination.path] = replace(destination, moved_from=target.snapshot or target.moved_from)
         self._data[destination.path] = data
 
-    async def _open(self, name: str) -> Target:
+    async def _open(self, name: str) -> TargetFile:
         if name.endswith("/"):
             raise ToolError(f"{name!r} names a folder. Name a file.")
         path = self._context.gate.resolve(name)
         if path not in self._targets:
-            self._targets[path] = await Target.load_if_present(self._context, path)
+            self._targets[path] = await TargetFile.load_if_present(self._context, path)
             self._data[path] = self._targets[path].data
         return self._targets[path]
 
-    def _remove(self, target: Target, name: str) -> None:
+    def _remove(self, target: TargetFile, name: str) -> None:
         if resolve(self._context.cwd, str(Path(name).parent)) / Path(name).name != target.path:
             raise ToolError(f"{name} is a symbolic link, which a patch cannot delete or move. Use rm or mv.")
-        self._current(target)
+        self._require_data(target)
         target.require_fresh()
         self._data[target.path] = None
 
-    def _current(self, target: Target) -> bytes:
+    def _require_data(self, target: TargetFile) -> bytes:
         if (data := self._data[target.path]) is None:
             raise ToolError(f"{target.name} does not exist. Find the file with glob, or create it with Add File.")
         return data
 
-    def _require_absent(self, target: Target) -> None:
+    def _require_absent(self, target: TargetFile) -> None:
         if self._data[target.path] is not None:
             raise ToolError(f"{target.name} already exists. Update it, or delete it earlier in the patch.")
 

@@ -1,4 +1,4 @@
-"""What the tools that change files have in common."""
+"""Loads and saves the files that write, edit and apply_patch change."""
 
 import asyncio
 from collections.abc import Sequence
@@ -12,20 +12,20 @@ from ..secrets import HIDDEN
 from ..workspace.base import Snapshot, Version, version_of
 from ..workspace.process import wait_despite_cancel
 
-FORMATTED = "The editor formatted the file on saving it. Read it before you change those lines again."
+FORMATTED_NOTE = "The editor formatted the file on saving it. Read it before you change those lines again."
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
-    """A file as it was when a change to it was worked out."""
+class TargetFile:
+    """A file that a call is about to change, as it was when the call was prepared."""
 
     context: ToolContext
     path: Path
     snapshot: Snapshot | None  # None if there is no file
-    moved_from: Snapshot | None = None
+    moved_from: Snapshot | None = None  # the file that a patch moves to this path
 
     @classmethod
-    async def load(cls, context: ToolContext, path: Path) -> "Target":
+    async def load(cls, context: ToolContext, path: Path) -> "TargetFile":
         await context.gate.permit(Access("read", str(path)))
         try:
             return cls(context, path, await context.workspace.read(path))
@@ -33,8 +33,8 @@ class Target:
             return cls(context, path, None)
 
     @classmethod
-    async def load_if_present(cls, context: ToolContext, path: Path) -> "Target":
-        """A new file has nothing to read, so the user is not asked about reading it."""
+    async def load_if_present(cls, context: ToolContext, path: Path) -> "TargetFile":
+        """Like `load`, but does not ask for permission to read a file that does not exist."""
         return await cls.load(context, path) if path.exists() else cls(context, path, None)
 
     @property
@@ -43,7 +43,7 @@ class Target:
 
     @property
     def mode(self) -> int | None:
-        """The one to give the file if it has to be created."""
+        """The permission bits to give the file if it has to be created."""
         source = self.snapshot or self.moved_from
         return source.mode if source else None
 
@@ -71,11 +71,11 @@ class Target:
 
     async def save(self, data: bytes) -> Version:
         version = await self.context.workspace.write(self.path, data, self.snapshot.version if self.snapshot else None)
-        self.remember(version)
+        self.mark_seen(version)
         return version
 
-    def remember(self, version: Version | None) -> None:
-        """Note what the model has made of the file."""
+    def mark_seen(self, version: Version | None) -> None:
+        """Record the version that the model has just written, or None if it has removed the file."""
         if version is None:
             self.context.seen.pop(self.path, None)
         # A stale file stays stale: it holds changes that the model has not seen, and that a write would erase.
@@ -83,9 +83,11 @@ class Target:
             self.context.seen[self.path] = version
 
     def action(self, verb: str, data: bytes, report: str, line: int | None = None) -> Action:
+        """An Action that saves `data` to this file, and gives the model `report` as its result."""
+
         async def run(_: Output) -> ToolResult:
             is_exact = await self.save(data) == version_of(data)
-            return ToolResult(report if is_exact else f"{report}\n{FORMATTED}")
+            return ToolResult(report if is_exact else f"{report}\n{FORMATTED_NOTE}")
 
         path = str(self.path)
         return Action(
@@ -93,8 +95,11 @@ class Target:
         )
 
 
-async def save_all(changes: Sequence[tuple[Target, bytes | None]], output: Output) -> None:
-    """Give each file its data, or remove it for None. A cancel waits for the outcome, and leaves it in `output`."""
+async def save_all(changes: Sequence[tuple[TargetFile, bytes | None]], output: Output) -> None:
+    """Write all of the files or none; None as the data removes a file.
+
+    A cancel does not interrupt this. It waits, and the outcome is written to `output` for the model.
+    """
     task = asyncio.create_task(_save_all(changes))
     try:
         await wait_despite_cancel(task)
@@ -103,29 +108,31 @@ async def save_all(changes: Sequence[tuple[Target, bytes | None]], output: Outpu
         raise
 
 
-async def _save_all(changes: Sequence[tuple[Target, bytes | None]]) -> None:
-    done: list[tuple[Target, Version | None]] = []
-    # Removals come last, since a file that is put back has lost its owner and its links.
+async def _save_all(changes: Sequence[tuple[TargetFile, bytes | None]]) -> None:
+    done: list[tuple[TargetFile, Version | None]] = []
+    # Removals come last, because rolling one back cannot restore the file's owner and hard links.
     for target, data in sorted(changes, key=lambda change: change[1] is None):
         try:
-            done.append((target, await _put(target, data, target.snapshot.version if target.snapshot else None)))
+            done.append(
+                (target, await _write_or_remove(target, data, target.snapshot.version if target.snapshot else None))
+            )
         except OSError as error:
-            raise ToolError(f"Cannot change {target.name}: {error}\n{await _undo(done)}") from error
+            raise ToolError(f"Cannot change {target.name}: {error}\n{await _roll_back(done)}") from error
     for target, version in done:
-        target.remember(version)
+        target.mark_seen(version)
 
 
-async def _undo(done: list[tuple[Target, Version | None]]) -> str:
+async def _roll_back(done: list[tuple[TargetFile, Version | None]]) -> str:
     remarks: list[str] = []
     for target, version in reversed(done):
         try:
-            await _put(target, target.data, version)
+            await _write_or_remove(target, target.data, version)
         except OSError as error:
             remarks.append(f"{target.name} was changed and could not be put back: {error}")
     return "\n".join([*remarks, "No other file was changed." if remarks else "No file was changed."])
 
 
-async def _put(target: Target, data: bytes | None, expected: Version | None) -> Version | None:
+async def _write_or_remove(target: TargetFile, data: bytes | None, expected: Version | None) -> Version | None:
     if data is not None:
         return await target.context.workspace.write(target.path, data, expected, target.mode)
     if expected is not None:

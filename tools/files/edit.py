@@ -1,4 +1,4 @@
-"""The edit tool."""
+"""The edit tool, which replaces a piece of text that the model quotes."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ..base import Action, ToolContext, ToolError
 from ..text import BOM, TextFile, count_lines, pluralize, require_unicode
 from ..typed import TypedTool
-from .changes import Target
+from .changes import TargetFile
 from .matching import excerpt, match
 
 
@@ -22,16 +22,17 @@ async def prepare(args: Args, context: ToolContext) -> Action:
     if not args.old_string.removeprefix(BOM):
         raise ToolError("old_string is empty. Quote the text to replace, or use write for a new or empty file.")
     require_unicode("new_string", args.new_string)
-    target = await Target.load(context, context.gate.resolve(args.path))
-    return await asyncio.to_thread(_plan, args, target)
+    target = await TargetFile.load(context, context.gate.resolve(args.path))
+    return await asyncio.to_thread(_edit_action, args, target)
 
 
-def _plan(args: Args, target: Target) -> Action:
+def _edit_action(args: Args, target: TargetFile) -> Action:
     if target.snapshot is None:
         raise ToolError(f"{target.name} does not exist. Find the file with glob, or create it with write.")
     text = TextFile(target.name, target.snapshot.data)
     old, new = args.old_string, args.new_string
-    if old.startswith(BOM) and old not in text.view:  # copied from a command's output, where the BOM is not hidden
+    # The view has no BOM, but text that was copied from a command's output may start with one.
+    if old.startswith(BOM) and old not in text.view:
         old, new = old.removeprefix(BOM), new.removeprefix(BOM)
     found = match(text, old, new, everywhere=args.replace_all)
     data = text.splice(found.replacements)

@@ -1,4 +1,7 @@
-"""Parses the patch format that OpenAI's models are trained on."""
+"""Parses the patch format that OpenAI's models are trained on, and applies a patch's hunks to a file.
+
+Hunks are located by the rules of `matching`, but in whole lines. A row is the index of a line, counted from 0.
+"""
 
 import re
 from bisect import bisect_left
@@ -9,19 +12,19 @@ from itertools import accumulate, groupby
 
 from ..base import ToolError
 from ..text import BOM, Replacement, TextFile, clip
-from .matching import MAX_PLACES_NAMED, carry_over, excerpt, loosened, nearest, plain
+from .matching import MAX_PLACES_NAMED, advise_on_miss, carry_over, excerpt, normalize_line, normalize_typography
 
 BEGIN, END, END_OF_FILE, MOVE = "*** Begin Patch", "*** End Patch", "*** End of File", "*** Move to:"
 
 _HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File:\s*(\S.*)")
-_ANCHOR = re.compile(r"@@(?: -[\d,]+ \+[\d,]+ @@)?(.*)")  # A unified diff's line numbers are let pass.
+_ANCHOR = re.compile(r"@@(?: -[\d,]+ \+[\d,]+ @@)?(.*)")  # A unified diff's line numbers are ignored.
 
 
 @dataclass(slots=True)
 class Hunk:
-    anchors: list[str] = field(default_factory=list[str])  # lines that lead to the place, outermost first
+    anchors: list[str] = field(default_factory=list[str])  # the text of its @@ lines, outermost first
     lines: list[str] = field(default_factory=list[str])  # each starts with " ", "-" or "+"
-    at_end: bool = False
+    at_end: bool = False  # whether it must match at the end of the file
 
     @property
     def old(self) -> list[str]:
@@ -61,7 +64,7 @@ def parse(patch: str) -> list[Operation]:
     while lines:
         line = lines.popleft().rstrip()
         if header := _HEADER.fullmatch(line):
-            operations.append(_operation(header[1], header[2], _take_body(lines)))
+            operations.append(_parse_operation(header[1], header[2], _take_body(lines)))
         elif line:
             raise _unexpected(line, "*** Add File: PATH, *** Update File: PATH or *** Delete File: PATH")
     return operations
@@ -76,7 +79,7 @@ def _take_body(lines: deque[str]) -> list[str]:
     return body
 
 
-def _operation(verb: str, path: str, body: list[str]) -> Operation:
+def _parse_operation(verb: str, path: str, body: list[str]) -> Operation:
     if verb == "Delete":
         if body:
             raise _unexpected(body[0], f"nothing after deleting {path}")
@@ -86,10 +89,10 @@ def _operation(verb: str, path: str, body: list[str]) -> Operation:
             raise _unexpected(stray, f"+ before each line of {path}")
         return Add(path, "".join(f"{line[1:]}\n" for line in body))
     move_to = body.pop(0).removeprefix(MOVE).strip() if body and body[0].startswith(MOVE) else None
-    return Update(path, move_to, _hunks(body))
+    return Update(path, move_to, _parse_hunks(body))
 
 
-def _hunks(body: list[str]) -> list[Hunk]:
+def _parse_hunks(body: list[str]) -> list[Hunk]:
     hunks = [Hunk()]
     for line, following in zip(body, [*body[1:], ""], strict=False):
         if anchor := _ANCHOR.match(line):
@@ -113,8 +116,8 @@ def _unexpected(line: str, expected: str) -> ToolError:
 
 
 @dataclass(slots=True)
-class _Run:
-    """New lines for the rows from `start` up to `end`."""
+class _LineEdit:
+    """Replaces the rows from `start` up to, but not including, `end` with `lines`."""
 
     start: int
     end: int
@@ -122,20 +125,20 @@ class _Run:
 
 
 def apply_hunks(text: TextFile, hunks: list[Hunk]) -> bytes:
-    file = _File(text)
-    runs: list[_Run] = []
+    locator = _HunkLocator(text)
+    edits: list[_LineEdit] = []
     for hunk in hunks:
-        for run in file.runs(hunk, runs[-1].end if runs else 0):
-            if runs and runs[-1].end == run.start:
-                runs[-1].end = run.end
-                runs[-1].lines += run.lines
+        for edit in locator.edits(hunk, edits[-1].end if edits else 0):
+            if edits and edits[-1].end == edit.start:
+                edits[-1].end = edit.end
+                edits[-1].lines += edit.lines
             else:
-                runs.append(run)
-    return text.splice(map(file.replacement, runs))
+                edits.append(edit)
+    return text.splice(map(locator.replacement, edits))
 
 
-class _Form:
-    """A file's lines under one way of comparing them, indexed so that a hunk need not go through them all."""
+class _LineIndex:
+    """A file's lines, normalized by `convert` and indexed, so that finding a hunk does not scan the whole file."""
 
     def __init__(self, lines: list[str], convert: Callable[[str], str]) -> None:
         self._convert = convert
@@ -145,54 +148,56 @@ class _Form:
             self._rows.setdefault(line, []).append(row)
 
     def places(self, quoted: list[str], first: int = 0) -> list[int]:
+        """The rows, from `first` on, at which the quoted lines start."""
         wanted = list(map(self._convert, quoted))
         offset, rarest = min(enumerate(self._rows.get(line, []) for line in wanted), key=lambda pair: len(pair[1]))
         rows = (row - offset for row in rarest)
         return [row for row in rows if row >= first and self.lines[row : row + len(wanted)] == wanted]
 
 
-class _File:
+class _HunkLocator:
     def __init__(self, text: TextFile) -> None:
         self._text = text
         self._lines = text.view.removesuffix("\n").split("\n") if text.view else []
         self._starts = list(accumulate((len(line) + 1 for line in self._lines), initial=0))
-        self._loose = _Form(self._lines, loosened)
-        self._forms = (_Form(self._lines, str), _Form(self._lines, plain), self._loose)
-        self._framed = _framed(self._lines)
+        self._loose_index = _LineIndex(self._lines, normalize_line)
+        self._indexes = (_LineIndex(self._lines, str), _LineIndex(self._lines, normalize_typography), self._loose_index)
+        self._padded_text = _padded(self._lines)
 
-    def runs(self, hunk: Hunk, cursor: int) -> Iterator[_Run]:
-        """What a hunk changes, at or after the row `cursor`. Its context is left alone."""
+    def edits(self, hunk: Hunk, cursor: int) -> Iterator[_LineEdit]:
+        """Locate a hunk at or after the row `cursor`, and yield its changes. Its context lines are left untouched."""
         old, new = hunk.old, hunk.new
-        if old and old[0].startswith(BOM) and BOM not in self._text.view:  # copied from a command's output
+        # The view has no BOM, but text that was copied from a command's output may start with one.
+        if old and old[0].startswith(BOM) and BOM not in self._text.view:
             old, new = ([line.removeprefix(BOM) for line in lines] for lines in (old, new))
         row = self._locate(hunk, old, cursor)
-        fitted = iter(self._fit(row, old, new))
+        adapted = iter(self._new_lines(row, old, new))
         for is_context, group in groupby(hunk.lines, lambda line: line[0] == " "):
             signs = [line[0] for line in group]
-            run = _Run(row, row + len(signs) - signs.count("+"), [next(fitted) for sign in signs if sign != "-"])
-            row = run.end
+            edit = _LineEdit(row, row + len(signs) - signs.count("+"), [next(adapted) for sign in signs if sign != "-"])
+            row = edit.end
             if not is_context:
-                yield run
+                yield edit
 
-    def replacement(self, run: _Run) -> Replacement:
-        start, end = self._starts[run.start], self._starts[run.end]
+    def replacement(self, edit: _LineEdit) -> Replacement:
+        start, end = self._starts[edit.start], self._starts[edit.end]
         if end <= len(self._text.view):
-            return Replacement(start, end, "".join(f"{line}\n" for line in run.lines))
-        # The file has no last newline, and stays so.
-        return Replacement(max(0, start - 1), end - 1, "\n".join(["", *run.lines] if start else run.lines))
+            return Replacement(start, end, "".join(f"{line}\n" for line in edit.lines))
+        # The file has no final newline, and must not gain one.
+        return Replacement(max(0, start - 1), end - 1, "\n".join(["", *edit.lines] if start else edit.lines))
 
     def _locate(self, hunk: Hunk, old: list[str], cursor: int) -> int:
         if old:
             places = self._places(old, cursor, hunk.at_end)
         else:
             places = range(cursor, len(self._lines) + 1) if hunk.anchors and not hunk.at_end else [len(self._lines)]
-        leads = [self._anchor(anchor) for anchor in hunk.anchors]
-        if leads:
-            rows = leads[0]
-            for lead in leads[1:]:
-                rows = _first_from([row + 1 for row in rows], lead)
-            # A hunk may quote its anchor again. One that quotes nothing goes below it.
-            places = _first_from(rows if old else [row + 1 for row in rows], list(places))
+        anchor_rows = [self._rows_of_anchor(anchor) for anchor in hunk.anchors]
+        if anchor_rows:
+            rows = anchor_rows[0]
+            for inner_rows in anchor_rows[1:]:
+                rows = _next_rows([row + 1 for row in rows], inner_rows)
+            # A hunk may start on its anchor's own line. One that only adds lines inserts them below the anchor.
+            places = _next_rows(rows if old else [row + 1 for row in rows], list(places))
         if len(places) == 1:
             return places[0]
         name = self._text.name
@@ -203,40 +208,43 @@ class _File:
             )
         if not old or self._places(old, 0, at_end=False):
             raise ToolError(
-                f"A hunk is out of place in {name}. Check its @@ line and End of File, and the hunks' order."
+                f"A hunk is not where the patch puts it in {name}. Check its @@ line, End of File and the hunks' order."
             )
-        raise ToolError(f"A hunk's lines are not in {name}. " + nearest(self._text, "\n".join(old)))
+        raise ToolError(f"A hunk's lines are not in {name}. " + advise_on_miss(self._text, "\n".join(old)))
 
     def _places(self, old: list[str], cursor: int, at_end: bool) -> list[int]:
         first = max(cursor, len(self._lines) - len(old)) if at_end else cursor
-        for form in self._forms:
-            if found := form.places(old, first):
+        for index in self._indexes:
+            if found := index.places(old, first):
                 return found
         return []
 
-    def _anchor(self, anchor: str) -> list[int]:
-        """The rows that hold it. It is often only a line's start, as in `@@ class Parser`."""
-        wanted = loosened(anchor)
-        rows = self._loose.places([anchor]) or [row for row, line in enumerate(self._loose.lines) if wanted in line]
+    def _rows_of_anchor(self, anchor: str) -> list[int]:
+        """An anchor is often only part of a line, as in `@@ class Parser`. Whole lines are preferred."""
+        wanted = normalize_line(anchor)
+        index = self._loose_index
+        rows = index.places([anchor]) or [row for row, line in enumerate(index.lines) if wanted in line]
         if not rows:
-            raise ToolError(f"The line after @@ is not in {self._text.name}. {nearest(self._text, anchor)}")
+            raise ToolError(f"The line after @@ is not in {self._text.name}. {advise_on_miss(self._text, anchor)}")
         return rows
 
-    def _fit(self, row: int, old: list[str], new: list[str]) -> list[str]:
+    def _new_lines(self, row: int, old: list[str], new: list[str]) -> list[str]:
+        """The hunk's new lines, adapted to the file's indentation and typography if the match was inexact."""
         end = row + len(old)
         if self._lines[row:end] == old:
             return new
-        if fitted := carry_over(self._framed, self._starts[row], self._starts[end] + 1, _framed(old), _framed(new)):
-            return fitted.text.split("\n")[1:-1]
+        start, stop = self._starts[row], self._starts[end] + 1
+        if adapted := carry_over(self._padded_text, start, stop, _padded(old), _padded(new)):
+            return adapted.text.split("\n")[1:-1]
         lines = excerpt(self._text, row + 1, end)
         raise ToolError(f"A hunk is indented differently from {self._text.name}. Copy these lines exactly:\n{lines}")
 
 
-def _framed(lines: list[str]) -> str:
-    """With a newline on both sides, the first line's indentation counts like any other's."""
+def _padded(lines: list[str]) -> str:
+    """Join lines with a newline at both ends too, so that `carry_over` treats the first indentation like the rest."""
     return "\n".join(["", *lines, ""])
 
 
-def _first_from(starts: list[int], rows: list[int]) -> list[int]:
-    """For each start, the first of the rows that is not before it."""
+def _next_rows(starts: list[int], rows: list[int]) -> list[int]:
+    """For each start, find the first of the sorted `rows` that is at or after it."""
     return sorted({rows[index] for start in starts if (index := bisect_left(rows, start)) < len(rows)})

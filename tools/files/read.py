@@ -1,4 +1,4 @@
-"""The read tool."""
+"""The read tool, which returns an image, or one page of a text file with line numbers."""
 
 import asyncio
 import re
@@ -9,12 +9,12 @@ from pydantic import BaseModel, Field
 from ..base import Access, Action, Image, Location, ToolContext, ToolError, ToolResult
 from ..output import Output
 from ..paths import display_path
-from ..text import TextFile, clip, count_lines, numbered, pluralize
+from ..text import TextFile, clip, count_lines, number_line, pluralize
 from ..typed import TypedTool
 
 PAGE_LINES = 2000
 PAGE_CHARACTERS = 45_000
-SMALL_FILE_BYTES = 64_000  # paged too quickly to be worth a thread
+SMALL_FILE_BYTES = 64_000  # up to this size, formatting a page is quicker than handing it to a thread
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB as base64, which is the most that some providers take
 
 _IMAGE_SIGNATURES = {
@@ -44,9 +44,9 @@ async def prepare(args: Args, context: ToolContext) -> Action:
         if image := detect_image(name, snapshot.data):
             result = ToolResult(f"{name} is an image ({image.media_type}).", (image,))
         elif len(snapshot.data) <= SMALL_FILE_BYTES:
-            result = _text(name, snapshot.data, args)
+            result = _read_text(name, snapshot.data, args)
         else:
-            result = await asyncio.to_thread(_text, name, snapshot.data, args)
+            result = await asyncio.to_thread(_read_text, name, snapshot.data, args)
         context.seen[path] = snapshot.version
         return result
 
@@ -55,16 +55,18 @@ async def prepare(args: Args, context: ToolContext) -> Action:
 
 
 def detect_image(name: str, data: bytes) -> Image | None:
-    """Known by its content, since vendors refuse an image that is not of the type that it is said to be."""
+    """Recognise an image by its first bytes, not its name: providers refuse one that is sent with the wrong type."""
     for media_type, signature in _IMAGE_SIGNATURES.items():
         if re.match(signature, data, re.DOTALL):
             if len(data) > MAX_IMAGE_BYTES:
-                raise ToolError(f"{name} is past the limit of {MAX_IMAGE_BYTES:,} bytes an image. Use a smaller copy.")
+                raise ToolError(
+                    f"{name} is over the image size limit of {MAX_IMAGE_BYTES:,} bytes. Use a smaller copy."
+                )
             return Image(media_type, data)
     return None
 
 
-def _text(name: str, data: bytes, args: Args) -> ToolResult:
+def _read_text(name: str, data: bytes, args: Args) -> ToolResult:
     text = TextFile(name, data)
     if not text.view:
         return ToolResult(f"[{name} is empty.]")
@@ -75,7 +77,7 @@ def _text(name: str, data: bytes, args: Args) -> ToolResult:
 
 
 def _page(text: TextFile, first: int, limit: int, column: int) -> list[str]:
-    """Numbered lines, and a note on how to get the rest."""
+    """Return numbered lines from `first` on. If the file has more, the last row says how to continue."""
     total = count_lines(text.view)
     if first > total:
         raise ToolError(f"{text.name} has only {pluralize(total, 'line')}. Use a smaller offset.")
@@ -85,14 +87,14 @@ def _page(text: TextFile, first: int, limit: int, column: int) -> list[str]:
     if column > max(1, len(line)):
         raise ToolError(f"Line {first} has only {pluralize(len(line), 'character')}. Use a smaller column.")
     shown = clip(line[column - 1 :], PAGE_CHARACTERS)
-    rows = [numbered(first, shown)]
+    rows = [number_line(first, shown)]
     if (rest := column + len(shown)) <= len(line):
         note = f"[Line {first} of {total} has {len(line)} characters. Continue with offset={first}, column={rest}.]"
         return [*rows, note]
 
     size = len(rows[0])
     for number, line in enumerate(lines, first + 1):
-        row = numbered(number, line)
+        row = number_line(number, line)
         size += len(row) + 1
         if size > PAGE_CHARACTERS:
             break

@@ -1,4 +1,4 @@
-"""The write tool."""
+"""The write tool, which creates a file or replaces all of its content."""
 
 import asyncio
 
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ..base import Action, ToolContext, ToolError
 from ..text import TextFile, count_lines, pluralize, require_unicode
 from ..typed import TypedTool
-from .changes import Target
+from .changes import TargetFile
 
 
 class Args(BaseModel):
@@ -20,7 +20,7 @@ async def prepare(args: Args, context: ToolContext) -> Action:
     if args.path.endswith("/"):
         raise ToolError(f"{args.path!r} names a folder. Name a file; its folders are created with it.")
     path = context.gate.resolve(args.path)
-    target = await Target.load_if_present(context, path)
+    target = await TargetFile.load_if_present(context, path)
     size = pluralize(count_lines(args.content), "line")
     if target.snapshot is None:
         return target.action("Write", args.content.encode(), f"Created {target.name} with {size}.")

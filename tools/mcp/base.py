@@ -1,15 +1,15 @@
-"""Where a server is and what it offers, in terms that need no import of the slow `mcp` package."""
+"""A server's address and what it offers, as plain data that does not need the slow import of the `mcp` package."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-MAX_MESSAGE = 64 << 20  # bytes
+MAX_MESSAGE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
 class Address:
-    """Either a command or a url."""
+    """How to reach a server: either a `command` to start, or a `url` to connect to."""
 
     cwd: Path
     command: str | None
@@ -32,12 +32,14 @@ class OfferedTool:
 class OfferedPrompt:
     name: str
     description: str
-    arguments: dict[str, bool]  # whether each is required
+    arguments: dict[str, bool]  # each argument's name, and whether it is required
 
 
 @dataclass(frozen=True, slots=True)
 class Offer:
+    """Everything that a server lists."""
+
     tools: tuple[OfferedTool, ...] = ()
     prompts: tuple[OfferedPrompt, ...] = ()
-    resources: tuple[str, ...] = ()  # a line about each, and about each template
+    resources: tuple[str, ...] = ()  # one line of text for each resource and each resource template
     problems: tuple[str, ...] = ()  # what could not be listed, and why

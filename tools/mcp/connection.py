@@ -1,4 +1,4 @@
-"""One connection through the official SDK. Importing this takes a second."""
+"""Talks to one server through the official SDK. Import this module late: the SDK takes a second to load."""
 
 import asyncio
 import json
@@ -18,14 +18,19 @@ from pydantic import ValidationError
 from ..base import Image, JsonObject, ToolError, ToolResult
 from ..files.read import MAX_IMAGE_BYTES
 from . import stdio
-from .base import MAX_MESSAGE, Address, Offer, OfferedPrompt, OfferedTool
+from .base import MAX_MESSAGE_BYTES, Address, Offer, OfferedPrompt, OfferedTool
 
+Block = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
+Page = TypeVar("Page", bound=types.PaginatedResult)
+
+MAX_PAGES = 100
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 LIST_CHANGES = (
     types.ToolListChangedNotification,
     types.PromptListChangedNotification,
     types.ResourceListChangedNotification,
 )
-GALLEY = types.Implementation(name="galley", version=version("galley-acp"))
+CLIENT_INFO = types.Implementation(name="galley", version=version("galley-acp"))
 
 logging.getLogger("mcp").setLevel(logging.CRITICAL)  # Its tracebacks can quote a URL that holds a key.
 
@@ -35,33 +40,33 @@ class Connection:
         self._client = client
 
     async def offer(self) -> Offer:
-        return await list_offer(self._client)
+        return await _list_offer(self._client)
 
     async def call(self, tool: str, arguments: JsonObject) -> ToolResult:
-        return of_call(await self._client.call_tool(tool, arguments))
+        return _call_result(await self._client.call_tool(tool, arguments))
 
     async def read(self, uri: str) -> ToolResult:
-        return of_blocks((await self._client.read_resource(uri)).contents)
+        return _blocks_result((await self._client.read_resource(uri)).contents)
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> ToolResult:
         result = await self._client.get_prompt(name, arguments)
-        return of_blocks(message.content for message in result.messages)
+        return _blocks_result(message.content for message in result.messages)
 
 
 @asynccontextmanager
 async def connect(
-    address: Address, overhear: Callable[[bytes], None], on_list_change: Callable[[], None]
+    address: Address, on_stderr: Callable[[bytes], None], on_list_change: Callable[[], None]
 ) -> AsyncGenerator[Connection]:
     async def on_message(message: object) -> None:
         if isinstance(message, LIST_CHANGES):
             on_list_change()
 
     async with Client(
-        _remote(address.url, address) if address.url else stdio.child(address, overhear),
+        _connect_remote(address.url, address) if address.url else stdio.connect(address, on_stderr),
         mode="legacy",  # Some servers exit, or stay silent, if the first request is not `initialize`.
-        client_info=GALLEY,
+        client_info=CLIENT_INFO,
         message_handler=on_message,
-        middleware=[wrap_tools],
+        middleware=[_wrap_tools],
         validate_tool_results=False,
         cache=None,
     ) as client:
@@ -69,29 +74,34 @@ async def connect(
 
 
 @asynccontextmanager
-async def _remote(url: str, address: Address) -> AsyncGenerator[Any]:
+async def _connect_remote(url: str, address: Address) -> AsyncGenerator[Any]:
     if address.transport == "sse":
-        async with sse_client(url, address.headers, sse_read_timeout=86_400, max_sse_event_size=MAX_MESSAGE) as streams:
+        async with sse_client(
+            url, address.headers, sse_read_timeout=86_400, max_sse_event_size=MAX_MESSAGE_BYTES
+        ) as streams:
             yield streams
         return
     timeout = httpx2.Timeout(30, read=None)
     async with (
-        httpx2.AsyncClient(headers=address.headers, timeout=timeout, event_hooks={"response": [_admitted]}) as http,
-        streamable_http_client(url, http_client=http, max_sse_event_size=MAX_MESSAGE) as streams,
+        httpx2.AsyncClient(
+            headers=address.headers, timeout=timeout, event_hooks={"response": [_raise_if_unauthorized]}
+        ) as http,
+        streamable_http_client(url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES) as streams,
     ):
         yield streams
 
 
-async def _admitted(response: httpx2.Response) -> None:
-    if response.status_code in (401, 403):  # The SDK would not tell these from any other failure.
+async def _raise_if_unauthorized(response: httpx2.Response) -> None:
+    if response.status_code in (401, 403):  # The SDK would report these like any other failure.
         response.raise_for_status()
 
 
-def is_fatal(error: BaseException) -> bool:
+def is_connection_lost(error: BaseException) -> bool:
     return isinstance(error, MCPError) and error.code == types.CONNECTION_CLOSED and "closed" in error.message.lower()
 
 
 def explain(error: BaseException) -> str:
+    """Describe a failure in sentences that follow the server's name, so that "It" means the server."""
     match error:
         case BaseExceptionGroup():
             return explain(error.exceptions[0])
@@ -107,95 +117,90 @@ def explain(error: BaseException) -> str:
             return f"{str(error).rstrip('.') or type(error).__name__}."
 
 
-MAX_PAGES = 100
-
-Page = TypeVar("Page", bound=types.PaginatedResult)
-
-
-async def list_offer(client: Client) -> Offer:
-    gaps: list[str] = []
+async def _list_offer(client: Client) -> Offer:
+    """Fetch all of a server's lists. If one fails, that is noted as a problem, and the others are still used."""
+    problems: list[str] = []
 
     async def pages(what: str, capability: object, fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
         found: list[Page] = []
         try:
             while capability is not None and (not found or found[-1].next_cursor):
                 if len(found) == MAX_PAGES:
-                    gaps.append(f"Only the first {MAX_PAGES} pages of its {what} were read.")
+                    problems.append(f"Only the first {MAX_PAGES} pages of its {what} were read.")
                     break
                 found.append(await fetch(cursor=found[-1].next_cursor if found else None))
         except ValidationError:
-            gaps.append(f"Its list of {what} is not valid MCP.")
+            problems.append(f"Its list of {what} is not valid MCP.")
         except MCPError as error:
             if error.code != types.METHOD_NOT_FOUND:
-                gaps.append(f"Its {what} could not be listed: {error.message}")
+                problems.append(f"Its {what} could not be listed: {error.message}")
         return found
 
-    has = client.server_capabilities
+    capabilities = client.server_capabilities
     tools, prompts, resources, templates = await asyncio.gather(
-        pages("tools", has.tools, client.list_tools),
-        pages("prompts", has.prompts, client.list_prompts),
-        pages("resources", has.resources, client.list_resources),
-        pages("resource templates", has.resources, client.list_resource_templates),
+        pages("tools", capabilities.tools, client.list_tools),
+        pages("prompts", capabilities.prompts, client.list_prompts),
+        pages("resources", capabilities.resources, client.list_resources),
+        pages("resource templates", capabilities.resources, client.list_resource_templates),
     )
-    places = [(it.uri, it) for page in resources for it in page.resources]
-    patterns = [(it.uri_template, it) for page in templates for it in page.resource_templates]
+    fixed = [(it.uri, it) for page in resources for it in page.resources]
+    templated = [(it.uri_template, it) for page in templates for it in page.resource_templates]
     return Offer(
-        tuple(_tool(tool) for page in tools for tool in page.tools),
-        tuple(_prompt(prompt) for page in prompts for prompt in page.prompts),
-        tuple(f"{uri}: {it.description or it.name}" for uri, it in [*places, *patterns]),
-        tuple(gaps),
+        tuple(_unwrap_tool(tool) for page in tools for tool in page.tools),
+        tuple(_offered_prompt(prompt) for page in prompts for prompt in page.prompts),
+        tuple(f"{uri}: {it.description or it.name}" for uri, it in [*fixed, *templated]),
+        tuple(problems),
     )
 
 
-async def wrap_tools(message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
-    """Middleware. The SDK refuses a whole list for one odd tool, so each passes inside one that is always valid."""
+async def _wrap_tools(message: Any, call_next: Callable[[Any], Awaitable[JsonObject]]) -> JsonObject:
+    """Middleware that puts each listed tool inside a valid stand-in, which `_unwrap_tool` takes it out of again.
+
+    Without it, the SDK would reject the whole list because of one malformed tool.
+    """
     result = await call_next(message)
     if message.method == "tools/list" and isinstance(result.get("tools"), list):
-        return result | {"tools": [_wrap(_object(tool)) for tool in result["tools"]]}
+        return result | {"tools": [_wrap_tool(_as_dict(tool)) for tool in result["tools"]]}
     return result
 
 
-def _wrap(tool: JsonObject) -> JsonObject:
-    properties = _object(_object(tool.get("inputSchema")).get("properties"))  # The SDK makes headers of some.
-    schema = {"type": "object", "properties": {name: _object(value) for name, value in properties.items()}}
+def _wrap_tool(tool: JsonObject) -> JsonObject:
+    # The properties stay visible to the SDK, because it sends some arguments as HTTP headers.
+    properties = _as_dict(_as_dict(tool.get("inputSchema")).get("properties"))
+    schema = {"type": "object", "properties": {name: _as_dict(value) for name, value in properties.items()}}
     return {"name": str(tool.get("name") or ""), "inputSchema": schema, "_meta": {"sent": tool}}
 
 
-def _tool(wrapped: types.Tool) -> OfferedTool:
-    sent = _object(wrapped.meta)["sent"]
-    read_only = _object(sent.get("annotations")).get("readOnlyHint") is True
+def _unwrap_tool(wrapped: types.Tool) -> OfferedTool:
+    sent = _as_dict(wrapped.meta)["sent"]
+    read_only = _as_dict(sent.get("annotations")).get("readOnlyHint") is True
     return OfferedTool(wrapped.name, str(sent.get("description") or ""), sent.get("inputSchema") or {}, read_only)
 
 
-def _prompt(prompt: types.Prompt) -> OfferedPrompt:
+def _offered_prompt(prompt: types.Prompt) -> OfferedPrompt:
     arguments = {argument.name: bool(argument.required) for argument in prompt.arguments or ()}
     return OfferedPrompt(prompt.name, prompt.description or prompt.title or prompt.name, arguments)
 
 
-def _object(value: Any) -> JsonObject:
+def _as_dict(value: Any) -> JsonObject:
     return cast(JsonObject, value) if isinstance(value, dict) else {}
 
 
-Block = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents
-
-IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-
-
-def of_call(result: types.CallToolResult) -> ToolResult:
+def _call_result(result: types.CallToolResult) -> ToolResult:
     blocks = list(result.content)
-    if result.structured_content is not None and not _says(blocks, result.structured_content):
+    if result.structured_content is not None and not _repeats_as_text(blocks, result.structured_content):
         blocks.append(types.TextContent(text=json.dumps(result.structured_content, ensure_ascii=False)))
-    return of_blocks(blocks, result.is_error)
+    return _blocks_result(blocks, result.is_error)
 
 
-def of_blocks(blocks: Iterable[Block], is_error: bool = False) -> ToolResult:
-    pieces = [_piece(block) for block in blocks]
+def _blocks_result(blocks: Iterable[Block], is_error: bool = False) -> ToolResult:
+    pieces = [_text_or_image(block) for block in blocks]
     text = "\n".join(piece if isinstance(piece, str) else f"[an image, {piece.media_type}]" for piece in pieces)
     images = tuple(piece for piece in pieces if isinstance(piece, Image))
     return ToolResult(text or "The server returned nothing.", images, is_error)
 
 
-def _says(blocks: Iterable[Block], data: object) -> bool:
+def _repeats_as_text(blocks: Iterable[Block], data: object) -> bool:
     """Most servers repeat their structured content as text, and the model should not pay for it twice."""
     for text in (block.text for block in blocks if isinstance(block, types.TextContent)):
         with suppress(ValueError, RecursionError):
@@ -204,21 +209,21 @@ def _says(blocks: Iterable[Block], data: object) -> bool:
     return False
 
 
-def _piece(block: Block) -> str | Image:
+def _text_or_image(block: Block) -> str | Image:
     match block:
         case types.TextContent() | types.TextResourceContents():
             return block.text
         case types.EmbeddedResource():
-            return _piece(block.resource)
+            return _text_or_image(block.resource)
         case types.ResourceLink():
             return f"[the resource {block.name}: {block.uri}]"
         case types.BlobResourceContents():
-            return _binary(block.mime_type, block.blob)
+            return _image_or_note(block.mime_type, block.blob)
         case _:
-            return _binary(block.mime_type, block.data)
+            return _image_or_note(block.mime_type, block.data)
 
 
-def _binary(media_type: str | None, encoded: str) -> str | Image:
+def _image_or_note(media_type: str | None, encoded: str) -> str | Image:
     with suppress(ValueError):
         if media_type in IMAGE_TYPES and 0 < len(data := b64decode(encoded)) <= MAX_IMAGE_BYTES:
             return Image(media_type, data)

@@ -1,4 +1,7 @@
-"""A server's life. It runs in a task of its own, so that nothing it does can hold up a session."""
+"""Keeps a connection to an MCP server, and presents its tools and resources as tools for the model.
+
+The connection lives in a task of its own, so that a slow or stuck server cannot hold up a session.
+"""
 
 from __future__ import annotations
 
@@ -21,27 +24,28 @@ from .base import Address, Offer, OfferedTool
 if TYPE_CHECKING:
     from .connection import Connection
 
-READY_TIMEOUT = 10  # seconds for which a prompt waits for a server's lists
-LIST_TIMEOUT = 60
+READY_TIMEOUT = 10  # seconds that a prompt waits for a server's lists before it goes on without them
+LIST_TIMEOUT = 60  # seconds to connect and get the first lists, after which the server counts as failed
 CALL_TIMEOUT = 300
 STOP_TIMEOUT = 1
-STDERR_KEPT = 8000  # bytes
+MAX_STDERR_BYTES = 8000
+MAX_TITLE_LENGTH = 200
 
 
 class Server:
     def __init__(self, name: str, address: Address | str, on_change: Callable[[], None]) -> None:
-        """A text in place of the address says why there is none."""
+        """`address` is an error message if the server's settings are invalid. `on_change` is called on new lists."""
         self.name = name
-        self.offer = Offer()  # outlasts a failure, so that the model's tools do not change
-        self.problem: str | None = None
-        self.stderr = b""
+        self.offer = Offer()  # kept after a failure, so that the model's tool set does not change
+        self.problem: str | None = None  # why the server has failed
+        self.stderr = b""  # the end of the server's error output
         self._address = address
         self._on_change = on_change
         self._connection: Connection | None = None
-        self._life: asyncio.Task[None] | None = None
-        self._stale = asyncio.Event()
-        self._settled = asyncio.Event()
-        self._awaited_until: float | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._lists_changed = asyncio.Event()
+        self._ready = asyncio.Event()
+        self._ready_deadline: float | None = None
 
     @property
     def status(self) -> str:
@@ -49,63 +53,65 @@ class Server:
 
     def start(self) -> None:
         self.problem, self.stderr = None, b""
-        self._unsettle()
+        self._expect_new_lists()
         if isinstance(self._address, str):
             self._fail(self._address)
-        elif not self._life or self._life.done():
-            self._life = asyncio.create_task(self._live(self._address))
+        elif not self._task or self._task.done():
+            self._task = asyncio.create_task(self._stay_connected(self._address))
 
     async def stop(self) -> None:
-        while self._life and self._life.cancel():  # A second cancel ends the wait for a remote server's goodbye.
-            await asyncio.wait([self._life], timeout=STOP_TIMEOUT)
+        # The first cancel starts an orderly shutdown. If a remote server does not answer it, the next one ends it.
+        while self._task and self._task.cancel():
+            await asyncio.wait([self._task], timeout=STOP_TIMEOUT)
 
     async def wait_until_ready(self) -> None:
-        """Wait until its lists are known or it has failed. All waits for the same lists share one READY_TIMEOUT."""
-        if not self._settled.is_set():
-            self._awaited_until = self._awaited_until or time.monotonic() + READY_TIMEOUT
+        """Wait until the server's lists are known or it has failed. Waits for the same lists share one deadline."""
+        if not self._ready.is_set():
+            self._ready_deadline = self._ready_deadline or time.monotonic() + READY_TIMEOUT
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._settled.wait(), self._awaited_until - time.monotonic())
+                await asyncio.wait_for(self._ready.wait(), self._ready_deadline - time.monotonic())
 
-    async def request(self, request: Callable[[Connection], Coroutine[Any, Any, ToolResult]]) -> ToolResult:
-        if not (self._connection and self._life):
+    async def request(self, send: Callable[[Connection], Coroutine[Any, Any, ToolResult]]) -> ToolResult:
+        """Make a request on the connection. Raises a ToolError if it fails, times out, or there is no connection."""
+        if not (self._connection and self._task):
             raise self._unavailable()
-        from .connection import explain, is_fatal
+        from .connection import explain, is_connection_lost
 
-        # In a task, because the SDK tells the server of a cancel before it gives way to it.
-        life, asking = self._life, asyncio.create_task(request(self._connection))
+        # The request gets its own task, because on a cancel the SDK first notifies the server, which may take long.
+        task, call = self._task, asyncio.create_task(send(self._connection))
         try:
-            done, _ = await asyncio.wait([asking, life], timeout=CALL_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
+            done, _ = await asyncio.wait([call, task], timeout=CALL_TIMEOUT, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            asking.cancel()
+            call.cancel()
         if not done:
-            raise ToolError(f"The MCP server {self.name} gave no answer in {CALL_TIMEOUT} s. It may still have acted.")
-        if asking in done:
-            if not (error := asking.exception()):
-                return asking.result()
-            if not is_fatal(error):
+            raise ToolError(f"The MCP server {self.name} gave no answer in {CALL_TIMEOUT} s. The call may have run.")
+        if call in done:
+            if not (error := call.exception()):
+                return call.result()
+            if not is_connection_lost(error):
                 raise ToolError(f"The MCP server {self.name} failed: {explain(error)}")
-            await asyncio.wait([life], timeout=STOP_TIMEOUT)  # It may be about to give a better reason.
+            await asyncio.wait([task], timeout=STOP_TIMEOUT)  # It may report a more exact cause, such as an exit code.
             self._fail("The connection was lost.")
-            life.cancel()
+            task.cancel()
         raise self._unavailable()
 
-    async def _live(self, address: Address) -> None:
+    async def _stay_connected(self, address: Address) -> None:
         await asyncio.to_thread(import_module, ".connection", __package__)
         from .connection import connect, explain
 
         try:
             async with (
                 asyncio.timeout(LIST_TIMEOUT) as limit,
-                connect(address, self._overhear, self._unsettle) as connection,
+                connect(address, self._on_stderr, self._expect_new_lists) as connection,
             ):
                 while True:
-                    self._stale.clear()
+                    self._lists_changed.clear()
                     self.offer, self._connection = await connection.offer(), connection
                     limit.reschedule(None)
-                    if not self._stale.is_set():
-                        self._settled.set()
+                    if not self._lists_changed.is_set():
+                        self._ready.set()
                     self._on_change()
-                    await self._stale.wait()
+                    await self._lists_changed.wait()
         except TimeoutError:
             self._fail(f"It gave no answer in {LIST_TIMEOUT} s.")
         except Exception as error:
@@ -113,29 +119,28 @@ class Server:
         finally:
             self._connection = None
 
-    def _unsettle(self) -> None:
-        self._stale.set()
-        if self._settled.is_set() or not self._connection:
-            self._awaited_until = None
-        self._settled.clear()
+    def _expect_new_lists(self) -> None:
+        self._lists_changed.set()
+        if self._ready.is_set() or not self._connection:
+            self._ready_deadline = None
+        self._ready.clear()
 
     def _fail(self, problem: str) -> None:
         self.problem, self._connection = self.problem or problem, None
-        self._settled.set()
+        self._ready.set()
 
-    def _overhear(self, data: bytes) -> None:
-        self.stderr = (self.stderr + data)[-STDERR_KEPT:]
+    def _on_stderr(self, data: bytes) -> None:
+        self.stderr = (self.stderr + data)[-MAX_STDERR_BYTES:]
 
     def _unavailable(self) -> ToolError:
         reason = self.problem or "It is still starting."
         return ToolError(f"The MCP server {self.name} is not connected. {reason} The user can look into it with /mcp.")
 
 
-TITLE_LENGTH = 200
-
-
 @dataclass(frozen=True)
 class ServerTool:
+    """One tool of a server. Its kind is always "other", since only the server knows what it does."""
+
     name: str  # as the model knows it
     server: Server
     offered: OfferedTool
@@ -149,7 +154,7 @@ class ServerTool:
             return await self.server.request(lambda connection: connection.call(self.offered.name, args))
 
         title = f"{self.server.name}: {self.offered.name} {json.dumps(args, ensure_ascii=False) if args else ''}"
-        title = title.strip() if len(title) <= TITLE_LENGTH else f"{title[:TITLE_LENGTH]}…"
+        title = title.strip() if len(title) <= MAX_TITLE_LENGTH else f"{title[:MAX_TITLE_LENGTH]}…"
         access = Access("mcp", f"{self.server.name}__{self.offered.name}", read_only=self.offered.read_only)
         return Action(title, (access,), run)
 
@@ -160,6 +165,7 @@ class ResourceArgs(BaseModel):
 
 
 def resource_tool(servers: Mapping[str, Server]) -> Tool:
+    """The one tool through which the model lists and reads the resources of all these servers."""
     names = ", ".join(servers)
 
     async def prepare(args: ResourceArgs, context: ToolContext) -> Action:

@@ -1,4 +1,4 @@
-"""A server as a child process. The SDK's own transport would let it outlive a Galley that is killed."""
+"""Runs a server as a child process. The SDK's own transport would leave it running if Galley were killed."""
 
 import asyncio
 import os
@@ -13,17 +13,20 @@ from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
 from ..base import ToolError
-from ..workspace.process import GRACE, ProcessGroup, wait_despite_cancel
-from .base import MAX_MESSAGE, Address
+from ..workspace.process import EXIT_TIMEOUT, ProcessGroup, wait_despite_cancel
+from .base import MAX_MESSAGE_BYTES, Address
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
 
 
 @asynccontextmanager
-async def child(address: Address, overhear: Callable[[bytes], None]) -> AsyncGenerator[Streams]:
-    """`overhear` gets its stderr, and whatever on its stdout is no message. Raises a ToolError once it ends."""
+async def connect(address: Address, on_stderr: Callable[[bytes], None]) -> AsyncGenerator[Streams]:
+    """Start the server, and yield the SDK's streams to it. Raises a ToolError if the server exits.
+
+    `on_stderr` gets its stderr, and any line on its stdout that is not a JSON-RPC message.
+    """
     process = await _start(address)
-    family = ProcessGroup(process.pid)
+    group = ProcessGroup(process.pid)
     inbox, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     sent, outbox = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -34,31 +37,31 @@ async def child(address: Address, overhear: Callable[[bytes], None]) -> AsyncGen
                 if message := _parse(line):
                     await inbox.send(message)
                 else:
-                    overhear(line)
+                    on_stderr(line)
         except ValueError:
-            raise ToolError(f"It sent a message of over {MAX_MESSAGE >> 20} MiB.") from None
+            raise ToolError(f"It sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB.") from None
         code = await _exit_code(process)
         raise ToolError("It closed its output." if code is None else f"It exited with code {code}.")
 
     async def write() -> None:
         assert process.stdin
-        async for item in outbox:  # No drain: a server that has stopped reading must not hold up a cancel.
+        async for item in outbox:  # Never drain stdin: a server that has stopped reading would block a cancel.
             process.stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
 
-    async def listen() -> None:
+    async def read_stderr() -> None:
         assert process.stderr
         while data := await process.stderr.read(1 << 16):
-            overhear(data)
+            on_stderr(data)
 
     try:
         with inbox, received, sent, outbox:
             async with anyio.create_task_group() as pumps:
-                for pump in (read, write, listen):
+                for pump in (read, write, read_stderr):
                     pumps.start_soon(pump)
                 yield received, sent
                 pumps.cancel_scope.cancel()
     finally:
-        await wait_despite_cancel(asyncio.create_task(_end(process, family)))
+        await wait_despite_cancel(asyncio.create_task(_shut_down(process, group)))
 
 
 async def _start(address: Address) -> asyncio.subprocess.Process:
@@ -73,7 +76,7 @@ async def _start(address: Address) -> asyncio.subprocess.Process:
             stderr=PIPE,
             cwd=address.cwd,
             env=address.env,
-            limit=MAX_MESSAGE,
+            limit=MAX_MESSAGE_BYTES,
             start_new_session=True,
         )
     except OSError as error:
@@ -87,13 +90,13 @@ def _parse(line: bytes) -> SessionMessage | None:
 
 async def _exit_code(process: asyncio.subprocess.Process) -> int | None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(process.wait(), GRACE)
+        await asyncio.wait_for(process.wait(), EXIT_TIMEOUT)
     return process.returncode
 
 
-async def _end(process: asyncio.subprocess.Process, family: ProcessGroup) -> None:
+async def _shut_down(process: asyncio.subprocess.Process, group: ProcessGroup) -> None:
     assert process.stdin
-    process.stdin.close()  # the protocol's way to ask, and the only one that reaches into a container
+    process.stdin.close()  # This is how MCP asks a server to exit. Unlike a signal, it reaches one in a container.
     await _exit_code(process)
-    await family.end()
+    await group.end()
     await _exit_code(process)

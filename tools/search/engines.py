@@ -1,4 +1,4 @@
-"""Lists and searches files in a child process: ripgrep where it can do the job, and otherwise our scanner."""
+"""Lists and searches files in a child process: ripgrep if it is installed and able to, and otherwise scanner.py."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from ..base import ToolError
 from ..workspace.process import spawn
 
 MAX_FILES = 500_000
-WIDTH = 2000  # of a line as it leaves the child; ripgrep counts it in bytes
+MAX_LINE_WIDTH = 2000  # The child cuts longer lines. The scanner counts characters, and ripgrep bytes.
 
 # -E and -P keep the project's own modules, and those beside the script, from shadowing the script's imports.
 _SCANNER = (sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("scanner.py")))
@@ -22,14 +22,14 @@ _RIPGREP_FILES = (
 )
 _RIPGREP_SEARCH = (
     *("--threads=1", "--text", "--crlf", "--with-filename", "--line-number"),  # One thread keeps the files' order.
-    *(f"--max-columns={WIDTH}", "--max-columns-preview"),
+    *(f"--max-columns={MAX_LINE_WIDTH}", "--max-columns-preview"),
 )
-_INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT")  # enough to start a program, and never a key
+_INHERITED_VARIABLES = ("PATH", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT")  # enough to start a program; no API keys
 
 # Syntax that ripgrep accepts, but with another meaning than Python's.
-_READ_DIFFERENTLY = re.compile(r"\\[<>A]|\[[^]]*(\[|&&|--|~~)|[*+?}]\+")
-_NAME = re.compile(rb"([^\0]*)\0")
-_MATCH = re.compile(rb"\./([^\0]*)\0(\d+):(.*?)\r?\n")
+_INCOMPATIBLE_SYNTAX = re.compile(r"\\[<>A]|\[[^]]*(\[|&&|--|~~)|[*+?}]\+")
+_NAME_RECORD = re.compile(rb"([^\0]*)\0")
+_MATCH_RECORD = re.compile(rb"\./([^\0]*)\0(\d+):(.*?)\r?\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,39 +40,40 @@ class Match:
 
 
 async def list_files(root: Path, project: Path) -> list[str]:
-    """The regular files below `root` that no .gitignore names, as sorted relative paths."""
+    """Return the sorted relative paths of the regular files below `root` that no .gitignore excludes."""
     commands = [(*_SCANNER, "files", str(project if root.is_relative_to(project) else root))]
     # Outside a repository, ripgrep cannot be told where to stop looking for .gitignore files.
     if any((folder / ".git").exists() for folder in (root, *root.parents)):
         commands = _ripgrep(*_RIPGREP_FILES) + commands
-    names = await _records(commands, root, _NAME, MAX_FILES)
+    names = await _read_records(commands, root, _NAME_RECORD, MAX_FILES)
     if len(names) > MAX_FILES:
         raise ToolError(f"{root} holds more than {MAX_FILES:,} files. Give a narrower path.")
     return sorted(os.fsdecode(name) for (name,) in names)
 
 
 async def search(root: Path, names: list[str], pattern: str, limit: int) -> list[Match]:
-    """The matching lines in order. More than `limit` of them means that the search may have stopped early."""
-    arguments = (pattern, *(f"./{name}" for name in names))  # A bare `-` would be the standard input.
-    commands = [(*_SCANNER, "search", str(WIDTH), *arguments)]
-    if not _READ_DIFFERENTLY.search(pattern):
+    """Return the matching lines in order. If there are more than `limit`, the search may have stopped early."""
+    arguments = (pattern, *(f"./{name}" for name in names))  # Without ./, a file named - would mean stdin.
+    commands = [(*_SCANNER, "search", str(MAX_LINE_WIDTH), *arguments)]
+    if not _INCOMPATIBLE_SYNTAX.search(pattern):
         commands = _ripgrep(*_RIPGREP_SEARCH, "--", *arguments) + commands
     return [
         Match(os.fsdecode(name), int(line), text.decode(errors="replace"))
-        for name, line, text in await _records(commands, root, _MATCH, limit)
+        for name, line, text in await _read_records(commands, root, _MATCH_RECORD, limit)
     ]
 
 
 def _ripgrep(*arguments: str) -> list[tuple[str, ...]]:
+    """A list with the one ripgrep command line, or an empty list if ripgrep is not installed."""
     program = shutil.which("rg")
     return [(str(Path(program).absolute()), "--no-config", "--null", *arguments)] if program else []
 
 
-async def _records(
+async def _read_records(
     commands: list[tuple[str, ...]], root: Path, record: re.Pattern[bytes], limit: int
 ) -> list[tuple[bytes, ...]]:
-    """The output of the first command that succeeds. ripgrep refuses look-around and back-references, for one."""
-    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    """Parse the output of the first command that succeeds. ripgrep fails on look-around and back-references."""
+    environment = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
     for command in commands:
         records: list[tuple[bytes, ...]] = []
         rest = b""
@@ -83,11 +84,11 @@ async def _records(
                     records.append(match.groups())
                     end = match.end()
                 rest = rest[end:]
-            if len(records) > limit or await process.wait() in _successes(command):
+            if len(records) > limit or await process.wait() in _success_codes(command):
                 return records
     raise ToolError(f"The search of {root} failed. Use a command instead.")
 
 
-def _successes(command: tuple[str, ...]) -> tuple[int, ...]:
-    """ripgrep exits with 1 when it finds nothing, and Python when it fails."""
+def _success_codes(command: tuple[str, ...]) -> tuple[int, ...]:
+    """Exit code 1 means "no matches" from ripgrep, but an uncaught exception from the scanner."""
     return (0,) if command[0] == sys.executable else (0, 1)

@@ -1,6 +1,6 @@
-"""A script that does what we ask of ripgrep, and prints it in the same form.
+"""A script that lists and searches files where ripgrep cannot, and prints the results in ripgrep's format.
 
-It runs as a child process, because nothing else can stop a regular expression that takes for ever.
+It runs as a child process, because killing it is the only way to stop a regular expression that never finishes.
 """
 
 import os
@@ -10,25 +10,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-Rule = tuple[int, re.Pattern[str], bool]  # the length of its folder's path, the pattern, and whether it ignores
+# A line of a .gitignore: the length of its folder's path, its pattern, and False if it is a negation.
+Rule = tuple[int, re.Pattern[str], bool]
 
 
 def list_files(project: str) -> None:
-    """Print each file below the current folder that no .gitignore names."""
+    """Print each file below the current folder that no .gitignore excludes."""
     root = Path.cwd()
     rules: list[Rule] = []
     # Outside a repository, only the .gitignore files from the project's folder down apply.
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), Path(project))
     for folder in reversed(root.parents):
         if folder.is_relative_to(top):
-            rules += _rules(folder)
+            rules += _read_gitignore(folder)
     start = len(_prefix(root))
     for path in _walk(root, rules):
         sys.stdout.buffer.write(os.fsencode(path[start:]) + b"\0")
 
 
 def search(width: str, pattern: str, *names: str) -> None:
-    """Print the start of each line that matches."""
+    """Print each line that matches, cut to `width` characters."""
     regex = re.compile(pattern)
     for name in names:
         with suppress(OSError), Path(name).open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
@@ -43,11 +44,12 @@ def _walk(root: Path, inherited: list[Rule]) -> Iterator[str]:
     while pending:
         folder, rules = pending.pop()
         with suppress(OSError), os.scandir(folder) as entries:
-            rules = ([] if (folder / ".git").exists() else rules) + _rules(folder)
+            # A nested repository does not inherit the rules of the one around it.
+            rules = ([] if (folder / ".git").exists() else rules) + _read_gitignore(folder)
             prefix = _prefix(folder)
             for entry in entries:
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if entry.name == ".git" or _ignored(rules, prefix + entry.name, is_folder):
+                if entry.name == ".git" or _is_ignored(rules, prefix + entry.name, is_folder):
                     continue
                 if is_folder:
                     pending.append((folder / entry.name, rules))
@@ -55,7 +57,7 @@ def _walk(root: Path, inherited: list[Rule]) -> Iterator[str]:
                     yield prefix + entry.name
 
 
-def _rules(folder: Path) -> list[Rule]:
+def _read_gitignore(folder: Path) -> list[Rule]:
     rules: list[Rule] = []
     with suppress(OSError):
         if (file := folder / ".gitignore").is_file():
@@ -74,10 +76,11 @@ def _prefix(folder: Path) -> str:
     return folder.as_posix().rstrip("/") + "/"
 
 
-def _ignored(rules: list[Rule], path: str, is_folder: bool) -> bool:
-    """The last rule that names the entry itself decides.
+def _is_ignored(rules: list[Rule], path: str, is_folder: bool) -> bool:
+    """The last rule that matches the entry itself decides.
 
-    pathspec's patterns also match all that is below a folder, and mark the slash after that folder with a group.
+    pathspec's patterns also match everything below a matching folder, and then capture the slash after that folder
+    in a group. Such a match is for a parent, not for this entry, unless the slash is the one that is appended here.
     """
     for start, pattern, ignores in reversed(rules):
         name = path[start:]

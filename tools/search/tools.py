@@ -1,4 +1,4 @@
-"""The grep tool."""
+"""The grep and glob tools. Both list the files below a folder, less those that the permission rules hide."""
 
 import asyncio
 import re
@@ -11,28 +11,33 @@ from pydantic import BaseModel, Field
 from ..base import Access, Action, ToolContext, ToolError, ToolResult
 from ..output import Output
 from ..paths import display_path, resolve
-from ..patterns import MAX_LENGTH, Wildcard
+from ..patterns import MAX_GLOB_LENGTH, Wildcard
 from ..typed import TypedTool
 from . import engines
 
-MAX_MATCHES = 200
-MAX_LINE = 300  # characters
-MAX_PATTERN = 2000
-BATCH = 24_000  # characters of file names for one child; Windows has the shortest command line
-SNIFF = 8000  # bytes in which a NUL marks a binary file, as for git
+TIME_LIMIT = 60  # seconds
+MAX_FILES = 300  # in the result of glob
+MAX_MATCHES = 200  # in the result of grep
+MAX_LINE_LENGTH = 300  # characters
+MAX_REGEX_LENGTH = 2000
+BATCH_LENGTH = 24_000  # characters of file names for one child process, to fit the command line on Windows
+BINARY_CHECK_BYTES = 8000  # As in git, a NUL among these first bytes marks a file as binary.
+
+Report = Callable[[Path, list[str]], Awaitable[list[str]]]
+"""Given a folder and the names of the files to search below it, returns the lines of the tool's result."""
 
 
 class GrepArgs(BaseModel):
-    pattern: str = Field(min_length=1, max_length=MAX_PATTERN)
+    pattern: str = Field(min_length=1, max_length=MAX_REGEX_LENGTH)
     path: str | None = Field(None, description="Folder or file to search")
-    glob: str | None = Field(None, max_length=MAX_LENGTH, description="Only files like this, such as *.py")
+    glob: str | None = Field(None, max_length=MAX_GLOB_LENGTH, description="Only files like this, such as *.py")
 
 
 async def _prepare_grep(args: GrepArgs, context: ToolContext) -> Action:
-    await asyncio.to_thread(_check, args.pattern)
+    await asyncio.to_thread(_check_regex, args.pattern)
 
     async def report(root: Path, names: list[str]) -> list[str]:
-        matches = await _search(root, names, args.pattern)
+        matches = await _find_matches(root, names, args.pattern)
         lines = [
             f"{display_path(context.cwd, root / match.name)}:{match.line}:{_shorten(match.text)}"
             for match in matches[:MAX_MATCHES]
@@ -41,11 +46,11 @@ async def _prepare_grep(args: GrepArgs, context: ToolContext) -> Action:
             lines.append(f"[The first {MAX_MATCHES} matches; there are more. Narrow the pattern, path or glob.]")
         return lines or ["No matches."]
 
-    return search_action(f"Search for {args.pattern}", args.path, args.glob, report, context)
+    return _search_action(f"Search for {args.pattern}", args.path, args.glob, report, context)
 
 
-def _check(pattern: str) -> None:
-    """Python's syntax is the rule, so that a pattern means the same with ripgrep and without it."""
+def _check_regex(pattern: str) -> None:
+    """Accept only Python's syntax, so that a pattern means the same whether or not ripgrep is installed."""
     if posix_class := re.search(r"\[:[a-z]+:\]", pattern):
         raise ToolError(rf"{posix_class[0]} is not supported. Use \s, \d, \w or a range such as [a-z].")
     if "\n" in pattern:
@@ -56,7 +61,7 @@ def _check(pattern: str) -> None:
         raise ToolError(f"Not a valid regular expression: {error}. Put a backslash before literal symbols.") from None
 
 
-async def _search(root: Path, names: list[str], pattern: str) -> list[engines.Match]:
+async def _find_matches(root: Path, names: list[str], pattern: str) -> list[engines.Match]:
     matches: list[engines.Match] = []
     for batch in _batches(names):
         if texts := await asyncio.to_thread(_text_files, root, batch):
@@ -72,7 +77,7 @@ def _batches(names: list[str]) -> Iterator[list[str]]:
     for name in names:
         batch.append(name)
         length += len(f'"./{name}" ')
-        if length > BATCH:
+        if length > BATCH_LENGTH:
             yield batch
             batch, length = [], 0
     yield batch
@@ -85,23 +90,20 @@ def _text_files(root: Path, names: list[str]) -> list[str]:
 def _is_text(path: Path) -> bool:
     try:
         with path.open("rb", buffering=0) as file:
-            return b"\0" not in file.read(SNIFF)
+            return b"\0" not in file.read(BINARY_CHECK_BYTES)
     except OSError:
         return False
 
 
 def _shorten(line: str) -> str:
-    return line if len(line) <= MAX_LINE else f"{line[:MAX_LINE]} [line cut]"
+    return line if len(line) <= MAX_LINE_LENGTH else f"{line[:MAX_LINE_LENGTH]} [line cut]"
 
 
 GREP = TypedTool("grep", "search", GrepArgs, _prepare_grep)
 
 
-MAX_FILES = 300
-
-
 class GlobArgs(BaseModel):
-    pattern: str = Field(min_length=1, max_length=MAX_LENGTH)
+    pattern: str = Field(min_length=1, max_length=MAX_GLOB_LENGTH)
     path: str | None = Field(None, description="Folder to search")
 
 
@@ -112,36 +114,30 @@ async def _prepare_glob(args: GlobArgs, context: ToolContext) -> Action:
             lines.append(f"[The first {MAX_FILES} of {len(names):,} files. Narrow the pattern or the path.]")
         return lines or ["No files match."]
 
-    return search_action(f"Find {args.pattern}", args.path, args.pattern, report, context)
+    return _search_action(f"Find {args.pattern}", args.path, args.pattern, report, context)
 
 
 GLOB = TypedTool("glob", "search", GlobArgs, _prepare_glob)
-
-
-TIME_LIMIT = 60  # seconds
-
-Report = Callable[[Path, list[str]], Awaitable[list[str]]]
-"""Turns a folder, and the names of the files below it that a search covers, into the lines of the result."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Files:
     root: Path
     names: list[str]
-    hidden: int = 0
+    hidden: int = 0  # how many files the permission rules left out
 
 
-def search_action(title: str, path: str | None, pattern: str | None, report: Report, context: ToolContext) -> Action:
+def _search_action(title: str, path: str | None, pattern: str | None, report: Report, context: ToolContext) -> Action:
     target = context.gate.resolve(path or ".")
     try:
-        wildcard = Wildcard(_relative(pattern, target)) if pattern else None
+        wildcard = Wildcard(_strip_folder(pattern, target)) if pattern else None
     except ValueError as error:
         raise ToolError(str(error)) from None
 
     async def run(output: Output) -> ToolResult:
         try:
             async with asyncio.timeout(TIME_LIMIT):
-                files = await _files(target, wildcard, context)
+                files = await _list_files(target, wildcard, context)
                 lines = await report(files.root, files.names)
         except TimeoutError:
             raise ToolError(f"The search took over {TIME_LIMIT} s. Narrow the path or simplify the pattern.") from None
@@ -153,14 +149,14 @@ def search_action(title: str, path: str | None, pattern: str | None, report: Rep
     return Action(title + where, (Access("read", str(target)),), run)
 
 
-def _relative(pattern: str, target: Path) -> str:
-    """Models often spell out the folder that is searched."""
+def _strip_folder(pattern: str, target: Path) -> str:
+    """Make a glob relative, since models often start it with the absolute path of the folder that is searched."""
     folder = f"{target.as_posix()}/"
     return f"./{pattern.removeprefix(folder)}" if pattern.startswith(folder) else pattern
 
 
-async def _files(target: Path, wildcard: Wildcard | None, context: ToolContext) -> _Files:
-    if target.is_file():  # The gate has decided on this very file.
+async def _list_files(target: Path, wildcard: Wildcard | None, context: ToolContext) -> _Files:
+    if target.is_file():  # The gate has already permitted this file, as the call's own access.
         return _Files(target.parent, [target.name] if not wildcard or wildcard.matches(target.name) else [])
     if not target.is_dir():
         raise ToolError(f"There is no folder or ordinary file at {display_path(context.cwd, target)}. Check the path.")
@@ -168,10 +164,10 @@ async def _files(target: Path, wildcard: Wildcard | None, context: ToolContext) 
     hidden = 0
     for count, name in enumerate(await engines.list_files(target, resolve(context.cwd, "."))):
         if count % 100 == 0:
-            await asyncio.sleep(0)
+            await asyncio.sleep(0)  # A long list must not block other sessions, a cancel or the time limit.
         if wildcard and not wildcard.matches(name):
             continue
-        # Hidden files are counted unopened, or the count would tell what they contain.
+        # Hidden files are counted without being searched. A count of only those that match would reveal their content.
         if context.gate.hides(target / name):
             hidden += 1
         else:

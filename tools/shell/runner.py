@@ -1,4 +1,4 @@
-"""Commands that run in the background, for as long as the session lasts."""
+"""Runs commands, in the foreground or as background jobs, and tells the model how they ended."""
 
 import asyncio
 from contextlib import AsyncExitStack, closing, suppress
@@ -12,36 +12,39 @@ from ..text import clip, with_note
 from ..workspace.base import Command, Confinement, Process, Workspace
 
 MAX_JOBS = 16
-MAX_TIMEOUT = 3600
+MAX_TIMEOUT = 3600  # seconds
 
 
 async def run_command(workspace: Workspace, command: Command, timeout: float, output: Output) -> ToolResult:
+    """Run a command until it exits, or end it after `timeout` seconds."""
     async with AsyncExitStack() as running:
         process = await running.enter_async_context(workspace.spawn(command))
         try:
             async with asyncio.timeout(timeout):
-                await _copy(process, output)
+                await _copy_output(process, output)
                 code = await process.wait()
         except TimeoutError:
             code = None
         finally:
             await running.aclose()
-            await _copy(process, output)  # An editor's terminal gives its output only once the command is ended.
+            await _copy_output(process, output)  # An editor's terminal gives its output only once the command is ended.
     if code == 0:
         return ToolResult(output.text() or "(no output)", exit_code=0)
     if code is None:
         note = f"Timed out after {timeout:g} s and was ended. Raise timeout (to {MAX_TIMEOUT}), or set background."
     else:
         note = f"Exit code {code}"
-    return failure(output.text(), note, code, command.confinement)
+    return _failure(output.text(), note, code, command.confinement)
 
 
-async def _copy(process: Process, output: Output) -> None:
+async def _copy_output(process: Process, output: Output) -> None:
     while data := await process.read():
         output.write(data)
 
 
 class Job:
+    """A command that runs in the background, until it exits, is stopped, or its session closes."""
+
     def __init__(self, number: int, workspace: Workspace, command: Command, spill: Path, secrets: Secrets) -> None:
         self.number = number
         self.spill = spill
@@ -64,7 +67,7 @@ class Job:
         await asyncio.wait([self._task], timeout=wait)
         text = self._output.take()
         if self._code:
-            return failure(text, self._status, self._code, self._command.confinement)
+            return _failure(text, self._status, self._code, self._command.confinement)
         return ToolResult(with_note(text, self._status), is_error=self._error is not None, exit_code=self._code)
 
     async def stop(self) -> None:
@@ -83,15 +86,14 @@ class Job:
         with closing(self._output):
             try:
                 async with workspace.spawn(self._command) as process:
-                    while data := await process.read():
-                        self._output.write(data)
+                    await _copy_output(process, self._output)
                     self._code = await process.wait()
             except OSError as error:
                 self._error = error
 
 
 class Jobs:
-    """One session's jobs. Those that have ended can be read until their room is needed."""
+    """One session's jobs. A job that has ended can still be read, until a new one needs its place under MAX_JOBS."""
 
     def __init__(self, scratch: Path, secrets: Secrets) -> None:
         self._scratch = scratch
@@ -105,7 +107,7 @@ class Jobs:
 
     def start(self, workspace: Workspace, command: Command) -> Job:
         if len(self._jobs) == MAX_JOBS:
-            self._forget_one()
+            self._drop_oldest_ended()
         number = next(self._numbers)
         self._jobs[number] = Job(number, workspace, command, self._scratch / f"job-{number}.txt", self._secrets)
         return self._jobs[number]
@@ -121,7 +123,7 @@ class Jobs:
     async def close(self) -> None:
         await asyncio.gather(*(job.stop() for job in self._jobs.values()))
 
-    def _forget_one(self) -> None:
+    def _drop_oldest_ended(self) -> None:
         oldest = next((job for job in self._jobs.values() if not job.is_running), None)
         if oldest is None:
             raise ToolError(f"{MAX_JOBS} jobs are running, which is the limit. Stop one first.\n{self.listing()}")
@@ -130,15 +132,18 @@ class Jobs:
             oldest.spill.unlink()
 
 
-def failure(text: str, note: str, code: int | None, confinement: Confinement | None) -> ToolResult:
+def _failure(text: str, note: str, code: int | None, confinement: Confinement | None) -> ToolResult:
     text = with_note(text, note)
     if confinement:
-        text = with_note(text, _describe(confinement))
+        text = with_note(text, _sandbox_note(confinement))
     return ToolResult(text, is_error=True, exit_code=code)
 
 
-def _describe(confinement: Confinement) -> str:
+def _sandbox_note(confinement: Confinement) -> str:
     network = "" if confinement.network else " with no network"
     if not confinement.writable:
         return f"It ran in a read-only sandbox{network}."
-    return f"It ran in a sandbox{network} that writes only to the project. If that is why, set outside_sandbox to ask."
+    return (
+        f"It ran in a sandbox{network} that writes only to the project. "
+        "If that made it fail, set outside_sandbox, which asks the user."
+    )

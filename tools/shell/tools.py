@@ -1,4 +1,4 @@
-"""The shell tool."""
+"""The shell tool, which runs a command or starts it as a background job, and the job tool, which manages jobs."""
 
 import asyncio
 from dataclasses import replace
@@ -13,8 +13,9 @@ from ..typed import TypedTool
 from ..workspace.base import Command, Workspace
 from .runner import MAX_TIMEOUT, Jobs, run_command
 
-DEFAULT_TIMEOUT = 120
-FIRST_LOOK = 1  # seconds for which a new job is watched, to catch its first output or a quick death
+DEFAULT_TIMEOUT = 120  # seconds
+MAX_WAIT = 600  # seconds
+JOB_START_WAIT = 1  # seconds to watch a new job, so that the result shows its first output or an early failure
 
 
 class ShellArgs(BaseModel):
@@ -33,22 +34,19 @@ async def _prepare_shell(jobs: Jobs, args: ShellArgs, context: ToolContext) -> A
     sandbox = None if confinement is None else "outside" if args.outside_sandbox else "inside"
     command = Command(args.command, context.cwd, confinement if sandbox == "inside" else None)
     if args.background:
-        run = partial(_start, jobs, context.workspace, command)
+        run = partial(_start_job, jobs, context.workspace, command)
     else:
         run = partial(run_command, context.workspace, replace(command, call_id=context.call_id), args.timeout)
     return Action(args.command, (Access("shell", args.command, sandbox),), run)
 
 
-async def _start(jobs: Jobs, workspace: Workspace, command: Command, output: Output) -> ToolResult:
+async def _start_job(jobs: Jobs, workspace: Workspace, command: Command, output: Output) -> ToolResult:
     job = jobs.start(workspace, command)
     try:
-        return await job.read(FIRST_LOOK)
+        return await job.read(JOB_START_WAIT)
     except asyncio.CancelledError:
-        output.write(f"[It goes on as job {job.number}]".encode())
+        output.write(f"[The command keeps running as job {job.number}]".encode())
         raise
-
-
-MAX_WAIT = 600
 
 
 class JobArgs(BaseModel):

@@ -1,4 +1,4 @@
-"""Gets a page within limits, and from no host that the gate has not permitted."""
+"""Downloads a page within limits of size and time, and converts HTML to Markdown."""
 
 import asyncio
 import re
@@ -17,12 +17,12 @@ MAX_BYTES = 5_000_000  # after decompression
 MAX_SECONDS = 30
 MAX_REDIRECTS = 10
 
-_HOST = re.compile(rb"[\w:-][\w.:-]*")  # httpx2 would escape anything else, and then look that up
+_HOST = re.compile(rb"[\w:-][\w.:-]*")  # httpx2 would percent-encode other characters, and look up that name
 _HEADERS = {"User-Agent": "Galley", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
-_BINARY = ("image/", "audio/", "video/", "font/", "application/pdf")
+_BINARY_TYPES = ("image/", "audio/", "video/", "font/", "application/pdf")
 
 
-def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
+def parse_url(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     try:
         url = base.join(text) if base else httpx2.URL(text)
         valid = url.scheme in ("http", "https") and _HOST.fullmatch(url.raw_host) and 0 <= (url.port or 0) <= 65535
@@ -35,18 +35,19 @@ def parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
     return url
 
 
-def access(url: httpx2.URL) -> Access:
+def host_access(url: httpx2.URL) -> Access:
     return Access("fetch", url.raw_host.decode("ascii").lower().rstrip("."))
 
 
 async def get(url: httpx2.URL, gate: Gate) -> ToolResult:
-    permitted, seconds_left = {access(url)}, MAX_SECONDS
+    """Get a URL whose host is already permitted. Each other host that it redirects to must pass the gate first."""
+    permitted, seconds_left = {host_access(url)}, MAX_SECONDS
     async with await asyncio.to_thread(_new_client) as client:
         for redirects in range(MAX_REDIRECTS + 1):
-            if access(url) not in permitted:
-                await gate.permit(access(url))
-                permitted.add(access(url))
-            started = time.monotonic()
+            if host_access(url) not in permitted:
+                await gate.permit(host_access(url))
+                permitted.add(host_access(url))
+            started = time.monotonic()  # The wait for the user's answer does not count against the time limit.
             try:
                 async with asyncio.timeout(seconds_left), client.stream("GET", url) as response:
                     if not response.has_redirect_location:
@@ -56,7 +57,7 @@ async def get(url: httpx2.URL, gate: Gate) -> ToolResult:
             except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError, LookupError) as error:
                 raise ToolError(f"Cannot get {url}: {str(error) or type(error).__name__}. Check the URL.") from None
             seconds_left -= time.monotonic() - started
-            url = parse(response.headers["location"], url)
+            url = parse_url(response.headers["location"], url)
     raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, at {url}. The page may need a login.")
 
 
@@ -65,7 +66,7 @@ def _new_client() -> httpx2.AsyncClient:
 
 
 async def _result(response: httpx2.Response, *, redirected: bool) -> ToolResult:
-    text = await _text(response) or "(no text)"
+    text = await _read_text(response) or "(no text)"
     if redirected:
         text = with_note(text, f"Redirected to {response.url}")
     if not response.is_success:
@@ -73,25 +74,25 @@ async def _result(response: httpx2.Response, *, redirected: bool) -> ToolResult:
     return ToolResult(text)
 
 
-async def _text(response: httpx2.Response) -> str:
+async def _read_text(response: httpx2.Response) -> str:
     media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    binary = ToolError(f"{response.url} is not text ({media_type or 'no type'}). Download it with a command.")
-    if media_type.startswith(_BINARY) and not media_type.endswith("+xml"):
-        raise binary
+    not_text = ToolError(f"{response.url} is not text ({media_type or 'no type'}). Download it with a command.")
+    if media_type.startswith(_BINARY_TYPES) and not media_type.endswith("+xml"):
+        raise not_text
     data = bytearray()
     async for piece in response.aiter_bytes():
         data += piece
         if len(data) > MAX_BYTES:
-            raise ToolError(f"{response.url} is past the limit of {MAX_BYTES:,} bytes. Download it with a command.")
+            raise ToolError(f"{response.url} is over the limit of {MAX_BYTES:,} bytes. Download it with a command.")
     text = data.decode(response.encoding or "utf-8", "replace")
     if "\0" in text:
-        raise binary
+        raise not_text
     if text and media_type in ("text/html", "application/xhtml+xml"):
-        return await asyncio.to_thread(to_markdown, bytes(data), response.charset_encoding, str(response.url))
+        return await asyncio.to_thread(_to_markdown, bytes(data), response.charset_encoding, str(response.url))
     return text
 
 
-def to_markdown(html: bytes, charset: str | None, url: str) -> str:
+def _to_markdown(html: bytes, charset: str | None, url: str) -> str:
     page = BeautifulSoup(html, "html.parser", from_encoding=charset)
     for tag in page.find_all(["script", "style", "svg", "template"]):
         tag.extract()

@@ -1,4 +1,4 @@
-"""The fetch tool."""
+"""The fetch tool, which gets a URL as text."""
 
 import asyncio
 from importlib import import_module
@@ -15,15 +15,16 @@ class Args(BaseModel):
 
 
 async def prepare(args: Args, context: ToolContext) -> Action:
-    await asyncio.to_thread(import_module, ".download", __package__)  # Its libraries are slow to load.
+    # The HTTP and HTML libraries are slow to import, so they load on first use, and off the event loop.
+    await asyncio.to_thread(import_module, ".download", __package__)
     from . import download
 
-    url = download.parse(args.url.strip())
+    url = download.parse_url(args.url.strip())
 
     async def run(_: Output) -> ToolResult:
         return await download.get(url, context.gate)
 
-    return Action(f"Fetch {url}", (download.access(url),), run)
+    return Action(f"Fetch {url}", (download.host_access(url),), run)
 
 
 FETCH = TypedTool("fetch", "fetch", Args, prepare)

@@ -1,1 +1,1 @@
-"""Where files are kept and commands run."""
+"""The workspace, through which tools read and write files and run commands."""

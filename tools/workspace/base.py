@@ -1,4 +1,4 @@
-"""The workspace seam: the disk, or an editor's buffers. It is passed in, and is never a chdir or a global."""
+"""The interface of a workspace, which is the local machine or an editor's buffers and terminals."""
 
 import hashlib
 from contextlib import AbstractAsyncContextManager
@@ -9,7 +9,7 @@ from typing import NewType, Protocol
 from ..patterns import PathPattern
 
 Version = NewType("Version", str)
-"""Equal for equal content."""
+"""A hash of a file's content, used to notice that the file has changed."""
 
 
 def version_of(data: bytes) -> Version:
@@ -22,42 +22,44 @@ class ChangedError(OSError):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """A file as it was when it was read."""
+
     data: bytes
     version: Version
-    mode: int | None = None  # the permission bits, where there are any
+    mode: int | None = None  # the permission bits, if they are known
 
 
 @dataclass(frozen=True, slots=True)
 class Confinement:
     """What a sandbox lets a command do. It may always write to a private temp and cache folder."""
 
-    roots: tuple[Path, ...]  # the project's folders: always visible, and the only ones searched for a glob
+    roots: tuple[Path, ...]  # the project's folders; they are always visible, and globs are matched only in them
     writable: tuple[Path, ...]
-    read_only: tuple[PathPattern, ...]  # exceptions to `writable`; one with no glob holds even if it does not exist yet
-    hidden: tuple[PathPattern, ...]  # besides the usual secrets in the home folder
+    read_only: tuple[PathPattern, ...]  # exceptions to `writable`; a path with no glob cannot be created either
+    hidden: tuple[PathPattern, ...]  # unreadable paths, in addition to the usual secrets in the home folder
     network: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    script: str  # for the workspace's shell
+    script: str  # run by the workspace's shell
     cwd: Path
-    confinement: Confinement | None = None  # with one, the command runs in a sandbox or not at all
-    call_id: str | None = None  # of the card that shows it; None for one that outlasts its call
+    confinement: Confinement | None = None  # If set, the command runs in a sandbox, or fails if there is none.
+    call_id: str | None = None  # the tool call that shows the command; None for a background job
 
 
 class Process(Protocol):
     async def read(self) -> bytes:
-        """The next piece of stdout and stderr together; empty once the command has ended and all is read."""
+        """Return the next chunk of stdout and stderr combined, or b"" once the command has ended and all is read."""
         ...
 
     async def wait(self) -> int:
-        """The exit code, which is 128 + n after signal n."""
+        """Wait for the command to exit, and return its exit code. That is 128 + n if signal n ended it."""
         ...
 
 
 class Workspace(Protocol):
-    """Paths are absolute and resolved. Failures are OSErrors."""
+    """Every path that is passed in must be absolute and resolved. Every failure is raised as an OSError."""
 
     @property
     def shell(self) -> str:
@@ -67,9 +69,10 @@ class Workspace(Protocol):
     async def read(self, path: Path) -> Snapshot: ...
 
     async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
-        """Replace the version that is `expected`. If that is None, create the file, with `mode`, and its folders.
+        """Replace the file, or raise a ChangedError if it is not at the version `expected`.
 
-        Returns the version that resulted, which is not that of `data` if an editor formatted it.
+        If `expected` is None, create the file, with the permission bits `mode`, and its folders.
+        Returns the new version, which is not that of `data` if an editor formatted the file on saving it.
         """
         ...
 
@@ -80,9 +83,9 @@ class Workspace(Protocol):
         ...
 
     async def sandbox_problem(self) -> str | None:
-        """Why commands cannot be confined here, and what would help. None if they can."""
+        """Return None if the sandbox works, and otherwise a message that says why not and what would help."""
         ...
 
     async def close(self) -> None:
-        """The session is over: free what was kept for its commands."""
+        """Free what was kept for the session's commands, such as the sandbox's temp folder."""
         ...

@@ -1,4 +1,4 @@
-"""The workspace that is this machine: its disk and its shell."""
+"""The workspace on this machine, which uses its disk and its shell."""
 
 import asyncio
 import os
@@ -11,7 +11,8 @@ from ..secrets import Secrets
 from . import disk, process, sandbox
 from .base import Command, Process, Snapshot, Version
 
-# Nobody is there to answer. An editor that fails makes git say what it needs, where one that succeeds would approve.
+# Keeps programs from waiting for input. The editor is `false`, so that git fails and says which option it needs.
+# With `true`, git would take the unedited text as approved.
 NON_INTERACTIVE_ENV = {
     "PAGER": "cat",
     "GIT_PAGER": "cat",
@@ -27,8 +28,8 @@ NON_INTERACTIVE_ENV = {
     "DEBIAN_FRONTEND": "noninteractive",
     "TERM": "dumb",
     "NO_COLOR": "1",
-    "CDPATH": "",  # or `cd src` could lead elsewhere than the permission rules think
-    "PYTHONUNBUFFERED": "1",  # or Python's output would not show live, and would be lost on a timeout
+    "CDPATH": "",  # Otherwise `cd src` could lead to another folder than the permission rules assume.
+    "PYTHONUNBUFFERED": "1",  # Otherwise Python's output would not show live, and would be lost on a timeout.
 }
 
 
@@ -67,8 +68,9 @@ class LocalWorkspace:
 
 
 def _path_without_galley() -> dict[str, str]:
-    """uvx puts Galley's own environment first, where its `python` would stand in for the project's."""
+    """uvx puts Galley's own environment first on PATH. Take it off, so that `python` is the project's, not Galley's."""
     own = Path(sys.prefix)
+    # These files mark an environment that `uv tool install` made, and one in the cache of uvx.
     if not ((own / "uv-receipt.toml").exists() or (own.parent.parent / "CACHEDIR.TAG").exists()):
         return {}
     return {"PATH": os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).parent != own)}

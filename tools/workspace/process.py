@@ -1,4 +1,4 @@
-"""Runs a child process so that nothing it does can hang Galley or outlive its context."""
+"""Runs a child process so that it cannot hang Galley, and ends it together with the processes that it started."""
 
 import asyncio
 import errno
@@ -14,8 +14,10 @@ from typing import Any, TypeVar, cast
 
 from .base import Process
 
-BACKLOG = 4  # pieces of output that may wait for a reader, before the child has to wait
-LINGER = 0.2  # seconds for which output is read after the exit, if something that was left behind holds the pipe
+MAX_QUEUED_CHUNKS = 4  # If this much output is unread, reading pauses, and the child blocks once its pipe is full.
+DRAIN_TIMEOUT = 0.2  # seconds to keep reading after the child exits, if a descendant still holds the pipe open
+EXIT_TIMEOUT = 0.3  # seconds that a process gets to exit, as between SIGTERM and SIGKILL
+POLL_INTERVAL = 0.001
 
 Result = TypeVar("Result")
 
@@ -29,9 +31,9 @@ async def spawn(
     stderr: int = subprocess.STDOUT,
     descriptors: Sequence[int] = (),
 ) -> AsyncGenerator[Process]:
-    """Start a list of arguments, or a line for the platform's shell, with no terminal and no input."""
+    """Start a program with no terminal and no input. A string is run by the platform's shell."""
     child = _Child()
-    # A start that is cancelled half way would lose track of a process that already runs.
+    # The start is shielded, because cancelling it half way would lose track of a process that already runs.
     starting = asyncio.create_task(child.start(program, cwd=cwd, env=environment, stderr=stderr, pass_fds=descriptors))
     try:
         await asyncio.shield(starting)
@@ -41,7 +43,7 @@ async def spawn(
 
 
 async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
-    """Wait for a task to finish, and only then pass on a cancel that came meanwhile."""
+    """Wait for a task to finish. If the caller is cancelled meanwhile, the cancel is raised only after that."""
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
@@ -52,12 +54,12 @@ async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
 
 
 class _Child(asyncio.SubprocessProtocol):
-    """asyncio's own Process will not do: its `wait` lasts for as long as any grandchild holds the pipe."""
+    """Used in place of asyncio's Process, whose `wait` does not return while any descendant holds the pipe open."""
 
     def __init__(self) -> None:
-        self._pieces = asyncio.Queue[bytes]()
+        self._chunks = asyncio.Queue[bytes]()
         self._exited = asyncio.Event()
-        self._family: ProcessGroup | None = None
+        self._group: ProcessGroup | None = None
 
     async def start(self, program: Sequence[str] | str, **options: Any) -> None:
         loop = asyncio.get_running_loop()
@@ -74,17 +76,17 @@ class _Child(asyncio.SubprocessProtocol):
                 raise OSError("The command is too long for the system. Write it to a file, and run that.") from error
             raise
         try:
-            self._family = ProcessGroup(self._transport.get_pid())
+            self._group = ProcessGroup(self._transport.get_pid())
         except OSError:
             self._transport.close()
             raise
 
     async def read(self) -> bytes:
         self._pipe.resume_reading()
-        piece = await self._pieces.get()
-        if not piece:
-            self._pieces.put_nowait(piece)  # for the next read
-        return piece
+        chunk = await self._chunks.get()
+        if not chunk:
+            self._chunks.put_nowait(chunk)  # Every later read must see the end of the output too.
+        return chunk
 
     async def wait(self) -> int:
         await self._exited.wait()
@@ -93,11 +95,11 @@ class _Child(asyncio.SubprocessProtocol):
 
     async def end(self, starting: asyncio.Task[None]) -> None:
         await asyncio.wait([starting])
-        if starting.exception() or not self._family:
+        if starting.exception() or not self._group:
             return
         try:
-            await self._family.end()
-            await asyncio.wait([asyncio.create_task(self.wait())], timeout=GRACE)
+            await self._group.end()
+            await asyncio.wait([asyncio.create_task(self.wait())], timeout=EXIT_TIMEOUT)
         finally:
             self._transport.close()
 
@@ -106,27 +108,25 @@ class _Child(asyncio.SubprocessProtocol):
         self._pipe = cast(asyncio.ReadTransport, self._transport.get_pipe_transport(1))
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._pieces.put_nowait(data)
-        if self._pieces.qsize() >= BACKLOG:
+        self._chunks.put_nowait(data)
+        if self._chunks.qsize() >= MAX_QUEUED_CHUNKS:
             self._pipe.pause_reading()
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self._pieces.put_nowait(b"")
+        self._chunks.put_nowait(b"")
 
     def process_exited(self) -> None:
         self._exited.set()
-        self._pipe.resume_reading()  # One read empties a pipe, so even a slow reader gets all that the child wrote.
-        asyncio.get_running_loop().call_later(LINGER, self._pipe.close)
-
-
-GRACE = 0.3  # seconds between TERM and KILL
-POLL = 0.001
+        # asyncio empties the pipe in one read, so even a slow reader gets all that the child wrote before it closes.
+        self._pipe.resume_reading()
+        asyncio.get_running_loop().call_later(DRAIN_TIMEOUT, self._pipe.close)
 
 
 @contextmanager
-def watcher(script: str, *arguments: str) -> Generator[None]:
+def run_if_killed(script: str, *arguments: str) -> Generator[None]:
     """Run a shell script if Galley dies within this context."""
-    # Editors end Galley with SIGKILL. That closes the watcher's input, which only Galley holds.
+    # Editors end Galley with SIGKILL, which it cannot handle. So a shell waits for the end of its own input, which
+    # comes when Galley dies, because only Galley holds that pipe.
     with subprocess.Popen(
         ["/bin/sh", "-c", f"read _; {script}", "sh", *arguments],
         stdin=subprocess.PIPE,
@@ -154,29 +154,31 @@ if sys.platform == "win32":
 else:
 
     class ProcessGroup:
+        """A child and everything that it started. The child must lead its own session, whose id identifies them."""
+
         def __init__(self, leader: int) -> None:
             self._leader = leader
-            self._watching = ExitStack()
-            self._watching.enter_context(watcher(f"kill -s KILL -- -{leader}; pkill -KILL -s {leader}"))
+            self._cleanup = ExitStack()
+            self._cleanup.enter_context(run_if_killed(f"kill -s KILL -- -{leader}; pkill -KILL -s {leader}"))
 
         async def end(self) -> None:
-            """Ask them to end, then force them. A cancel only shortens the time in between."""
-            with self._watching:
+            """Send SIGTERM, and SIGKILL after EXIT_TIMEOUT. A cancel sends the SIGKILL sooner, and never skips it."""
+            with self._cleanup:
                 try:
                     if self._signal(signal.SIGTERM) and self._signal(signal.SIGCONT):
-                        await self._gone()
+                        await self._wait_until_gone()
                 finally:
                     forced = self._signal(signal.SIGKILL)
                 if forced:
-                    await self._gone()
+                    await self._wait_until_gone()
 
-        async def _gone(self) -> None:
-            deadline = time.monotonic() + GRACE
+        async def _wait_until_gone(self) -> None:
+            deadline = time.monotonic() + EXIT_TIMEOUT
             while self._signal(0) and time.monotonic() < deadline:
-                await asyncio.sleep(POLL)
+                await asyncio.sleep(POLL_INTERVAL)
 
         def _signal(self, number: int) -> bool:
-            """Whether anyone was there to get the signal."""
+            """Signal every process, and return whether there was any."""
             delivered = False
             for group in self._groups():
                 with suppress(ProcessLookupError, PermissionError):
@@ -185,7 +187,10 @@ else:
             return delivered
 
         def _groups(self) -> set[int]:
-            """Linux also shows the groups that `timeout` or `set -m` make, and which ones hold only zombies."""
+            """The ids of the groups to signal. On Linux, that is each group of the session with a live process.
+
+            There can be several, because `timeout` and `set -m` start groups of their own.
+            """
             if sys.platform != "linux" or not Path("/proc/self/stat").exists():
                 return {self._leader}
             groups: set[int] = set()
@@ -194,7 +199,7 @@ else:
                     if os.getsid(int(name)) == self._leader:
                         status = Path("/proc", name, "stat").read_bytes()
                         state, _, group, session, *_ = status.rpartition(b")")[2].split()
-                        # One that has been reaped meanwhile shows -1 as its session and its group.
+                        # A process that has been reaped meanwhile shows -1 as its session and its group.
                         if state != b"Z" and int(session) == self._leader:
                             groups.add(int(group))
             return groups

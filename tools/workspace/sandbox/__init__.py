@@ -1,4 +1,4 @@
-"""Runs a session's commands confined, or not at all."""
+"""Runs commands in a sandbox. If the sandbox cannot be set up, the command fails; it never runs unconfined."""
 
 import asyncio
 import functools
@@ -12,17 +12,19 @@ from pathlib import Path
 
 from .. import process
 from ..base import Confinement, Process
-from ..process import watcher
-from .layout import Launch, Launcher, Reach, Scratch, lay_out
+from ..process import run_if_killed
+from .layout import Launch, Launcher, PathAccess, Scratch, build_layout
 from .seatbelt import Seatbelt
 
 PROBE_TIMEOUT = 10
-REMOVE = 'chmod -R u+rwx "$1"; rm -rf "$1"'  # Go, for one, makes its cache read-only.
+REMOVE_SCRIPT = 'chmod -R u+rwx "$1"; rm -rf "$1"'  # Some tools, such as Go, make their caches read-only.
 
 
 class Sandbox:
+    """One session's sandbox. Its scratch folder and launcher are made for the first command, and shared by all."""
+
     def __init__(self) -> None:
-        self._session = ExitStack()
+        self._resources = ExitStack()
         self._opened: tuple[Scratch, Launcher] | None = None
         self._lock = threading.Lock()
 
@@ -40,34 +42,35 @@ class Sandbox:
     def prepare(
         self, program: Sequence[str], cwd: Path, confinement: Confinement, stack: ExitStack
     ) -> tuple[Launch, dict[str, str]]:
+        """Return the command line and the extra environment variables. Close `stack` once the command has ended."""
         with self._lock:
             scratch, launcher = self._opened = self._opened or self._open()
-        private = {scratch.folder: Reach.HIDDEN, scratch.temp: Reach.WRITE, scratch.cache: Reach.WRITE}
-        layout = lay_out(confinement) | private
+        private = {scratch.folder: PathAccess.HIDDEN, scratch.temp: PathAccess.WRITE, scratch.cache: PathAccess.WRITE}
+        layout = build_layout(confinement) | private
         return launcher.launch(program, cwd, layout, confinement.network, stack), scratch.environment()
 
     def close(self) -> None:
         with self._lock:
             self._opened = None
-            self._session.close()
+            self._resources.close()
 
     def _open(self) -> tuple[Scratch, Launcher]:
         if sys.platform not in ("linux", "darwin"):
             raise OSError("Galley has a sandbox only on Linux (which includes WSL 2) and macOS.")
-        scratch = Scratch(Path(self._session.enter_context(tempfile.TemporaryDirectory(prefix="galley-"))).resolve())
-        self._session.enter_context(watcher(REMOVE, str(scratch.folder)))
+        scratch = Scratch(Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="galley-"))).resolve())
+        self._resources.enter_context(run_if_killed(REMOVE_SCRIPT, str(scratch.folder)))
         scratch.temp.mkdir()
         scratch.cache.mkdir()
         if sys.platform == "linux":
             from .bubblewrap import Bubblewrap
 
-            return scratch, Bubblewrap(scratch, self._session)
+            return scratch, Bubblewrap(scratch, self._resources)
         return scratch, Seatbelt(scratch)
 
 
 @functools.cache
 def problem() -> str | None:
-    """Find out by confining a command that does nothing."""
+    """Try the sandbox on a command that does nothing. Returns None if it works, and otherwise an error message."""
     try:
         with closing(Sandbox()) as sandbox, ExitStack() as stack:
             launch, _ = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), Confinement((), (), (), ()), stack)

@@ -1,4 +1,4 @@
-"""Turns a confinement into what a command may do at each path. A path's entry holds for all below it."""
+"""Turns a Confinement into a Layout of hidden, readable and writable paths, which each system's Launcher applies."""
 
 import fnmatch
 import os
@@ -13,7 +13,7 @@ from typing import Protocol
 from ...patterns import PathPattern
 from ..base import Confinement
 
-MAX_ENTRIES = 2_000_000  # files and folders that are looked at for the globs
+MAX_ENTRIES = 2_000_000  # files and folders that may be searched for matches of the globs
 UNSEARCHED = frozenset(".git .hg .svn node_modules .venv venv site-packages .tox .nox __pycache__ .mypy_cache".split())  # noqa: SIM905
 HOME_SECRETS = """
     .ssh .gnupg .netrc .authinfo .password-store .git-credentials .config/git/credentials .config/gh .config/hub
@@ -25,7 +25,7 @@ HOME_SECRETS = """
     .config/github-copilot .bash_history .zsh_history .local/share/fish/fish_history .local/share/keyrings
     .local/share/kwalletd .Xauthority .mozilla .config/google-chrome .config/chromium Library/Keychains Library/Cookies
 """.split()  # noqa: SIM905
-CACHES = {
+CACHE_VARIABLES = {
     "UV_CACHE_DIR": "uv",
     "PIP_CACHE_DIR": "pip",
     "npm_config_cache": "npm",
@@ -35,18 +35,19 @@ CACHES = {
 }
 
 
-class Reach(Enum):
+class PathAccess(Enum):
     HIDDEN = auto()
     READ = auto()
     WRITE = auto()
 
 
-Layout = dict[Path, Reach]
+Layout = dict[Path, PathAccess]
+"""An entry applies to its path and all below it, unless a deeper entry overrides it. Other paths can be read."""
 
 
 @dataclass(frozen=True, slots=True)
 class Scratch:
-    """A session's private folder."""
+    """A session's private folder, with the temp and cache folders that its commands may always write to."""
 
     folder: Path
 
@@ -59,84 +60,86 @@ class Scratch:
         return self.folder / "cache"
 
     def environment(self) -> dict[str, str]:
-        caches = {variable: str(self.cache / name) for variable, name in CACHES.items()}
+        caches = {variable: str(self.cache / name) for variable, name in CACHE_VARIABLES.items()}
         return caches | dict.fromkeys(["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"], str(self.temp))
 
 
 @dataclass(frozen=True, slots=True)
 class Launch:
     arguments: Sequence[str]
-    descriptors: Sequence[int] = ()
+    descriptors: Sequence[int] = ()  # open files that the child must inherit
 
 
 class Launcher(Protocol):
     def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
-        """How to start the program confined. The stack is closed once it has ended."""
+        """Return the command line that runs `program` confined. `stack` is closed once the program has ended."""
         ...
 
 
-def lay_out(confinement: Confinement) -> Layout:
-    """What has no entry can be read. Read-only entries need not exist."""
+def build_layout(confinement: Confinement) -> Layout:
+    """The layout may name paths that do not exist. A read-only one among them must not be created."""
     roots, writable = confinement.roots, confinement.writable
     secrets = [PathPattern(Path.home() / name) for name in HOME_SECRETS]
     hidden = set(_expand([*confinement.hidden, *secrets], roots))
     read_only = set(_expand(confinement.read_only, roots if writable else ()))
-    # A root is an opening in a folder that is hidden, as a project inside Galley's own folder is.
+    # A root stays usable even inside a folder that is hidden and read-only, such as Galley's own data folder.
     read_only -= hidden & {parent for root in roots for parent in root.parents}
 
-    layout = dict.fromkeys(hidden, Reach.HIDDEN) | dict.fromkeys(roots, Reach.READ)
+    layout = dict.fromkeys(hidden, PathAccess.HIDDEN) | dict.fromkeys(roots, PathAccess.READ)
     for path in [*roots, *writable, *read_only]:
-        if reach_of(path, layout) is not Reach.HIDDEN:
-            may_write = _within(path, set(writable)) and not _within(path, read_only)
-            layout[path] = Reach.WRITE if may_write else Reach.READ
-    return {path: reach for path, reach in layout.items() if path in roots or reach_of(path.parent, layout) != reach}
+        if access_at(path, layout) is not PathAccess.HIDDEN:
+            may_write = _is_in_any(path, set(writable)) and not _is_in_any(path, read_only)
+            layout[path] = PathAccess.WRITE if may_write else PathAccess.READ
+    # Drop the entries that only repeat what their parent folder has.
+    return {path: own for path, own in layout.items() if path in roots or access_at(path.parent, layout) != own}
 
 
-def reach_of(path: Path, layout: Layout) -> Reach:
-    return next((layout[folder] for folder in (path, *path.parents) if folder in layout), Reach.READ)
+def access_at(path: Path, layout: Layout) -> PathAccess:
+    return next((layout[folder] for folder in (path, *path.parents) if folder in layout), PathAccess.READ)
 
 
-def anchors(layout: Layout) -> set[Path]:
-    """The writable folders that must keep their names, since an entry below would move with them."""
-    return {parent for path in layout for parent in path.parents if reach_of(parent, layout) is Reach.WRITE}
+def unmovable_folders(layout: Layout) -> set[Path]:
+    """The writable folders that must not be renamed, because that would move a path out from under its entry."""
+    return {parent for path in layout for parent in path.parents if access_at(parent, layout) is PathAccess.WRITE}
 
 
-def _within(path: Path, folders: set[Path]) -> bool:
+def _is_in_any(path: Path, folders: set[Path]) -> bool:
     return not folders.isdisjoint((path, *path.parents))
 
 
-def _expand(places: Sequence[PathPattern], roots: Iterable[Path]) -> Iterator[Path]:
-    found = [place.base for place in places if not place.glob]
-    if globs := [place for place in places if place.glob]:
+def _expand(patterns: Sequence[PathPattern], roots: Iterable[Path]) -> Iterator[Path]:
+    """The resolved paths that the patterns name. Globs are matched only inside the roots."""
+    found = [pattern.base for pattern in patterns if not pattern.glob]
+    if globs := [pattern for pattern in patterns if pattern.glob]:
         for root in roots:
-            found += [root] if any(place.covers(root) for place in globs) else _search(root, globs)
+            found += [root] if any(pattern.covers(root) for pattern in globs) else _find_matches(root, globs)
     return (Path(os.path.realpath(path)) for path in found)
 
 
-def _search(root: Path, places: Sequence[PathPattern]) -> Iterator[Path]:
-    likely = re.compile("|".join({_last_name(place.glob) for place in places}), re.IGNORECASE).match
-    named = {name for place in places for name in (*place.base.parts, *place.glob.split("/")[:-1])}
+def _find_matches(root: Path, patterns: Sequence[PathPattern]) -> Iterator[Path]:
+    may_match = re.compile("|".join({_name_prefilter(pattern.glob) for pattern in patterns}), re.IGNORECASE).match
+    named = {name for pattern in patterns for name in (*pattern.base.parts, *pattern.glob.split("/")[:-1])}
     skipped, pending, seen = UNSEARCHED - named, [str(root)], 0
     while pending:
         folder = pending.pop()
         try:
-            entries = list(os.scandir(f"{folder}/."))  # With the dot, this also fails where we may not enter.
+            entries = list(os.scandir(f"{folder}/."))  # The dot makes this fail on a folder that cannot be entered.
         except PermissionError:
-            yield Path(folder)  # A command could open it up again, so all of it counts as a match.
+            yield Path(folder)  # A command could chmod it and reach a match inside, so the whole folder counts as one.
             continue
         except (FileNotFoundError, NotADirectoryError):
             continue
         if (seen := seen + len(entries)) > MAX_ENTRIES:
             raise OSError(f"{root} has over {MAX_ENTRIES:,} files, too many for the sandbox. Open a smaller folder.")
         for entry in entries:
-            if likely(entry.name) and any(place.covers(Path(folder, entry.name)) for place in places):
+            if may_match(entry.name) and any(pattern.covers(Path(folder, entry.name)) for pattern in patterns):
                 yield Path(folder, entry.name)
             elif entry.is_dir(follow_symlinks=False) and entry.name not in skipped:
                 pending.append(f"{folder}/{entry.name}")
 
 
-def _last_name(glob: str) -> str:
-    """A regular expression that the name of every match fits. It spares most files the slow, exact test."""
+def _name_prefilter(glob: str) -> str:
+    """A regular expression that the file name of every match fits. It spares most files the slow, exact test."""
     if re.search(r"\{[^}]*/|\{[^}]*\{", glob):
         return ""
     return fnmatch.translate(re.sub(r"[{\[].*[}\]]", "*", glob.rpartition("/")[2]))

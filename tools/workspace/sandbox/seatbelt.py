@@ -1,10 +1,10 @@
-"""The sandbox on macOS. Paths reach the profile only as parameters, so that no name can change its meaning."""
+"""The sandbox on macOS. Paths are passed as parameters, so that no file name can inject rules into the profile."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .layout import Launch, Layout, Reach, Scratch, anchors
+from .layout import Launch, Layout, PathAccess, Scratch, unmovable_folders
 
 BASE = """(version 1)
 (deny default)
@@ -22,11 +22,11 @@ NETWORK = """(allow network-bind network-inbound (local ip "*:*"))
 (allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))"""
 RULES = {
-    Reach.HIDDEN: "(deny file-read-data file-read-xattr file-write* {0})",
-    Reach.READ: "(allow file-read-data file-read-xattr {0}) (deny file-write* {0})",
-    Reach.WRITE: "(allow file-read-data file-read-xattr file-write* {0})",
+    PathAccess.HIDDEN: "(deny file-read-data file-read-xattr file-write* {0})",
+    PathAccess.READ: "(allow file-read-data file-read-xattr {0}) (deny file-write* {0})",
+    PathAccess.WRITE: "(allow file-read-data file-read-xattr file-write* {0})",
 }
-ANCHOR = "(deny file-write-unlink {0})"
+FORBID_RENAME = "(deny file-write-unlink {0})"
 
 
 class Seatbelt:
@@ -35,8 +35,8 @@ class Seatbelt:
 
     def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
         # The last rule that matches decides, so a folder comes before what is in it.
-        rules = [(RULES[reach], "subpath", path) for path, reach in sorted(layout.items())]
-        rules += [(ANCHOR, "literal", path) for path in sorted(anchors(layout))]
+        rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
+        rules += [(FORBID_RENAME, "literal", path) for path in sorted(unmovable_folders(layout))]
         profile, parameters = [BASE, NETWORK if network else LOOPBACK], [f"-DTEMP={self._scratch.temp}"]
         for index, (rule, extent, path) in enumerate(rules):
             profile.append(rule.format(f'({extent} (param "P{index}"))'))

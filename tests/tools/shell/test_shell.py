@@ -183,7 +183,7 @@ class NotingWorkspace(LocalWorkspace):
     [
         ("none", True, None, "code 1]"),
         ("writable", True, "outside", "code 1]"),
-        ("writable", False, "inside", "set outside_sandbox to ask.]"),
+        ("writable", False, "inside", "set outside_sandbox, which asks the user.]"),
         ("read-only", False, "inside", "read-only sandbox with no network.]"),
     ],
 )

@@ -3,14 +3,14 @@ from contextlib import ExitStack
 
 from galley.tools.patterns import PathPattern
 from galley.tools.workspace.base import Confinement
-from galley.tools.workspace.sandbox.layout import Scratch, lay_out
+from galley.tools.workspace.sandbox.layout import Scratch, build_layout
 from galley.tools.workspace.sandbox.seatbelt import Seatbelt
 
 
 def test_profile_takes_paths_as_parameters_with_exceptions_last(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     root = tmp_path / '")) (allow default) ;'
-    layout = lay_out(Confinement((root,), (root,), (PathPattern(root / "ci/jobs"),), ()))
+    layout = build_layout(Confinement((root,), (root,), (PathPattern(root / "ci/jobs"),), ()))
     _, _, profile, *rest = Seatbelt(Scratch(tmp_path)).launch(["true"], root, layout, False, ExitStack()).arguments
     assert "allow default" not in profile
     assert '"*:*"' not in profile
