@@ -1,1 +1,1 @@
-"""Talk to models. Knows nothing of tools, sessions or ACP."""
+"""Sends requests to language models and streams their replies. It does not depend on tools, sessions or ACP."""

@@ -1,4 +1,4 @@
-"""The provider seam."""
+"""The interface that every provider implements: a request goes in, and a stream of events comes out."""
 
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
@@ -21,11 +21,11 @@ class ToolDefinition:
 class ModelRequest:
     model: Model
     system: str
-    messages: Sequence[Message]  # as the session has them; the provider adapts them to the model
+    messages: Sequence[Message]  # as the session stores them; the provider adapts them to the model
     tools: Sequence[ToolDefinition] = ()
-    cache_key: str | None = None  # the same for requests that share a prefix
+    cache_key: str | None = None  # names the vendor's prompt cache; requests that share a prefix share a key
     thought_level: ThoughtLevel = "default"
-    # The requests of one turn share it, so that a provider can keep its work for the next.
+    # All requests of one turn share this dict, so a provider can use it to cache work, such as the encoded history.
     memo: dict[object, object] = field(default_factory=dict[object, object], compare=False, repr=False)
 
 
@@ -41,7 +41,7 @@ class ReasoningDelta:
 
 @dataclass(frozen=True, slots=True)
 class Remark:
-    """A line for the user, such as how far a model has loaded. It is no part of the reply."""
+    """A status line for the user, such as a download's progress. It is not part of the reply."""
 
     text: str
 
@@ -51,5 +51,5 @@ ModelEvent = TextDelta | ReasoningDelta | Remark | AssistantMessage
 
 class Provider(Protocol):
     def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        """Yield deltas as they come, then the one whole message. Raises a ModelError, and never retries."""
+        """Yield deltas as they arrive, and then the complete message. On failure, raise a ModelError; never retry."""
         ...

@@ -1,25 +1,25 @@
-"""How a model call fails. The message names the cause and says what to do; the class says what may help."""
+"""The errors of a model call. A message names the cause and says what to do. The class decides on a retry."""
 
 
 class ModelError(Exception):
-    """A failure that would only happen again."""
+    """A failed model call. It is not retried, unless it is a PassingError."""
 
 
 class PassingError(ModelError):
-    """A failure that may be gone on the next try: a rate limit, an overload, a lost connection, a broken stream."""
+    """A temporary failure that is retried: a rate limit, an overload, a lost connection or a broken stream."""
 
     def __init__(self, cause: str, retry_after: float | None = None, advice: str = "Try again.") -> None:
         super().__init__(f"{cause} {advice}")
-        self.cause = cause  # all that the user needs while Galley is still trying
+        self.cause = cause  # the message without the advice, which is shown while Galley is still retrying
         self.retry_after = retry_after
 
 
 class AdaptedError(PassingError):
-    """A refusal that has taught the provider to ask differently. The server is not at fault."""
+    """The server rejected the request, and the provider has adjusted how it asks. The retry can follow at once."""
 
 
 class UnreachableError(PassingError):
-    """No connection could be made. More often a wrong address than a restart, so it is worth few tries."""
+    """No connection could be made. The usual cause is a wrong address, so this gets fewer retries."""
 
 
 class AuthError(ModelError):
@@ -27,7 +27,7 @@ class AuthError(ModelError):
 
 
 class RejectedError(ModelError):
-    """The server will not take something that the request holds. `words` is its own account of what."""
+    """The server rejected something in the request. `words` is the reason that the server gave."""
 
     def __init__(self, message: str, words: str = "") -> None:
         super().__init__(message)
@@ -35,4 +35,4 @@ class RejectedError(ModelError):
 
 
 class ContextOverflowError(RejectedError):
-    """The request does not fit the model's window."""
+    """The request does not fit the model's context window."""

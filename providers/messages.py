@@ -1,4 +1,4 @@
-"""A conversation, in terms that belong to no vendor. Session logs store these classes field by field."""
+"""The messages of a conversation, in a vendor-neutral form. Session logs store these fields by name."""
 
 import secrets
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ JsonObject = dict[str, Any]
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """Data that only the model that made it can use, such as a signature. It goes back unchanged, or not at all."""
+    """Data that only the model that made it can use, such as a signature. It is sent, unchanged, to that model only."""
 
     origin: str
     data: JsonObject
@@ -43,7 +43,7 @@ class Media:
 class ToolCall:
     name: str
     arguments: str  # as the model wrote them: maybe empty, cut off, or not JSON at all
-    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(8)}")  # ours, since vendors' ids repeat
+    id: str = field(default_factory=lambda: f"call_{secrets.token_hex(8)}")  # unique, which `vendor_id` is not
     vendor_id: str | None = None
     opaque: Opaque | None = None
     type: Literal["tool_call"] = field(default="tool_call", repr=False)
@@ -51,10 +51,10 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """The tokens of one model call. No token is counted twice, and None means that the vendor did not say."""
+    """The tokens of one model call. No token is counted twice, and None means that the vendor gave no count."""
 
-    input: int  # without the cached ones
-    output: int  # with the reasoning ones
+    input: int  # excludes cached tokens
+    output: int  # includes reasoning tokens
     cache_read: int | None = None
     cache_write: int | None = None
     cost: float | None = None  # in USD, where the vendor reports it
@@ -84,7 +84,7 @@ Finish = Literal["stop", "length", "refusal", "interrupted"]
 class AssistantMessage:
     content: tuple[Text | Reasoning | ToolCall, ...]
     model: str  # provider/model
-    finish: Finish = "stop"  # a reply with tool calls stops too: only the calls say whether to go on
+    finish: Finish = "stop"  # also "stop" for a reply with tool calls; check `tool_calls` to tell them apart
     usage: Usage | None = None
 
     @property

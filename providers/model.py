@@ -6,29 +6,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-VARIABLE = re.compile(r"\$\{(\w+)\}")  # in the value of a header
+VARIABLE = re.compile(r"\$\{(\w+)\}")  # `${NAME}` in a header's value stands for an environment variable
 CREDENTIAL_HEADER = re.compile(r"auth|key|token|secret|password|credential|cookie|signature", re.IGNORECASE)
-MIN_SECRET = 4  # a shorter one is a placeholder, and part of many words
+MIN_SECRET = 4  # characters; a shorter key is a placeholder, and hiding it would garble ordinary words
 
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """A provider as the configuration names it: a server, the dialect that it speaks, and the key that it wants."""
+    """A provider as the configuration names it: a server's address, its dialect (wire format) and its key."""
 
     name: str
     api: str  # the dialect: "openai-chat", "openai-responses", "anthropic", "local", "demo" or a plug-in's
     base_url: str = ""
-    api_key_env: str | None = None  # None for a server that wants no key
+    api_key_env: str | None = None  # the environment variable that holds the key; None if no key is needed
     api_key: str | None = field(default=None, repr=False)
     default_model: str | None = None
-    like: str | None = None  # the built-in provider whose quirks it has, if not the one of its own name
-    cloud: str | None = None  # "azure", "aws" or "google", whose own client carries the requests
+    like: str | None = None  # the name of a built-in provider whose quirks this server shares
+    cloud: str | None = None  # "azure", "aws" or "google", to send requests through that cloud's client
     region: str | None = None
     project: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict[str, str], hash=False, repr=False)
-    body: Mapping[str, Any] = field(default_factory=dict[str, Any], hash=False)  # laid over each request's own fields
-    idle_timeout: float = 120  # seconds of silence that break a stream
-    first_token_timeout: float = 600  # the same before it has begun, when a local server is reading the prompt
+    body: Mapping[str, Any] = field(default_factory=dict[str, Any], hash=False)  # merged into each request's body
+    idle_timeout: float = 120  # seconds to wait for more data once the reply has begun
+    first_token_timeout: float = 600  # seconds to wait before that; a local server reads a long prompt slowly
 
     @property
     def key(self) -> str:
@@ -43,22 +43,22 @@ class Endpoint:
 
     @property
     def needs_key(self) -> bool:
-        """AWS and Google have other credentials too, which their clients look for."""
+        """Whether a key is required. For AWS and Google it is not, since their clients can find other credentials."""
         return bool(self.api_key_env) and self.cloud not in ("aws", "google")
 
     @property
     def key_advice(self) -> str:
-        """How to replace a key that is wrong. A variable beats a stored key, so a login alone may change nothing."""
+        """Says how to replace a wrong key. It names the variable first, since that overrides a stored key."""
         login = f"run `galley login {self.name}`"
         if self.api_key_env:
             return f"Check the key in {self.api_key_env} or, if that is not set, {login}."
         return f"To give it a key, {login}, or set api_key_env in [providers.{self.name}]."
 
     def without_secrets(self, text: str) -> str:
-        """A server may echo a header whole, or without its scheme, such as `Bearer`."""
+        """Replace each credential in the text with `[key]`, also where a server quotes it without its `Bearer`."""
         credentials = [value.strip() for name, value in self.headers.items() if CREDENTIAL_HEADER.search(name)]
         secrets = {self.key, *self.header_variables.values(), *(value.split(" ", 1)[-1] for value in credentials)}
-        for secret in sorted(secrets, key=len, reverse=True):  # one may hold another
+        for secret in sorted(secrets, key=len, reverse=True):  # longest first, since one may contain another
             if len(secret) >= MIN_SECRET:
                 text = text.replace(secret, "[key]")
         return text
@@ -66,7 +66,7 @@ class Endpoint:
 
 @dataclass(frozen=True, slots=True)
 class Price:
-    """USD for a million tokens. Cached tokens cost the same as other input, unless they have a price."""
+    """Prices in USD per million tokens. Where a cache price is None, the input price applies."""
 
     input: float
     output: float
@@ -76,7 +76,7 @@ class Price:
 
 @dataclass(frozen=True, slots=True)
 class Model:
-    """A model, with what the configuration says of it. None leaves the answer to the catalog."""
+    """A model and its configured settings. Where a setting is None, the catalog's or the server's default applies."""
 
     endpoint: Endpoint
     name: str
@@ -94,5 +94,5 @@ class Model:
 
     @property
     def origin(self) -> str:
-        """What marks this model's opaque data, whose shape also depends on the dialect."""
+        """The value of `Opaque.origin` in this model's replies. It includes the dialect, which shapes that data."""
         return f"{self.endpoint.api}:{self.id}"

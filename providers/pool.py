@@ -79,8 +79,13 @@ class ProviderPool:
 
 def _cache_unless_it_fails(cache: dict[Key, asyncio.Task[Value]], key: Key, work: Coroutine[Any, Any, Value]) -> None:
     """Run `work` as a cached task. A failed one is removed, since its cause, such as an expired login, may be fixed."""
+
+    def remove_if_failed(task: asyncio.Task[Value]) -> None:
+        if task.cancelled() or task.exception():
+            del cache[key]
+
     cache[key] = asyncio.create_task(work)
-    cache[key].add_done_callback(lambda task: (task.cancelled() or task.exception()) and cache.pop(key))
+    cache[key].add_done_callback(remove_if_failed)
 
 
 async def _catalog_window(model: Model, opening: asyncio.Task[Provider]) -> int | None:

@@ -1,6 +1,5 @@
-"""From an endpoint to its provider. A dialect's module, and with it its SDK, is imported only when it is chosen."""
+"""Creates the provider for an endpoint. A dialect's module and its SDK are imported only when it is chosen."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .base import Provider
@@ -13,57 +12,11 @@ if TYPE_CHECKING:
     from httpx2 import AsyncClient
 
 PLUGIN_GROUP = "galley.dialects"
-
-
-def _openai_chat(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
-    from .dialects import openai_chat, streaming
-    from .http import transport
-
-    over = transport.over_azure if endpoint.cloud == "azure" else transport.over_http
-    return streaming.StreamingProvider(openai_chat.DIALECT, over(endpoint, client, "/chat/completions"))
-
-
-def _openai_responses(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
-    from .dialects import openai_responses, streaming
-    from .http import transport
-
-    over = transport.over_azure if endpoint.cloud == "azure" else transport.over_openai
-    return streaming.StreamingProvider(openai_responses.DIALECT, over(endpoint, client, "/responses"))
-
-
-def _anthropic(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
-    from .dialects import anthropic_messages, streaming
-    from .http import transport
-
-    carriers = {"aws": transport.over_bedrock, "google": transport.over_vertex}
-    over = carriers.get(endpoint.cloud or "", transport.over_anthropic)
-    return streaming.StreamingProvider(anthropic_messages.DIALECT, over(endpoint, client))
-
-
-def _local(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
-    from .local import LocalProvider
-
-    return LocalProvider(endpoint)
-
-
-def _demo(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
-    from .scripted import DemoProvider
-
-    return DemoProvider()
-
-
-_OPENERS: dict[str, Callable[[Endpoint, "AsyncClient | None"], Provider]] = {
-    "openai-chat": _openai_chat,
-    "openai-responses": _openai_responses,
-    "anthropic": _anthropic,
-    "local": _local,
-    "demo": _demo,
-}
-BUILT_IN_DIALECTS = tuple(_OPENERS)
+BUILT_IN_DIALECTS = ("openai-chat", "openai-responses", "anthropic", "local", "demo")
 
 
 def all_dialects() -> list[str]:
-    """Also those of plug-ins, for which every installed package is looked at. Try `BUILT_IN_DIALECTS` first."""
+    """The built-in dialects and those of plug-ins. This scans every package, so check `BUILT_IN_DIALECTS` first."""
     return [*BUILT_IN_DIALECTS, *sorted(_plugins().names)]
 
 
@@ -73,7 +26,7 @@ def _plugins() -> "EntryPoints":
     return entry_points(group=PLUGIN_GROUP)
 
 
-def _plugin(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
+def _open_plugin(endpoint: Endpoint) -> Provider:
     plugin = next(iter(_plugins().select(name=endpoint.api)), None)
     if plugin is None:
         raise ModelError(
@@ -82,7 +35,7 @@ def _plugin(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
     try:
         provider = plugin.load()(endpoint)
         if not hasattr(provider, "stream"):
-            raise TypeError("what it returned has no stream method")
+            raise TypeError("its entry point returned an object that has no stream method")
     except ModelError:
         raise
     except Exception as error:
@@ -95,7 +48,7 @@ def _plugin(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
 
 
 def open_provider(endpoint: Endpoint, client: "AsyncClient | None" = None) -> Provider:
-    """Takes up to seconds, so call it in a thread and keep the result. Raises a ModelError for an unusable endpoint."""
+    """This can take seconds, so call it in a thread and keep the result. An unusable endpoint raises a ModelError."""
     if endpoint.needs_key and not endpoint.key:
         raise AuthError(
             f"{endpoint.name} needs an API key. "
@@ -103,7 +56,35 @@ def open_provider(endpoint: Endpoint, client: "AsyncClient | None" = None) -> Pr
         )
     if not (endpoint.key.isascii() and endpoint.key.isprintable()):
         raise AuthError(
-            f"The key for {endpoint.name} holds a line break or another character that no key has. "
+            f"The key for {endpoint.name} holds a line break or another character that is not printable ASCII. "
             f"{endpoint.key_advice}"
         )
-    return _OPENERS.get(endpoint.api, _plugin)(endpoint, client)
+    if endpoint.api == "demo":
+        from .scripted import DemoProvider
+
+        return DemoProvider()
+    if endpoint.api == "local":
+        from .local import LocalProvider
+
+        return LocalProvider(endpoint)
+    return _open_streaming(endpoint, client) if endpoint.api in BUILT_IN_DIALECTS else _open_plugin(endpoint)
+
+
+def _open_streaming(endpoint: Endpoint, client: "AsyncClient | None") -> Provider:
+    from .dialects.streaming import StreamingProvider
+    from .http import transport
+
+    if endpoint.api == "openai-chat":
+        from .dialects.openai_chat import DIALECT
+
+        connect = transport.over_azure if endpoint.cloud == "azure" else transport.over_http
+        return StreamingProvider(DIALECT, connect(endpoint, client, "/chat/completions"))
+    if endpoint.api == "openai-responses":
+        from .dialects.openai_responses import DIALECT
+
+        connect = transport.over_azure if endpoint.cloud == "azure" else transport.over_openai
+        return StreamingProvider(DIALECT, connect(endpoint, client, "/responses"))
+    from .dialects.anthropic_messages import DIALECT
+
+    clouds = {"aws": transport.over_bedrock, "google": transport.over_vertex}
+    return StreamingProvider(DIALECT, clouds.get(endpoint.cloud or "", transport.over_anthropic)(endpoint, client))

@@ -1,4 +1,4 @@
-"""A model that follows a script, for demonstrations and tests."""
+"""Providers that need no model: one that follows a script, for demonstrations and tests, and `demo/echo`."""
 
 import asyncio
 import json
@@ -10,7 +10,6 @@ from .base import ModelEvent, ModelRequest, ReasoningDelta, TextDelta
 from .errors import ModelError
 from .messages import AssistantMessage, Reasoning, Text, ToolCall, ToolMessage, UserMessage
 
-Blocks = Sequence[Text | Reasoning | ToolCall]
 Reply = str | Sequence[str | ToolCall]
 
 
@@ -18,7 +17,7 @@ def call(tool: str, /, **arguments: object) -> ToolCall:
     return ToolCall(tool, json.dumps(arguments, ensure_ascii=False))
 
 
-async def perform(request: ModelRequest, blocks: Blocks) -> AsyncGenerator[ModelEvent]:
+async def _stream(request: ModelRequest, blocks: Sequence[Text | Reasoning | ToolCall]) -> AsyncGenerator[ModelEvent]:
     """Stream a reply a few words at a time, as a model would."""
     for block in blocks:
         if not isinstance(block, ToolCall):
@@ -36,22 +35,24 @@ class ScriptedProvider:
 
     def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         if not self._replies:
-            raise ModelError("The script has no more replies.")
+            raise ModelError("The script has no more replies. Give ScriptedProvider one reply for each request.")
         reply = self._replies.popleft()
         reply = reply(request) if callable(reply) else reply
         parts = [reply] if isinstance(reply, str) else reply
-        # Each call gets a new id, since a script may give the same one twice.
-        return perform(request, [Text(it) if isinstance(it, str) else ToolCall(it.name, it.arguments) for it in parts])
+        # Each call is copied to give it a new id, since a script may use the same call twice.
+        return _stream(request, [Text(it) if isinstance(it, str) else ToolCall(it.name, it.arguments) for it in parts])
 
 
 class DemoProvider:
+    """Repeats the prompt and writes it to a file. It needs no key, so it can check that an editor is set up."""
+
     def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         if request.model.name != "echo":
             raise ModelError(f"There is no model {request.model.id}. Did you mean demo/echo?")
         match request.messages[-1]:
             case UserMessage(text=prompt):
-                return perform(request, [Text(prompt), call("write", path="echo.txt", content=prompt)])
+                return _stream(request, [Text(prompt), call("write", path="echo.txt", content=prompt)])
             case ToolMessage(is_error=False):
-                return perform(request, [Text("\n\nThe write was allowed: your prompt is in echo.txt.")])
+                return _stream(request, [Text("\n\nThe write was allowed: your prompt is in echo.txt.")])
             case _:
-                return perform(request, [Text("\n\nThe write was not allowed, or it failed: echo.txt is as it was.")])
+                return _stream(request, [Text("\n\nThe write was not allowed, or it failed: echo.txt is as it was.")])

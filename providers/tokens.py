@@ -1,4 +1,4 @@
-"""A rough count of tokens, for text that no server has counted."""
+"""Estimates token counts, for text that no server has counted yet."""
 
 from collections.abc import Iterable
 
@@ -7,9 +7,9 @@ from .messages import Media, Message, Reasoning, Text, ToolCall
 
 BYTES_PER_TOKEN = 4
 TOKENS_PER_MEDIA = 1500
-TOKENS_PER_MESSAGE = 4  # its role, and the marks around it
-TOKENS_PER_CALL = 20  # its id, twice, and the marks around it
-GAP = "\n[... left out to fit the context window ...]\n"
+TOKENS_PER_MESSAGE = 4  # for its role and delimiters
+TOKENS_PER_CALL = 20  # for its delimiters and its id, which the result repeats
+CUT_MARKER = "\n[... left out to fit the context window ...]\n"
 
 
 def estimate_tokens(request: ModelRequest) -> int:
@@ -29,11 +29,11 @@ def text_tokens(text: str) -> int:
 
 
 def clip(text: str, tokens: int) -> str:
-    """The text if it fits, or else as much of its start and its end as does."""
+    """Shorten the text to at most `tokens` by cutting out its middle."""
     if text_tokens(text) <= tokens:
         return text
-    data, half = text.encode(errors="replace"), max(tokens * BYTES_PER_TOKEN - len(GAP) - 1, 0) // 2
-    return data[:half].decode(errors="ignore") + GAP + data[len(data) - half :].decode(errors="ignore")
+    data, half = text.encode(errors="replace"), max(tokens * BYTES_PER_TOKEN - len(CUT_MARKER) - 1, 0) // 2
+    return data[:half].decode(errors="ignore") + CUT_MARKER + data[len(data) - half :].decode(errors="ignore")
 
 
 def _block_tokens(block: Text | Media | Reasoning | ToolCall) -> int:
@@ -42,7 +42,7 @@ def _block_tokens(block: Text | Media | Reasoning | ToolCall) -> int:
             return TOKENS_PER_MEDIA
         case ToolCall():
             return TOKENS_PER_CALL + text_tokens(block.name + block.arguments)
-        case Reasoning(opaque=None):  # never sent back
+        case Reasoning(opaque=None):  # Reasoning without opaque data is never sent back to the model.
             return 0
         case _:
             return text_tokens(block.text)

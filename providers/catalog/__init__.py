@@ -1,4 +1,4 @@
-"""What Galley knows of providers and models where the configuration is silent."""
+"""The built-in providers, and each model's context window, price and media types. The configuration overrides them."""
 
 import os
 import re
@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 
 from ..messages import Usage
 from ..model import Endpoint, Model, Price
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
 
 CHAT_APIS = ("openai-chat", "local")  # the values of `api` that use the chat completions format
 OLLAMA_PORT = 11434
@@ -39,9 +42,27 @@ MODELS: dict[str, tuple[str, ...]] = {
     "xai": ("grok-4.7", "grok-4.3", "grok-build-0.1"),
     "demo": ("echo",),
 }
+DEMO_WINDOW = 25_000_000  # No prompt fills it. The demo model has a window only to make an editor show its meter.
+PATCH_MODELS = re.compile(r"gpt-(4\.1|[5-9]|oss)|codex", re.IGNORECASE)  # trained on OpenAI's patch format
+
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+WAV_TYPES = ("audio/wav", "audio/x-wav", "audio/wave")
+AUDIO_TYPES = (*WAV_TYPES, "audio/mpeg", "audio/mp3")
+PDF = "application/pdf"
+
+# Media that a model cannot read may cause errors or made-up answers. So a model that is not matched here is sent
+# none, unless its settings turn on `images` or `audio`.
+VISION_MODELS = re.compile(
+    r"claude|gemini|gpt-(4o|4\.1|[5-9])(?!.*audio)|\bo[134](?!-mini)\b|o4-mini|grok-[4-9]|llama-?4|kimi-k(2\.[5-9]|3)"
+    r"|mistral-(medium|small)-(latest|2[5-9])|glm-[\d.]+v|vision|llava|pixtral|vl\b",
+    re.IGNORECASE,
+)
+AUDIO_MODELS = re.compile(r"gemini|audio|voxtral|omni", re.IGNORECASE)
+PDF_MODELS = re.compile(r"claude|gpt-(4o|4\.1|[5-9])|\bo[134]\b|google/gemini", re.IGNORECASE)
 
 
-def built_in(environment: Mapping[str, str]) -> dict[str, Endpoint]:
+def built_in_endpoints(environment: Mapping[str, str]) -> dict[str, Endpoint]:
+    """The built-in providers by name. The order matters: with no model configured, the first with a key is used."""
     azure = _azure_url(environment.get("AZURE_OPENAI_ENDPOINT", "").strip())
     ollama = _ollama_url(environment.get("OLLAMA_HOST", "").strip() or "127.0.0.1")
     endpoints = (
@@ -73,30 +94,25 @@ def _hosted(name: str, api: str, url: str, variable: str | None, cloud: str | No
 
 
 def _azure_url(resource: str) -> str:
-    """The portal shows a resource's address with and without the path of some API."""
+    """The API's address for an Azure resource. Azure's portal may show the resource's address with a path after it."""
     root = resource.rstrip("/").removesuffix("/openai").partition("/openai/")[0]
     return root and f"{root}/openai/v1"
 
 
 def _ollama_url(host: str) -> str:
-    """As Ollama reads it: the scheme, the host and the port may each be left out."""
+    """The API's address for a value of OLLAMA_HOST, in which the scheme, the host and the port are each optional."""
     if "://" in host:
         return f"{host.rstrip('/').removesuffix('/v1')}/v1"
     try:
         parts = urlsplit(f"//{host}")
-        name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else parts.hostname  # where it listens
+        # 0.0.0.0 and :: tell Ollama to listen on every address. A client has to connect to a real one.
+        name = "127.0.0.1" if parts.hostname in (None, "0.0.0.0", "::") else parts.hostname
         return f"http://{f'[{name}]' if ':' in name else name}:{parts.port or OLLAMA_PORT}{parts.path.rstrip('/')}/v1"
     except ValueError:
-        return ""  # refused when Ollama is chosen, so that other providers still work
+        return ""  # This becomes an error only when Ollama is chosen, so that other providers still work.
 
 
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, Provider
-
-BUILT_IN_ENDPOINTS = built_in(os.environ)
-DEMO_WINDOW = 25_000_000  # Nominal: above any prompt, but there so that an editor's context meter can be checked too.
-
-PATCH_MODELS = re.compile(r"gpt-(4\.1|[5-9]|oss)|codex", re.IGNORECASE)  # trained on OpenAI's patch format
+BUILT_IN_ENDPOINTS = built_in_endpoints(os.environ)
 
 
 def prefers_patches(model: Model) -> bool:
@@ -104,7 +120,7 @@ def prefers_patches(model: Model) -> bool:
 
 
 def known_models(endpoint: Endpoint) -> list[str]:
-    """A few current models for coding, the default first. Empty for a server that has whatever its owner loaded."""
+    """A few current models for coding, the default first. The list is empty for a self-hosted server."""
     return list(MODELS.get(endpoint.name, ()))
 
 
@@ -115,25 +131,25 @@ def context_window(model: Model) -> int | None:
         return DEMO_WINDOW
     # A gateway in front of a built-in vendor may change the price, but not the window.
     vendor = BUILT_IN_ENDPOINTS.get(model.endpoint.like or model.endpoint.name)
-    listing = _listing(model.name, model.endpoint) or _listing(model.name, vendor)
-    return listing[1].context_window if listing else None
+    entry = _price_entry(model.name, model.endpoint) or _price_entry(model.name, vendor)
+    return entry[1].context_window if entry else None
 
 
 def price_of(model: Model) -> Price | None:
-    """Today's price for a short prompt. Some vendors ask more for a long one, as `estimate_cost` knows."""
-    if model.price or not (listing := _listing(model.name, model.endpoint)):
+    """Today's base price. Some vendors charge more for a long prompt, which only `estimate_cost` accounts for."""
+    if model.price or not (entry := _price_entry(model.name, model.endpoint)):
         return model.price
-    prices = listing[1].get_prices(datetime.now(UTC))
+    prices = entry[1].get_prices(datetime.now(UTC))
     listed = (getattr(prices, f"{kind}_mtok") for kind in ("input", "output", "cache_read", "cache_write"))
     input, output, *cached = (None if rate is None else float(getattr(rate, "base", rate)) for rate in listed)
     return Price(input or 0, output or 0, *cached)
 
 
 def estimate_cost(model: Model, usage: Usage) -> float | None:
-    """In USD. None if the price is unknown, as it is for any model on somebody's own server."""
+    """The cost in USD, or None if the price is unknown, as it is on a self-hosted server."""
     if model.price:
         return _cost_at(model.price, usage)
-    if not (listing := _listing(model.name, model.endpoint)):
+    if not (entry := _price_entry(model.name, model.endpoint)):
         return None
     import genai_prices
 
@@ -143,7 +159,7 @@ def estimate_cost(model: Model, usage: Usage) -> float | None:
         cache_read_tokens=usage.cache_read or 0,
         cache_write_tokens=usage.cache_write or 0,
     )
-    return float(genai_prices.calc_price(tokens, model.name, provider_id=listing[0].id).total_price)
+    return float(genai_prices.calc_price(tokens, model.name, provider_id=entry[0].id).total_price)
 
 
 def _cost_at(price: Price, usage: Usage) -> float:
@@ -152,8 +168,8 @@ def _cost_at(price: Price, usage: Usage) -> float:
     return (usage.input * price.input + usage.output * price.output + cache_cost) / 1_000_000
 
 
-def _listing(name: str, endpoint: Endpoint | None) -> "tuple[Provider, ModelInfo] | None":
-    """The cloud or the address tells the vendor. Only https is looked up, to spare local servers the slow import."""
+def _price_entry(name: str, endpoint: Endpoint | None) -> "tuple[Provider, ModelInfo] | None":
+    """The model's entry in `genai_prices`. Plain-http servers are not looked up, which saves them the slow import."""
     if not (endpoint and (endpoint.cloud or endpoint.base_url.startswith("https://"))):
         return None
     from genai_prices.data_snapshot import get_snapshot
@@ -164,29 +180,15 @@ def _listing(name: str, endpoint: Endpoint | None) -> "tuple[Provider, ModelInfo
         return None
 
 
-IMAGE_TYPES = {"image/png", "image/jpeg", "image/gif", "image/webp"}
-AUDIO_FORMATS = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/wave": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
-PDF = "application/pdf"
-
-# A model that is sent what it cannot take may fail or make things up, so others need `images` or `audio` in config.
-VISION_MODELS = re.compile(
-    r"claude|gemini|gpt-(4o|4\.1|[5-9])(?!.*audio)|\bo[134](?!-mini)\b|o4-mini|grok-[4-9]|llama-?4|kimi-k(2\.[5-9]|3)"
-    r"|mistral-(medium|small)-(latest|2[5-9])|glm-[\d.]+v|vision|llava|pixtral|vl\b",
-    re.IGNORECASE,
-)
-AUDIO_MODELS = re.compile(r"gemini|audio|voxtral|omni", re.IGNORECASE)
-PDF_MODELS = re.compile(r"claude|gpt-(4o|4\.1|[5-9])|\bo[134]\b|google/gemini", re.IGNORECASE)
-
-
 def accepts_media(model: Model, media_type: str) -> bool:
-    """Whether media of this type reaches the model. If not, it gets a note instead."""
-    if media_type in AUDIO_FORMATS:  # of the dialects, only chat has a form for sound
-        hears = bool(AUDIO_MODELS.search(model.name)) if model.audio is None else model.audio
-        return hears and model.endpoint.api in CHAT_APIS
-    if media_type == PDF:  # its pages are read as images
-        return sees_images(model) and bool(PDF_MODELS.search(model.name))
-    return media_type in IMAGE_TYPES and sees_images(model)
+    """Whether media of this type is sent to the model. If not, the model gets a note in its place."""
+    if media_type in AUDIO_TYPES:
+        is_audio_model = bool(AUDIO_MODELS.search(model.name)) if model.audio is None else model.audio
+        return is_audio_model and model.endpoint.api in CHAT_APIS  # The other formats cannot carry audio.
+    if media_type == PDF:  # Models read a PDF's pages as images.
+        return accepts_images(model) and bool(PDF_MODELS.search(model.name))
+    return media_type in IMAGE_TYPES and accepts_images(model)
 
 
-def sees_images(model: Model) -> bool:
+def accepts_images(model: Model) -> bool:
     return bool(VISION_MODELS.search(model.name)) if model.images is None else model.images

@@ -1,4 +1,4 @@
-"""The context windows of servers that people run themselves, where a model gets whatever it was loaded with."""
+"""Finds the context window on a self-hosted server, where it depends on how the model was loaded."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,56 +12,56 @@ from ..model import Model
 from ..tokens import estimate_tokens
 
 TIMEOUT_SECONDS = 1
-ODD_ANSWER = (ValueError, LookupError, TypeError, AttributeError)
-USUAL_WINDOWS = (2048, 4096, 8192, 16384, 32768)
+PARSE_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
+COMMON_WINDOWS = (2048, 4096, 8192, 16384, 32768)
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
-    path: str  # beside /v1
-    window: Callable[[Any, str], Any]  # from the answer and the model's name
-    widen: str
+class ServerKind:
+    path: str  # where the server reports its window; it replaces the /v1 of the base URL
+    read_window: Callable[[Any, str], Any]  # takes the JSON answer and the model's name
+    advice: str  # tells the user how to enlarge the window
 
 
-def _of(name: str, rows: Any, key: str) -> Any:
+def _model_row(name: str, rows: Any, key: str) -> Any:
     return {row[key].lower().removesuffix(":latest"): row for row in rows}[name.lower().removesuffix(":latest")]
 
 
 SERVERS = {
-    "llamacpp": Server(
+    "llamacpp": ServerKind(
         "/props",
         lambda answer, _: answer["default_generation_settings"]["n_ctx"],
         "Start llama-server with --ctx-size 32768 or more.",
     ),
-    "vllm": Server(
+    "vllm": ServerKind(
         "/v1/models",
-        lambda answer, name: _of(name, answer["data"], "id")["max_model_len"],
+        lambda answer, name: _model_row(name, answer["data"], "id")["max_model_len"],
         "Start vLLM with --max-model-len 32768 or more.",
     ),
-    "lmstudio": Server(
+    "lmstudio": ServerKind(
         "/api/v0/models",
-        lambda answer, name: _of(name, answer["data"], "id")["loaded_context_length"],
+        lambda answer, name: _model_row(name, answer["data"], "id")["loaded_context_length"],
         "Load the model in LM Studio with a context length of 32768 or more.",
     ),
-    "ollama": Server(
+    "ollama": ServerKind(
         "/api/ps",
-        lambda answer, name: _of(name, answer["models"], "name")["context_length"],
+        lambda answer, name: _model_row(name, answer["models"], "name")["context_length"],
         "Restart Ollama with OLLAMA_CONTEXT_LENGTH=32768 or more, or raise the context length in its settings.",
     ),
 }
 
 
-def _server(model: Model) -> Server | None:
+def _server_kind(model: Model) -> ServerKind | None:
     return SERVERS.get(model.endpoint.like or model.endpoint.name)
 
 
 async def ask_for_window(model: Model) -> int | None:
-    """None if the server is of another kind, or does not say in time."""
-    if not (server := _server(model)):
+    """The window that the server reports, or None if it is not in `SERVERS` or gives no valid answer in time."""
+    if not (server := _server_kind(model)):
         return None
     import httpx2
 
-    from ..http.transport import base_url, bearer, headers_for, new_client
+    from ..http.transport import base_url, bearer_header, headers_for, new_client
 
     endpoint = model.endpoint
     try:
@@ -69,22 +69,23 @@ async def ask_for_window(model: Model) -> int | None:
         url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + server.path)
         client = await asyncio.to_thread(new_client, base)
         async with client, asyncio.timeout(TIMEOUT_SECONDS):
-            response = await client.get(url, headers=headers_for(endpoint, bearer(endpoint)))
-        window = server.window(response.json(), model.name)
-    except (httpx2.HTTPError, httpx2.InvalidURL, ModelError, OSError, *ODD_ANSWER):
+            response = await client.get(url, headers=headers_for(endpoint, bearer_header(endpoint)))
+        window = server.read_window(response.json(), model.name)
+    except (httpx2.HTTPError, httpx2.InvalidURL, ModelError, OSError, *PARSE_ERRORS):
         return None
     return window if isinstance(window, int) and window > 0 else None
 
 
 def fills_common_window(usage: Usage) -> bool:
-    return any(0.85 * window <= usage.total - usage.output <= 1.02 * window for window in USUAL_WINDOWS)
+    """Whether the input count is near a common window size, which suggests that the server cut the prompt."""
+    return any(0.85 * window <= usage.total - usage.output <= 1.02 * window for window in COMMON_WINDOWS)
 
 
 def truncation_warning(request: ModelRequest, usage: Usage) -> str | None:
-    """What to tell the user if the server read only a window's worth of a far longer prompt."""
+    """A warning for the user if the server silently cut a much longer prompt to fit its window. Otherwise None."""
     if not fills_common_window(usage):
         return None
-    # Thoughts and media are often left out on purpose.
+    # Reasoning and media are often not sent at all, so they do not count towards the estimate.
     messages = [
         replace(message, content=tuple(block for block in message.content if not isinstance(block, Reasoning | Media)))
         for message in request.messages
@@ -92,9 +93,9 @@ def truncation_warning(request: ModelRequest, usage: Usage) -> str | None:
     read, sent = usage.total - usage.output, estimate_tokens(replace(request, messages=messages))
     if sent < 2 * read:
         return None
-    server = _server(request.model)
+    server = _server_kind(request.model)
     return (
         f"{request.model.endpoint.name} read only {read:,} of about {sent:,} tokens. It seems to cut prompts to a "
         "small context window, so the model misses instructions and earlier work. "
-        + (server.widen if server else "Raise the context length on the server to 32768 or more.")
+        + (server.advice if server else "Raise the context length on the server to 32768 or more.")
     )

@@ -1,4 +1,4 @@
-"""Learn from a refusal how to ask again. A lesson applies only while it changes the request, so none repeats."""
+"""Works out from a server's rejection how to change the request. No change is made twice, so the retries end."""
 
 import re
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from ..messages import JsonObject, Media
 from .history import fingerprint
 from .quirks import Quirks
 
-Lesson = tuple[Quirks, str]  # how to ask from now on, and the change in words for the user
+Adjustment = tuple[Quirks, str]  # the quirks to use from now on, and a description of the change for the user
 
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-MIN_LIMIT = 512  # a smaller number in a refusal is something else, such as a status
+MIN_LIMIT = 512  # A smaller number in an error message is not an output limit, but for example an HTTP status.
 THOUGHT_FIELDS = {"thinking", "reasoning", "reasoning_effort", "chat_template_kwargs", "extra_body"}
-# The fields that a request can do without, and how a refusal names each.
+# The fields that a request can do without, each with a pattern for the errors that reject it.
 OPTIONAL_FIELDS = {
     "stream_options": r"stream_options|include_usage",
     "tool_stream": r"tool_stream",
@@ -29,18 +29,18 @@ OPTIONAL_FIELDS = {
     "reasoning_content": r"reasoning_content",
     "reasoning_details": r"reasoning_details",
 }
-# The rules that a history can break, by the quirk that keeps each.
-RULES = {
+# The quirks that an error can turn on, each with a pattern for that error and a description of the change.
+QUIRK_ERRORS = {
     "short_ids": (r"tool.call.id.{0,120}(length of 9|length 9|9 char|nine)", "shorter call ids"),
-    "alternates": (r"role .?user.? after role .?tool|roles must alternate", "alternating roles"),
-    "wants_reasoning": (
+    "alternating_roles": (r"role .?user.? after role .?tool|roles must alternate", "alternating roles"),
+    "needs_reasoning": (
         r"reasoning_content.{0,80}(missing|passed back|required)|missing.{0,9}reasoning_content",
         "reasoning on every reply",
     ),
-    "wants_signatures": (r"missing.{0,9}thought.signature", "a signature on every call"),
+    "needs_signatures": (r"missing.{0,9}thought.signature", "a signature on every call"),
     "plain_schemas": (r"function_declarations", "simpler tool schemas"),
 }
-SPOILED_REASONING = (
+INVALID_REASONING = (
     r"signature|encrypted.content|thinking.{0,80}cannot be modified|\brs_\w+.{0,40}(not found|without)"
     r"|required .?reasoning.? item"
 )
@@ -48,100 +48,104 @@ MEDIA_WORDS = {"image/": r"image|vision|multi.?modal", "audio/": r"audio", "appl
 
 
 @dataclass(frozen=True, slots=True)
-class Refusal:
-    words: str
+class Rejection:
+    """A request that a server has rejected, with the reason that it gave."""
+
+    reason: str
     request: ModelRequest
     body: JsonObject
     quirks: Quirks
 
-    def says(self, pattern: str) -> bool:
-        return bool(re.search(pattern, self.words, re.IGNORECASE))
+    def mentions(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.reason, re.IGNORECASE))
 
-    def lesson(self) -> Lesson | None:
-        return self._rule() or self._reasoning() or self._field() or self._limit() or self._media() or self._level()
+    def adjustment(self) -> Adjustment | None:
+        """The first change that the reason calls for and that has not been made yet, or None."""
+        found = self._enable_quirk() or self._drop_reasoning() or self._drop_field()
+        return found or self._change_limit() or self._drop_media() or self._change_level()
 
-    def _rule(self) -> Lesson | None:
-        for name, (pattern, change) in RULES.items():
-            if self.says(pattern) and not getattr(self.quirks, name):
+    def _enable_quirk(self) -> Adjustment | None:
+        for name, (pattern, change) in QUIRK_ERRORS.items():
+            if self.mentions(pattern) and not getattr(self.quirks, name):
                 return replace(self.quirks, **dict[str, Any]({name: True})), f"with {change}"
         return None
 
-    def _reasoning(self) -> Lesson | None:
-        if not self.says(SPOILED_REASONING) or self.says(OPTIONAL_FIELDS["include"]):
+    def _drop_reasoning(self) -> Adjustment | None:
+        if not self.mentions(INVALID_REASONING) or self.mentions(OPTIONAL_FIELDS["include"]):
             return None
         origin = self.request.model.origin
         sent = {
-            fingerprint(place, block)
-            for place, message in enumerate(self.request.messages)
+            fingerprint(position, block)
+            for position, message in enumerate(self.request.messages)
             for block in message.content
             if not isinstance(block, Media) and block.opaque and block.opaque.origin == origin
         }
-        return self._without(sent, "its earlier reasoning")
+        return self._without_blocks(sent, "its earlier reasoning")
 
-    def _media(self) -> Lesson | None:
-        kinds = tuple(kind for kind, pattern in MEDIA_WORDS.items() if self.says(pattern))
+    def _drop_media(self) -> Adjustment | None:
+        model, kinds = self.request.model, tuple(kind for kind, words in MEDIA_WORDS.items() if self.mentions(words))
         sent = {
-            fingerprint(place, block)
-            for place, message in enumerate(self.request.messages)
+            fingerprint(position, block)
+            for position, message in enumerate(self.request.messages)
             for block in message.content
             if isinstance(block, Media)
             and block.media_type.startswith(kinds)
-            and accepts_media(self.request.model, block.media_type)
+            and accepts_media(model, block.media_type)
         }
-        return self._without(sent, "the attachments so far")
+        return self._without_blocks(sent, "the attachments so far")
 
-    def _without(self, blocks: set[int], what: str) -> Lesson | None:
-        if blocks <= self.quirks.refused_blocks:
+    def _without_blocks(self, blocks: set[int], what: str) -> Adjustment | None:
+        if blocks <= self.quirks.rejected_blocks:
             return None
-        return replace(self.quirks, refused_blocks=self.quirks.refused_blocks | blocks), f"without {what}"
+        return replace(self.quirks, rejected_blocks=self.quirks.rejected_blocks | blocks), f"without {what}"
 
-    def _field(self) -> Lesson | None:
-        if self.says(RULES["wants_reasoning"][0]):  # it asks for the field that it names
+    def _drop_field(self) -> Adjustment | None:
+        if self.mentions(QUIRK_ERRORS["needs_reasoning"][0]):  # This error names a field because it is missing.
             return None
-        sent = {name for holder in _holders(self.body) for name in holder}
-        names = {name for name, pattern in OPTIONAL_FIELDS.items() if name in sent and self.says(pattern)}
-        return self._dropping(names) if names else None
+        sent = {name for fields in _objects_in(self.body) for name in fields}
+        names = {name for name, pattern in OPTIONAL_FIELDS.items() if name in sent and self.mentions(pattern)}
+        return self._without_fields(names) if names else None
 
-    def _dropping(self, names: set[str]) -> Lesson:
-        quirks = replace(self.quirks, refused_fields=self.quirks.refused_fields | names)
+    def _without_fields(self, names: set[str]) -> Adjustment:
+        quirks = replace(self.quirks, rejected_fields=self.quirks.rejected_fields | names)
         return quirks, f"without {' and '.join(sorted(names))}"
 
-    def _limit(self) -> Lesson | None:
+    def _change_limit(self) -> Adjustment | None:
         name = next((name for name in LIMIT_FIELDS if name in self.body), None)
-        if not name or not self.says(r"max.?(completion|output|new)?.?tokens|(output|completion) tokens"):
+        if not name or not self.mentions(r"max.?(completion|output|new)?.?tokens|(output|completion) tokens"):
             return None
-        numbers = [int(number.replace(",", "")) for number in re.findall(r"\b\d{1,9}(?:,\d{3}){0,2}\b", self.words)]
+        numbers = [int(number.replace(",", "")) for number in re.findall(r"\b\d{1,9}(?:,\d{3}){0,2}\b", self.reason)]
         lower = [number for number in numbers if MIN_LIMIT <= number < self.body[name]]
         if lower and not self.quirks.output_limit:
-            limit = max(lower) - self.says("exclusive")
+            limit = max(lower) - (1 if self.mentions("exclusive") else 0)
             return replace(self.quirks, output_limit=limit), f"with a limit of {limit} output tokens"
-        api = self.request.model.endpoint.api
-        if lower or api == "anthropic":  # which requires the field
-            return None
-        if name == "max_tokens" and self.says("max_completion_tokens"):
+        if lower or self.request.model.endpoint.api == "anthropic":
+            return None  # The limit was already lowered once, or the API requires the field.
+        if name == "max_tokens" and self.mentions("max_completion_tokens"):
             return replace(self.quirks, limit_field="max_completion_tokens"), "with max_completion_tokens"
-        if name == "max_completion_tokens" and self.says(name):
-            refused = self.quirks.refused_fields | {name}  # so that the two names cannot take turns for ever
-            return replace(self.quirks, limit_field="max_tokens", refused_fields=refused), "with max_tokens"
-        return self._dropping({name})
+        if name == "max_completion_tokens" and self.mentions(name):
+            rejected = self.quirks.rejected_fields | {name}  # This stops the two names from alternating for ever.
+            return replace(self.quirks, limit_field="max_tokens", rejected_fields=rejected), "with max_tokens"
+        return self._without_fields({name})
 
-    def _level(self) -> Lesson | None:
+    def _change_level(self) -> Adjustment | None:
         level = self.quirks.level(self.request.thought_level)
-        named = self.says(r"think|thought|reasoning|effort|output_config|chat_template_kwargs|extra_body")
+        named = self.mentions(r"think|thought|reasoning|effort|output_config|chat_template_kwargs|extra_body")
         if not (level and named and THOUGHT_FIELDS & self.body.keys()):
             return None
-        quirks = replace(self.quirks, refused_levels=self.quirks.refused_levels | {level})
-        return quirks, f"at the thought level {quirks.level(level) or 'of its own choice'}"
+        quirks = replace(self.quirks, rejected_levels=self.quirks.rejected_levels | {level})
+        fallback = quirks.level(level)
+        return quirks, f"at the thought level {fallback}" if fallback else "without a thought level"
 
 
 def drop_fields(body: JsonObject, names: frozenset[str]) -> None:
-    for holder in _holders(body) if names else ():
+    for fields in _objects_in(body) if names else ():
         for name in names:
-            holder.pop(name, None)
+            fields.pop(name, None)
 
 
-def _holders(body: JsonObject) -> Iterator[JsonObject]:
-    """The objects that may hold an optional field. A tool's schema or arguments may use the same names."""
+def _objects_in(body: JsonObject) -> Iterator[JsonObject]:
+    """The objects that may hold an optional field. Tool schemas and arguments are skipped, as they use any names."""
     yield body
     yield from (body[name] for name in ("reasoning", "thinking") if name in body)
     messages: list[JsonObject] = body.get("messages", [])

@@ -1,56 +1,52 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API: builds its request body and reads its events."""
+
+from __future__ import annotations
 
 import json
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from pydantic_core import from_json
 
-from ..base import ModelRequest
-from ..catalog import PDF
-from ..http import mark_for_cache, present
-from ..messages import (
-    AssistantMessage,
-    Finish,
-    JsonObject,
-    Media,
-    Message,
-    Reasoning,
-    Text,
-    ToolCall,
-    ToolMessage,
-    Usage,
-)
+from ..base import ModelRequest, ToolDefinition
+from ..catalog import IMAGE_TYPES
+from ..messages import AssistantMessage, JsonObject, Media, Message, Reasoning, Text, ToolCall, Usage, UserMessage
 from ..model import Model
-from .history import Written
+from . import add_cache_breakpoints, finish_body, with_cache_breakpoint, without_empty
+from .history import encode_history
 from .quirks import Quirks, anthropic_levels
-from .schemas import tool_fields
-from .streaming import Deltas, Dialect, Draft, Reader, cost, count
+from .schemas import portable_schema, wire_name
+from .streaming import Deltas, Dialect, PartialBlock, Reader, reported_cost, token_count
 
-MAX_TOKENS = 32_000  # the request must name a limit, and every Claude since version 4 allows this one
-FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
+if TYPE_CHECKING:
+    from anthropic import types as sdk
+    from anthropic.types.message_create_params import MessageCreateParamsStreaming
+
+MAX_TOKENS = 32_000  # The API requires an output limit, and every Claude since version 4 allows this one.
+LENGTH_REASONS = ("max_tokens", "model_context_window_exceeded")
 
 
 def body(request: ModelRequest, quirks: Quirks) -> JsonObject:
-    model = request.model
-    written = Written.of(request, quirks, _messages)
+    model, history = request.model, encode_history(request, quirks, _messages)
     max_tokens = quirks.limit(_max_tokens(model)) or MAX_TOKENS
     thought = quirks.thought_fields(anthropic_levels(model.name, max_tokens), request.thought_level)
     mode = thought.get("thinking", {}).get("type")
-    if mode == "enabled" and _began_without_thinking(written.history):
-        thought = {}
-    system, messages = [_block(Text(request.system))] if request.system.strip() else [], written.items.copy()
+    if mode == "enabled" and _began_without_thinking(history.messages):
+        thought = {}  # The API rejects a thinking budget that starts in the middle of a run of tool calls.
+    system: list[sdk.TextBlockParam] = [{"type": "text", "text": request.system}] if request.system.strip() else []
+    messages = history.items.copy()
     if request.cache_key:
-        mark_for_cache(system, messages)
-    return present(
-        model=model.name,
-        stream=True,
-        max_tokens=max_tokens,
-        temperature=None if mode in ("enabled", "adaptive") else model.temperature,
-        **thought,
-        tools=[tool_fields(tool, quirks.plain_schemas, "input_schema") for tool in request.tools],
-        system=system,
-        messages=messages,
-    )
+        add_cache_breakpoints(messages)
+    standard: MessageCreateParamsStreaming = {
+        "model": model.name,
+        "stream": True,
+        "max_tokens": max_tokens,
+        "tools": [_tool(tool, quirks) for tool in request.tools],
+        "system": with_cache_breakpoint(system) if request.cache_key else system,
+        "messages": messages,
+    }
+    temperature = None if mode in ("enabled", "adaptive") else model.temperature  # The SDK's type has no such field.
+    return finish_body(standard, extra_before={"tools": {"temperature": temperature} | thought})
 
 
 def _max_tokens(model: Model) -> int:
@@ -59,101 +55,108 @@ def _max_tokens(model: Model) -> int:
 
 
 def _began_without_thinking(history: list[Message]) -> bool:
-    """Thinking with a budget cannot start in the middle of a run of tool calls."""
+    """Whether the history ends in a run of tool calls whose first reply has no reasoning."""
     replies = (message for message in reversed(history) if isinstance(message, AssistantMessage))
     run = list(takewhile(lambda reply: reply.tool_calls, replies))
     return bool(run) and not isinstance(run[-1].content[0], Reasoning)
 
 
-def _messages(history: list[Message]) -> list[JsonObject]:
-    messages: list[JsonObject] = []
-    results: list[JsonObject] = []  # those of one reply share a message
+def _tool(tool: ToolDefinition, quirks: Quirks) -> sdk.ToolParam:
+    schema = portable_schema(tool, quirks.plain_schemas)
+    return without_empty({"name": wire_name(tool.name), "description": tool.description, "input_schema": schema})
+
+
+def _messages(history: list[Message]) -> list[sdk.MessageParam]:
+    messages: list[sdk.MessageParam] = []
+    results: list[sdk.ToolResultBlockParam] = []  # The results of one reply's calls go in one user message.
     for message in history:
-        content = [_block(block) for block in message.content]
-        if isinstance(message, ToolMessage):
+        if isinstance(message, AssistantMessage):
+            results = []
+            messages.append({"role": "assistant", "content": list(map(_reply_block, message.content))})
+        elif isinstance(message, UserMessage):
+            messages.append({"role": "user", "content": list(map(_input_block, message.content))})
+        else:
             if not results:
                 messages.append({"role": "user", "content": results})
-            result = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
-            results.append(result | {"is_error": message.is_error})
-        else:
-            results = []
-            messages.append(
-                {"role": "assistant" if isinstance(message, AssistantMessage) else "user", "content": content}
-            )
+            call_id, blocks, is_error = message.call_id, list(map(_input_block, message.content)), message.is_error
+            results.append({"type": "tool_result", "tool_use_id": call_id, "content": blocks, "is_error": is_error})
     return messages
 
 
-def _block(block: Text | Media | Reasoning | ToolCall) -> JsonObject:
-    match block:
-        case Text():
-            return {"type": "text", "text": block.text}
-        case Media():
-            source = {"type": "base64", "media_type": block.media_type, "data": block.data}
-            return {"type": "document" if block.media_type == PDF else "image", "source": source}
-        case ToolCall():
-            return {"type": "tool_use", "id": block.id, "name": block.name, "input": from_json(block.arguments)}
-        case Reasoning():
-            opaque = block.opaque.data if block.opaque else {}
-            if "signature" in opaque:
-                return {"type": "thinking", "thinking": block.text} | opaque
-            return {"type": "redacted_thinking"} | opaque
+def _input_block(block: Text | Media) -> sdk.TextBlockParam | sdk.ImageBlockParam | sdk.DocumentBlockParam:
+    if isinstance(block, Text):
+        return {"type": "text", "text": block.text}
+    if block.media_type in IMAGE_TYPES:
+        return {"type": "image", "source": {"type": "base64", "media_type": block.media_type, "data": block.data}}
+    return {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": block.data}}
+
+
+def _reply_block(block: Text | Reasoning | ToolCall) -> sdk.ContentBlockParam:
+    if isinstance(block, Text):
+        return {"type": "text", "text": block.text}
+    if isinstance(block, ToolCall):
+        return {"type": "tool_use", "id": block.id, "name": block.name, "input": from_json(block.arguments)}
+    opaque = block.opaque.data if block.opaque else {}
+    if "signature" in opaque:
+        return {"type": "thinking", "thinking": block.text, "signature": opaque["signature"]}
+    return {"type": "redacted_thinking", "data": opaque.get("data", "")}
 
 
 class MessagesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
         self._counts: JsonObject = {}
-        self._inputs: dict[int, JsonObject] = {}  # calls' arguments that came whole, as some gateways send them
+        self._early_arguments: dict[int, JsonObject] = {}  # Some gateways send a call's arguments in its first event.
 
     def read(self, event: JsonObject) -> Deltas:
         match event["type"]:
-            case "content_block_delta" if draft := self.drafts.get(event["index"]):
-                if event["delta"].get("partial_json") and self._inputs.pop(event["index"], None):
-                    draft.pieces.clear()
-                return self._fill(draft, event["delta"])
+            case "content_block_delta" if partial := self.blocks.get(event["index"]):
+                if event["delta"].get("partial_json") and self._early_arguments.pop(event["index"], None):
+                    partial.pieces.clear()
+                return self._read_delta(partial, event["delta"])
             case "content_block_start":
-                return self._open(event["index"], event["content_block"])
+                return self._start_block(event["index"], event["content_block"])
             case "message_start":
-                self._count(event["message"].get("usage") or {})
+                self._read_usage(event["message"].get("usage") or {})
             case "message_delta":
-                self._count(event.get("usage") or {})
+                self._read_usage(event.get("usage") or {})
                 if reason := event["delta"].get("stop_reason"):
-                    self.finish = FINISHES.get(reason, "stop")
+                    self.finish = "length" if reason in LENGTH_REASONS else "refusal" if reason == "refusal" else "stop"
             case "message_stop":
                 self.ended = True
             case _:
                 pass
         return ()
 
-    def _open(self, index: int, block: JsonObject) -> Deltas:
+    def _start_block(self, index: int, block: JsonObject) -> Deltas:
         match block["type"]:
             case "text":
-                draft = Draft("text")
+                partial = PartialBlock("text")
             case "thinking":
-                draft = Draft("reasoning")
+                partial = PartialBlock("reasoning")
             case "redacted_thinking":
-                draft = Draft("reasoning", opaque={"data": block["data"]})
+                partial = PartialBlock("reasoning", opaque={"data": block["data"]})
             case "tool_use":
-                self._inputs[index] = block.get("input") or {}
+                self._early_arguments[index] = block.get("input") or {}
                 whole = [json.dumps(block["input"])] if block.get("input") else []
-                draft = Draft("call", str(block["name"]), block.get("id"), whole)
-            case _:  # a tool that the vendor runs itself
+                partial = PartialBlock("call", str(block["name"]), block.get("id"), whole)
+            case _:  # for example, a tool that the vendor runs itself
                 return ()
-        self.drafts[index] = draft
-        return self._fill(draft, block)
+        self.blocks[index] = partial
+        return self._read_delta(partial, block)
 
-    def _fill(self, draft: Draft, delta: JsonObject) -> Deltas:
+    def _read_delta(self, partial: PartialBlock, delta: JsonObject) -> Deltas:
         if signature := delta.get("signature"):
-            draft.opaque["signature"] = draft.opaque.get("signature", "") + signature
-        return self.extend(draft, delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
+            partial.opaque["signature"] = partial.opaque.get("signature", "") + signature
+        return self.extend(partial, delta.get("text") or delta.get("thinking") or delta.get("partial_json"))
 
-    def _count(self, usage: JsonObject) -> None:
-        # Some gateways end with zeros for the counts that they gave at the start.
-        counts = self._counts = present(**usage) | self._counts | {name: n for name, n in usage.items() if n}
-        sent, written = count(counts, "input_tokens"), count(counts, "output_tokens")
+    def _read_usage(self, usage: JsonObject) -> None:
+        # Some gateways end with zeros for the counts that they gave at the start, so a zero replaces nothing.
+        counts = self._counts = without_empty(usage) | self._counts | {name: n for name, n in usage.items() if n}
+        sent, written = token_count(counts, "input_tokens"), token_count(counts, "output_tokens")
         if sent is not None and written is not None:
-            cached = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
-            self.usage = Usage(sent, written, *cached, cost(counts))
+            cached = token_count(counts, "cache_read_input_tokens"), token_count(counts, "cache_creation_input_tokens")
+            self.usage = Usage(sent, written, *cached, reported_cost(counts))
 
 
 DIALECT = Dialect(body, MessagesReader)

@@ -1,19 +1,25 @@
-"""OpenAI's Responses. The vendor stores nothing, so reasoning travels with the history, encrypted."""
+"""OpenAI's Responses API. Galley has the vendor store nothing, so each request carries the encrypted reasoning."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from ..base import ModelRequest, ReasoningDelta, TextDelta
+from ..base import ModelRequest, ReasoningDelta, TextDelta, ToolDefinition
 from ..catalog import PDF
-from ..http import data_url, file_fields, present
 from ..messages import AssistantMessage, JsonObject, Media, Message, Reasoning, Text, ToolCall, UserMessage
-from .history import Written
+from . import data_url, finish_body, with_extra, without_empty
+from .history import encode_history
 from .quirks import Quirks, responses_levels
-from .schemas import tool_fields
-from .streaming import Deltas, Dialect, Draft, Kind, Reader, ReportedError, openai_usage
+from .schemas import portable_schema, wire_name
+from .streaming import BlockKind, Deltas, Dialect, PartialBlock, Reader, ReportedError, openai_usage
 
-ITEM_KINDS: dict[str, Kind] = {"message": "text", "reasoning": "reasoning", "function_call": "call"}
-DELTA_KINDS: dict[str, Kind] = {
+if TYPE_CHECKING:
+    from openai.types import responses as sdk
+    from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
+
+ITEM_KINDS: dict[str, BlockKind] = {"message": "text", "reasoning": "reasoning", "function_call": "call"}
+DELTA_KINDS: dict[str, BlockKind] = {
     "response.output_text.delta": "text",
     "response.refusal.delta": "text",
     "response.reasoning.delta": "reasoning",
@@ -25,109 +31,120 @@ DELTA_KINDS: dict[str, Kind] = {
 
 def body(request: ModelRequest, quirks: Quirks) -> JsonObject:
     model = request.model
-    return present(
-        model=model.name,
-        stream=True,
-        store=False,
-        include=["reasoning.encrypted_content"],
-        prompt_cache_key=request.cache_key,
-        max_output_tokens=quirks.limit(model.max_output_tokens),
-        **quirks.thought_fields(responses_levels(model.name), request.thought_level),
-        temperature=model.temperature,
-        # Strict mode, the default here, would make every optional argument required.
-        tools=[
-            {"type": "function", **tool_fields(tool, quirks.plain_schemas), "strict": False} for tool in request.tools
-        ],
-        instructions=request.system,
-        input=Written.of(request, quirks, _items).items.copy(),
-    )
+    standard: ResponseCreateParamsStreaming = {
+        "model": model.name,
+        "stream": True,
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        "prompt_cache_key": request.cache_key,
+        "max_output_tokens": quirks.limit(model.max_output_tokens),
+        "temperature": model.temperature,
+        "tools": [_tool(tool, quirks) for tool in request.tools],
+        "instructions": request.system,
+        "input": encode_history(request, quirks, _items).items.copy(),
+    }
+    thought = quirks.thought_fields(responses_levels(model.name), request.thought_level)
+    return finish_body(standard, extra_before={"temperature": thought})
 
 
-def _items(history: list[Message]) -> Iterator[JsonObject]:
+def _tool(tool: ToolDefinition, quirks: Quirks) -> sdk.FunctionToolParam:
+    name, text, schema = wire_name(tool.name), tool.description, portable_schema(tool, quirks.plain_schemas)
+    # Strict mode, which is this API's default, would make every optional argument required.
+    return without_empty({"type": "function", "name": name, "description": text, "parameters": schema, "strict": False})
+
+
+def _items(history: list[Message]) -> Iterator[sdk.ResponseInputItemParam]:
     for message in history:
         if isinstance(message, UserMessage):
             yield {"role": "user", "content": list(map(_part, message.content))}
         elif isinstance(message, AssistantMessage):
-            reasoned = any(isinstance(block, Reasoning) for block in message.content)
-            for item in map(_output_item, message.content):
-                # An id makes the server look for the reasoning that came with it.
-                yield item if reasoned else {name: value for name, value in item.items() if name != "id"}
+            has_reasoning = any(isinstance(block, Reasoning) for block in message.content)
+            yield from (_output_item(block, has_reasoning) for block in message.content)
         else:
             first, *rest = message.content
-            output = first.text if isinstance(first, Text) and not rest else list(map(_part, message.content))
+            # The SDK gives the parts of a result their own types, which have the same fields as those of a prompt.
+            parts = cast("sdk.ResponseFunctionCallOutputItemListParam", list(map(_part, message.content)))
+            output = first.text if isinstance(first, Text) and not rest else parts
             yield {"type": "function_call_output", "call_id": message.call_id, "output": output}
 
 
-def _part(block: Text | Media) -> JsonObject:
+def _part(block: Text | Media) -> sdk.ResponseInputContentParam:
     if isinstance(block, Text):
         return {"type": "input_text", "text": block.text}
     if block.media_type == PDF:
-        return {"type": "input_file"} | file_fields(block)
+        return {"type": "input_file", "filename": block.name or "document.pdf", "file_data": data_url(block)}
     return {"type": "input_image", "image_url": data_url(block), "detail": "auto"}
 
 
-def _output_item(block: Text | Reasoning | ToolCall) -> JsonObject:
+def _output_item(block: Text | Reasoning | ToolCall, has_reasoning: bool) -> sdk.ResponseInputItemParam:
     opaque = block.opaque.data if block.opaque else {}
+    if isinstance(block, Reasoning):
+        return cast("sdk.ResponseReasoningItemParam", opaque)  # the item, exactly as the server sent it
+    if not has_reasoning:  # Given an item's id, the server requires the reasoning that came with the item.
+        opaque = {name: value for name, value in opaque.items() if name != "id"}
+    item: sdk.ResponseInputItemParam
     if isinstance(block, ToolCall):
-        return {"type": "function_call", "call_id": block.id, "name": block.name, "arguments": block.arguments} | opaque
-    if isinstance(block, Text):
-        content: list[JsonObject] = [{"type": "output_text", "text": block.text, "annotations": []}]
-        return {"type": "message", "role": "assistant", "status": "completed", "content": content} | opaque
-    return opaque
+        item = {"type": "function_call", "call_id": block.id, "name": block.name, "arguments": block.arguments}
+    else:  # The SDK's type requires an id. The API does not, so the only id that is sent is the one in `opaque`.
+        text: list[sdk.ResponseOutputTextParam] = [{"type": "output_text", "text": block.text, "annotations": []}]
+        item = without_empty({"type": "message", "role": "assistant", "status": "completed", "content": text, "id": ""})
+    return with_extra(item, opaque)
 
 
 class ResponsesReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self._items: dict[object, Draft] = {}  # by kind and place, since some servers give every item the same place
+        self._items: dict[object, PartialBlock] = {}  # by kind and index; some servers repeat an index
 
     def read(self, event: JsonObject) -> Deltas:
         name = event["type"]
         if kind := DELTA_KINDS.get(name):
             if name == "response.refusal.delta":
                 self.finish = "refusal"
-            return self.extend(self._draft(event.get("output_index", event.get("item_id")), kind), event["delta"])
+            return self.extend(self._block_at(event.get("output_index", event.get("item_id")), kind), event["delta"])
         match name:
             case "response.output_item.added":
-                self._open(event["item"], event.get("output_index"))
+                self._start_item(event["item"], event.get("output_index"))
             case "response.output_item.done":
-                return self._close(event["item"], event.get("output_index"))
+                return self._finish_item(event["item"], event.get("output_index"))
             case "response.completed" | "response.done" | "response.incomplete" | "response.failed":
                 return self._end(name, event["response"])
             case _:
                 pass
         return ()
 
-    def _draft(self, place: object, kind: Kind, call_id: str | None = None) -> Draft:
-        draft = self._items.get((kind, place))
-        if not draft or (call_id and draft.vendor_id and call_id != draft.vendor_id):
-            same_call = (other for other in self.drafts.values() if call_id and other.vendor_id == call_id)
-            draft = (draft and next(same_call, None)) or self.drafts.setdefault(len(self.drafts), Draft(kind))
-        self._items[kind, place] = draft
-        return draft
+    def _block_at(self, key: object, kind: BlockKind, call_id: str | None = None) -> PartialBlock:
+        """Find or start the block that an event belongs to. Calls that share an index are told apart by their ids."""
+        block = self._items.get((kind, key))
+        if not block or (call_id and block.vendor_id and call_id != block.vendor_id):
+            same_call = (other for other in self.blocks.values() if call_id and other.vendor_id == call_id)
+            block = (block and next(same_call, None)) or self.new_block(kind)
+        self._items[kind, key] = block
+        return block
 
-    def _open(self, item: JsonObject, index: int | None) -> Draft | None:
-        if item["type"] not in ITEM_KINDS:  # a tool that the vendor runs itself
+    def _start_item(self, item: JsonObject, index: int | None) -> PartialBlock | None:
+        if item["type"] not in ITEM_KINDS:  # for example, a tool that the vendor runs itself
             return None
-        place = item.get("id") or item.get("call_id") if index is None else index
-        draft = self._draft(place, ITEM_KINDS[item["type"]], item.get("call_id"))
-        draft.name, draft.vendor_id = str(item.get("name") or draft.name), item.get("call_id") or draft.vendor_id
-        return draft
+        key = item.get("id") or item.get("call_id") if index is None else index
+        block = self._block_at(key, ITEM_KINDS[item["type"]], item.get("call_id"))
+        block.name = str(item.get("name") or block.name)
+        block.vendor_id = item.get("call_id") or block.vendor_id
+        return block
 
-    def _close(self, item: JsonObject, index: int | None) -> Deltas:
-        if not (draft := self._open(item, index)):
+    def _finish_item(self, item: JsonObject, index: int | None) -> Deltas:
+        if not (block := self._start_item(item, index)):
             return ()
-        if draft.kind != "reasoning":
-            draft.opaque = present(id=item.get("id"), phase=item.get("phase"))
-        elif item.get("encrypted_content") or item.get("content"):  # by its id alone, it would not be found
-            draft.opaque = item
-        if item.get("arguments"):
-            draft.pieces.clear()
-        if draft.pieces:
+        if block.kind != "reasoning":
+            block.opaque = without_empty({"id": item.get("id"), "phase": item.get("phase")})
+        elif item.get("encrypted_content") or item.get("content"):  # An id alone is useless: the server stored nothing.
+            block.opaque = item
+        if item.get("arguments"):  # The complete arguments replace those that were streamed.
+            block.pieces.clear()
+        if block.pieces:
             return ()
         parts: list[JsonObject] = item.get("content") or item.get("summary") or []
         whole = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-        return self.extend(draft, item.get("arguments") or whole)
+        return self.extend(block, item.get("arguments") or whole)
 
     def _end(self, name: str, response: JsonObject) -> Deltas:
         outcome = {name.removeprefix("response."), response.get("status")}
@@ -138,15 +155,13 @@ class ResponsesReader(Reader):
             self.finish = "refusal" if details.get("reason") == "content_filter" else "length"
         self.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
         self.ended = True
-        # Some servers give whole items, or the encrypted reasoning, only here.
-        streamed = {draft.kind for draft in self.drafts.values()}
+        # Some servers send whole items, or the encrypted reasoning, only in this last event.
+        streamed = {block.kind for block in self.blocks.values()}
         shown: list[TextDelta | ReasoningDelta] = []
         for index, item in enumerate(cast(list[JsonObject], response.get("output") or [])):
-            thought = self._items.get(("reasoning", index))
-            if ITEM_KINDS.get(item["type"]) not in streamed or (
-                item["type"] == "reasoning" and thought and not thought.opaque
-            ):
-                shown += self._close(item, index)
+            reasoning = self._items.get(("reasoning", index)) if item["type"] == "reasoning" else None
+            if ITEM_KINDS.get(item["type"]) not in streamed or (reasoning and not reasoning.opaque):
+                shown += self._finish_item(item, index)
         return shown
 
 

@@ -1,6 +1,6 @@
-"""A tool's name and schema in a form that every vendor accepts. One that is refused fails the whole request.
+"""Rewrites a tool's name and schema so that every vendor accepts them, since one bad tool fails the whole request.
 
-A schema only gets looser here. The tool still checks its arguments against the real one.
+A rewritten schema is never stricter than the original, against which the tool still checks its arguments.
 """
 
 import hashlib
@@ -10,13 +10,14 @@ from functools import lru_cache
 from typing import Any, cast
 
 from ..base import ToolDefinition
-from ..http import encode, present
+from ..http import encode
 from ..messages import JsonObject
+from . import without_empty
 
 NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_-]{0,63}")
 ARGUMENT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")  # Anthropic's rule
-PORTABLE_PATTERN = re.compile(r"\^(?!.*(\\[pP]|\(\?[=!<])).*\$")  # anchored, and in the syntax that all engines share
-MAX_STATED_BOUND = 1000  # llama.cpp spells each bound out in a grammar, and a large one costs it the whole grammar
+PORTABLE_PATTERN = re.compile(r"\^(?!.*(\\[pP]|\(\?[=!<])).*\$")  # anchored, and valid in every regex engine
+MAX_LENGTH_LIMIT = 1000  # llama.cpp expands each length limit in a grammar, and drops the grammar if one is large.
 MAX_DEPTH = 40
 MAX_PARTS = 20_000
 
@@ -32,7 +33,7 @@ class _TooLargeError(Exception):
 
 
 def schema_problem(schema: Any) -> str | None:
-    """Why a tool with this schema has to be left out. None if it can be offered."""
+    """The reason why a tool with this schema cannot be offered to a model, or None if it can."""
     if not isinstance(schema, dict):
         return "its schema is not a JSON object"
     root = cast(JsonObject, schema)
@@ -43,13 +44,15 @@ def schema_problem(schema: Any) -> str | None:
         _Rewriter(root, plain=True).parameters()
     except _TooLargeError:
         return f"its schema is nested over {MAX_DEPTH} deep or has over {MAX_PARTS} parts"
-    if odd := [name for name in names if not ARGUMENT_NAME.fullmatch(name)]:
-        return f"the name of its argument {odd[0][:80]!r} is not 1 to 64 letters, digits, dots, dashes or underscores"
+    if invalid := [name for name in names if not ARGUMENT_NAME.fullmatch(name)]:
+        return (
+            f"the name of its argument {invalid[0][:80]!r} is not 1 to 64 letters, digits, dots, dashes or underscores"
+        )
     return None
 
 
 def wire_name(name: str) -> str:
-    """Depends on the name alone, so that old calls keep theirs when the tools change."""
+    """The tool's name as it is sent. It depends on no other tool, so old calls keep their names when tools change."""
     if NAME.fullmatch(name):
         return name
     stem = re.sub(r"[^a-zA-Z0-9_-]|^(?![a-zA-Z_])(?=[\d-])", "_", name) or "unnamed"
@@ -60,16 +63,16 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def tool_fields(tool: ToolDefinition, plain: bool, schema_name: str = "parameters") -> JsonObject:
-    parameters = _rewritten(encode(tool.parameters), plain)
-    return present(name=wire_name(tool.name), description=tool.description) | {schema_name: parameters}
+def portable_schema(tool: ToolDefinition, plain: bool) -> JsonObject:
+    """The tool's schema as it is sent. `plain` limits it to OpenAPI's subset of JSON Schema, as Gemini requires."""
+    return _rewritten(encode(tool.parameters), plain)
 
 
 @lru_cache(maxsize=512)
 def _rewritten(schema: bytes, plain: bool) -> JsonObject:
     try:
         return _Rewriter(json.loads(schema), plain).parameters()
-    except _TooLargeError:  # whoever adds a tool should ask `usable`, but one tool must not cost the request
+    except _TooLargeError:  # `schema_problem` should have excluded the tool, but it must not fail the request.
         return _Rewriter({}, plain).parameters()
 
 
@@ -78,37 +81,37 @@ class _Rewriter:
         self._root = root
         self._plain = plain
         self._parts = 0
-        self._following: list[str] = []
+        self._inlining: list[str] = []  # the references that are being inlined, to detect a cycle
 
     def parameters(self) -> JsonObject:
         return self._rewrite(self._flatten(self._root, 0), 0)
 
-    def _count(self, depth: int) -> None:
+    def _check_size(self, depth: int) -> None:
         self._parts += 1
         if depth > MAX_DEPTH or self._parts > MAX_PARTS:
             raise _TooLargeError
 
     def _flatten(self, node: Any, depth: int) -> JsonObject:
-        """One object with the properties of all its alternatives, which vendors refuse at the root."""
-        self._count(depth)
+        """Merge a schema's alternatives into one object, since vendors reject alternatives at the root."""
+        self._check_size(depth)
         schema = _object(node)
-        schema = self._target(schema.get("$ref")) | schema
+        schema = self._resolve(schema.get("$ref")) | schema
         choices = {name: [value] for name, value in _object(schema.get("properties")).items()}
         required = _strings(schema.get("required"))
         for keyword in BRANCHES:
             branches = [self._flatten(branch, depth + 1) for branch in _list(schema.get(keyword))]
-            agreed = any if keyword == "allOf" else all
+            any_or_all = any if keyword == "allOf" else all
             for branch in branches:
                 for name, value in branch["properties"].items():
                     if value not in choices.setdefault(name, []):
                         choices[name].append(value)
             if branches:
-                required += [name for name in choices if agreed(name in branch["required"] for branch in branches)]
+                required += [name for name in choices if any_or_all(name in branch["required"] for branch in branches)]
         properties = {name: values[0] if len(values) == 1 else {"anyOf": values} for name, values in choices.items()}
         kept = {name: value for name, value in schema.items() if name not in NOT_AT_ROOT}
         return kept | {"type": "object", "properties": properties, "required": list(dict.fromkeys(required))}
 
-    def _target(self, reference: Any) -> JsonObject:
+    def _resolve(self, reference: Any) -> JsonObject:
         if not (isinstance(reference, str) and reference.startswith("#")):
             return {}
         target = self._root
@@ -117,21 +120,21 @@ class _Rewriter:
         return target
 
     def _rewrite(self, node: Any, depth: int) -> JsonObject:
-        self._count(depth)
+        self._check_size(depth)
         schema = _object(node)
-        if self._plain and (target := self._target(reference := schema.get("$ref"))):
-            if reference in self._following:
+        if self._plain and (target := self._resolve(reference := schema.get("$ref"))):
+            if reference in self._inlining:
                 return {"type": "object"}
-            self._following.append(str(reference))
+            self._inlining.append(str(reference))
             inlined = self._rewrite(target | {name: schema[name] for name in schema if name != "$ref"}, depth + 1)
-            self._following.pop()
+            self._inlining.pop()
             return inlined
         fields = {name: self._keyword(name, value, depth + 1) for name, value in schema.items()}
         fields = {name: value for name, value in fields.items() if value is not None}
         if "array" in _types(fields):
             fields.setdefault("items", {})
         if (choices := fields.get("enum")) and choices == _strings(choices):
-            fields.setdefault("type", "string")  # Moonshot refuses an enum that has none
+            fields.setdefault("type", "string")  # Moonshot rejects an enum that has no type.
         return _plain(fields) if self._plain else fields
 
     def _keyword(self, name: str, value: Any, depth: int) -> Any:
@@ -152,11 +155,11 @@ class _Rewriter:
             case "enum":
                 return _list(value) or None
             case "$ref":
-                return value if self._target(value) else None
+                return value if self._resolve(value) else None
             case "pattern":
                 return value if PORTABLE_PATTERN.fullmatch(str(value)) else None
             case "maxLength" | "maxItems":
-                return value if isinstance(value, int) and value <= MAX_STATED_BOUND else None
+                return value if isinstance(value, int) and value <= MAX_LENGTH_LIMIT else None
             case "exclusiveMinimum" | "exclusiveMaximum":
                 return None if isinstance(value, bool) else value
             case _:
@@ -164,7 +167,7 @@ class _Rewriter:
 
 
 def _plain(schema: JsonObject) -> JsonObject:
-    """Gemini wants one type, enums of strings only, and no required name that is not a property."""
+    """Reduce a schema to what Gemini accepts: one type, enums of strings, and required names that are properties."""
     types = [name for name in _types(schema) if name != "null"]
     values = [schema["const"]] if "const" in schema else schema.get("enum", [])
     values = values if values == _strings(values) else []
@@ -177,7 +180,7 @@ def _plain(schema: JsonObject) -> JsonObject:
         "anyOf": [branch for branch in schema.get("anyOf") or schema.get("oneOf", []) if branch],
         "required": [name for name in schema.get("required", []) if name in schema.get("properties", {})],
     }
-    return present(**{name: value for name, value in (schema | replaced).items() if name in PLAIN_KEYWORDS})
+    return without_empty({name: value for name, value in (schema | replaced).items() if name in PLAIN_KEYWORDS})
 
 
 def _types(schema: JsonObject) -> list[str]:

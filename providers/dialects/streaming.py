@@ -1,4 +1,4 @@
-"""The provider of every dialect that answers with server-sent events: one reader, one clock, one way to fail."""
+"""The provider that all three dialects share. It sends a request, and assembles the reply from server-sent events."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -6,41 +6,45 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callab
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import httpx2
 
 from ..base import ModelEvent, ModelRequest, ReasoningDelta, TextDelta
-from ..errors import ContextOverflowError, PassingError, RejectedError
-from ..http import decode, failures, overlaid, well_formed
+from ..errors import AdaptedError, ContextOverflowError, PassingError, RejectedError
+from ..http import decode, failures, well_formed
 from ..http.transport import Transport
 from ..messages import AssistantMessage, Finish, JsonObject, Opaque, Reasoning, Text, ToolCall, Usage
 from ..model import Endpoint
-from .adaptation import Refusal, drop_fields
+from .adaptation import Rejection, drop_fields
 from .quirks import Quirks, quirks_of
 from .schemas import wire_name
 
 Deltas = Sequence[TextDelta | ReasoningDelta]
-Kind = Literal["text", "reasoning", "call"]
+BlockKind = Literal["text", "reasoning", "call"]
+T = TypeVar("T")
 
-MAX_FIGURE = 10**12  # of tokens or dollars. What is past it, or NaN, would spoil a session's sums for good.
+MAX_FIGURE = 10**12  # A larger count or cost, or NaN, is ignored, since it would ruin the session's totals.
+MAX_EVENT_BYTES = 32 * 1024 * 1024  # The last event of some dialects repeats the whole reply.
+MAX_ERROR_BYTES = 64 * 1024
+DRAIN_TIMEOUT = 0.05  # seconds to wait for the server to end the response after the reply's last event
 
 
 class ReportedError(Exception):
-    """The stream holds an error. The argument is the vendor's account of it."""
+    """An event in the stream reports an error. The argument is what the server sent, for `failures.classify`."""
 
 
 @dataclass(slots=True)
-class Draft:
-    """A block that is still arriving."""
+class PartialBlock:
+    """A block of the reply that is still arriving."""
 
-    kind: Kind
+    kind: BlockKind
     name: str = ""
     vendor_id: str | None = None
     pieces: list[str] = field(default_factory=list[str])
     opaque: JsonObject = field(default_factory=JsonObject)
 
-    def block(self, origin: str, names: Mapping[str, str]) -> Text | Reasoning | ToolCall:
+    def complete(self, origin: str, names: Mapping[str, str]) -> Text | Reasoning | ToolCall:
         text = well_formed("".join(self.pieces))
         opaque = Opaque(origin, self.opaque) if self.opaque else None
         if self.kind == "call":
@@ -50,43 +54,47 @@ class Draft:
 
 
 class Reader(ABC):
-    """Reads the events of one reply."""
+    """Assembles one reply from its events. Each dialect has a subclass."""
 
     def __init__(self) -> None:
-        self.drafts: dict[object, Draft] = {}
+        self.blocks: dict[object, PartialBlock] = {}
         self.finish: Finish | None = None  # set once the vendor has said why the reply ends
         self.usage: Usage | None = None
-        self.begun = False  # the model has written something
-        self.ended = False  # no more events will come
+        self.begun = False  # whether the model has written anything yet
+        self.ended = False  # whether the reply's last event has arrived
 
     @abstractmethod
     def read(self, event: JsonObject) -> Deltas:
-        """Take in one event, and return what it adds for the user to see."""
+        """Process one event, and return the text and reasoning that it adds."""
 
-    def extend(self, draft: Draft, piece: str | None) -> Deltas:
+    def new_block(self, kind: BlockKind) -> PartialBlock:
+        return self.blocks.setdefault(len(self.blocks), PartialBlock(kind))
+
+    def extend(self, block: PartialBlock, piece: str | None) -> Deltas:
         if not piece:
             return ()
         self.begun = True
-        draft.pieces.append(piece)
+        block.pieces.append(piece)
         shown = well_formed(piece)
-        if draft.kind == "call":
+        if block.kind == "call":
             return ()
-        return (TextDelta(shown) if draft.kind == "text" else ReasoningDelta(shown),)
+        return (TextDelta(shown) if block.kind == "text" else ReasoningDelta(shown),)
 
     def message(self, request: ModelRequest) -> AssistantMessage:
         model, names = request.model, {wire_name(tool.name): tool.name for tool in request.tools}
-        drafts = [draft for draft in self.drafts.values() if draft.pieces or draft.opaque or draft.kind == "call"]
-        content = tuple(draft.block(model.origin, names) for draft in drafts)
+        blocks = [block for block in self.blocks.values() if block.pieces or block.opaque or block.kind == "call"]
+        content = tuple(block.complete(model.origin, names) for block in blocks)
         return AssistantMessage(content, model.id, self.finish or "stop", self.usage)
 
 
-def count(usage: JsonObject, *names: str) -> int | None:
+def token_count(usage: JsonObject, *names: str) -> int | None:
+    """The first valid count under any of these names."""
     figures = (float(usage[name]) for name in names if usage.get(name) is not None)
     return next((max(0, int(figure)) for figure in figures if abs(figure) < MAX_FIGURE), None)
 
 
-def cost(usage: JsonObject) -> float | None:
-    """The vendor's own figure. xAI counts in ticks, and OpenRouter leaves out what the user's own key was charged."""
+def reported_cost(usage: JsonObject) -> float | None:
+    """The cost in USD. xAI reports ticks, and OpenRouter lists a charge to the user's own vendor key separately."""
     match usage:
         case {"is_byok": True, "cost": int(fee) | float(fee), "cost_details": {"upstream_inference_cost": float(rest)}}:
             dollars = fee + rest
@@ -101,28 +109,23 @@ def cost(usage: JsonObject) -> float | None:
 
 def openai_usage(usage: JsonObject, input_name: str, output_name: str) -> Usage | None:
     """Usage from OpenAI's two dialects, where the input includes the cached tokens."""
-    sent, written = count(usage, input_name), count(usage, output_name)
+    sent, written = token_count(usage, input_name), token_count(usage, output_name)
     if sent is None or written is None:
         return None
     details: JsonObject = usage.get(f"{input_name}_details") or {}
-    counts = usage | details  # gateways to Claude keep its names
-    cache_read = count(
-        counts, "cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "num_cached_tokens"
-    )
-    cache_write = count(counts, "cache_write_tokens", "cache_creation_input_tokens")
+    counts = usage | details  # Each vendor has its own name and place for the cache counts.
+    names = ("cached_tokens", "cache_read_input_tokens", "prompt_cache_hit_tokens", "num_cached_tokens")
+    cache_read = token_count(counts, *names)
+    cache_write = token_count(counts, "cache_write_tokens", "cache_creation_input_tokens")
     # Some vendors count reasoning in the total but not in the output.
-    written = max(written, (count(usage, "total_tokens") or 0) - sent)
-    return Usage(max(0, sent - (cache_read or 0) - (cache_write or 0)), written, cache_read, cache_write, cost(usage))
-
-
-MAX_EVENT_BYTES = 32 * 1024 * 1024  # the last event of some dialects repeats the whole reply
-MAX_ERROR_BYTES = 64 * 1024
-LINGER_SECONDS = 0.05
+    written = max(written, (token_count(usage, "total_tokens") or 0) - sent)
+    uncached = max(0, sent - (cache_read or 0) - (cache_write or 0))
+    return Usage(uncached, written, cache_read, cache_write, reported_cost(usage))
 
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
-    """A wire format, apart from how it is sent."""
+    """A wire format: how to build a request's body, and how to read the reply. A `Transport` does the sending."""
 
     body: Callable[[ModelRequest, Quirks], JsonObject]
     reader: Callable[[], Reader]
@@ -132,41 +135,42 @@ class Dialect:
 class StreamingProvider:
     dialect: Dialect
     transport: Transport
-    _learned: dict[str, Quirks] = field(default_factory=dict[str, Quirks], init=False, compare=False)  # by model
+    _learned: dict[str, Quirks] = field(default_factory=dict[str, Quirks], init=False, compare=False)  # by model id
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
         model = request.model
         quirks = self._learned.get(model.id) or quirks_of(model)
         body = self.dialect.body(request, quirks)
-        drop_fields(body, quirks.refused_fields)
+        drop_fields(body, quirks.rejected_fields)
+        events = self._send_and_read(request, _with_user_fields(body, model.endpoint.body))
         try:
-            async with aclosing(bunched(self._exchange(request, overlaid(body, model.endpoint.body)))) as bunches:
-                async for bunch in bunches:
-                    for event in merged(bunch):
+            async with aclosing(_batched(events)) as batches:
+                async for batch in batches:
+                    for event in _join_deltas(batch):
                         yield event
         except RejectedError as error:
-            if isinstance(error, ContextOverflowError) or not (
-                lesson := Refusal(error.words, request, body, quirks).lesson()
-            ):
+            rejection = Rejection(error.words, request, body, quirks)
+            if isinstance(error, ContextOverflowError) or not (adjustment := rejection.adjustment()):
                 raise
-            self._learned[model.id], change = lesson
-            raise failures.from_lesson(model, error, change) from None
+            self._learned[model.id], change = adjustment
+            cause = f"{model.id} refused the request: {failures.quote(model.endpoint, error.words)}"
+            raise AdaptedError(f"{cause} It will be asked again {change}.", retry_after=0) from None
 
-    async def _exchange(self, request: ModelRequest, body: JsonObject) -> AsyncGenerator[ModelEvent]:
+    async def _send_and_read(self, request: ModelRequest, body: JsonObject) -> AsyncGenerator[ModelEvent]:
         endpoint, reader = request.model.endpoint, self.dialect.reader()
         try:
             async with asyncio.timeout(endpoint.first_token_timeout):
                 response = await self.transport.send(body)
             response.stream = TimedBody(response, endpoint, reader)
-            async with aclosing(response), aclosing(await _events(response, endpoint)) as events:
+            async with aclosing(response), aclosing(await _event_stream(response, endpoint)) as events:
                 async for event in events:
-                    for delta in _read(reader, event, endpoint):
+                    for delta in _read_event(reader, event, endpoint):
                         yield delta
                     if reader.ended:
                         await self._drain(events)
                         break
         except TimeoutError:
-            raise failures.from_silence(endpoint, "idle_timeout" if reader.begun else "first_token_timeout") from None
+            raise failures.from_timeout(endpoint, "idle_timeout" if reader.begun else "first_token_timeout") from None
         except self.transport.errors as error:
             raise failures.from_network(endpoint, error) from None
         if not (reader.ended or reader.finish):
@@ -174,9 +178,9 @@ class StreamingProvider:
         yield reader.message(request)
 
     async def _drain(self, events: AsyncIterator[httpx2.ServerSentEvent]) -> None:
-        """Only a connection that was read to its end can be used again. Some servers never end it."""
+        """Read the response to its end, so that its connection can be reused. Some servers never end it."""
         with suppress(TimeoutError, *self.transport.errors):
-            async with asyncio.timeout(LINGER_SECONDS):
+            async with asyncio.timeout(DRAIN_TIMEOUT):
                 async for _ in events:
                     pass
 
@@ -186,28 +190,28 @@ class TimedBody(httpx2.AsyncByteStream):
 
     def __init__(self, response: httpx2.Response, endpoint: Endpoint, reader: Reader) -> None:
         self._body = cast(httpx2.AsyncByteStream, response.stream)
-        self._bunches = bunched(self._body)
+        self._batches = _batched(self._body)
         self._endpoint = endpoint
         self._reader = reader
-        # Some servers end without the blank line that completes the last event.
+        # Some servers omit the blank line that ends the last event, so one is added, unless the body is compressed.
         self._ending = b"" if "content-encoding" in response.headers else b"\n\n"
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         endpoint = self._endpoint
         while True:
             async with asyncio.timeout(endpoint.idle_timeout if self._reader.begun else endpoint.first_token_timeout):
-                chunks = await anext(self._bunches, None)
+                chunks = await anext(self._batches, None)
             if chunks is None:
                 yield self._ending
                 return
             yield b"".join(chunks)
 
     async def aclose(self) -> None:
-        await self._bunches.aclose()
+        await self._batches.aclose()
         await self._body.aclose()
 
 
-async def _events(response: httpx2.Response, endpoint: Endpoint) -> AsyncGenerator[httpx2.ServerSentEvent]:
+async def _event_stream(response: httpx2.Response, endpoint: Endpoint) -> AsyncGenerator[httpx2.ServerSentEvent]:
     if response.is_success and response.headers.get("content-type", "").lower().startswith("text/event-stream"):
         return cast(AsyncGenerator[httpx2.ServerSentEvent], aiter(httpx2.EventSource(response, MAX_EVENT_BYTES)))
     body = b""
@@ -218,7 +222,7 @@ async def _events(response: httpx2.Response, endpoint: Endpoint) -> AsyncGenerat
     raise failures.from_response(endpoint, response, body[:MAX_ERROR_BYTES].decode(errors="replace"))
 
 
-def _read(reader: Reader, event: httpx2.ServerSentEvent, endpoint: Endpoint) -> Deltas:
+def _read_event(reader: Reader, event: httpx2.ServerSentEvent, endpoint: Endpoint) -> Deltas:
     if (data := event.data.strip()) == "[DONE]":
         reader.ended = True
     if reader.ended or not data or event.event in ("ping", "keepalive"):
@@ -234,35 +238,41 @@ def _read(reader: Reader, event: httpx2.ServerSentEvent, endpoint: Endpoint) -> 
         raise failures.from_malformed(endpoint, event.data) from None
 
 
-T = TypeVar("T")
-
-
-async def bunched(source: AsyncIterable[T]) -> AsyncGenerator[list[T]]:
-    """The source is read by a task of its own, which runs until the source has to wait."""
+async def _batched(source: AsyncIterable[T]) -> AsyncGenerator[list[T]]:
+    """Yield all items that have already arrived as one list, which is far cheaper than yielding them one by one."""
     waiting: list[T] = []
-    news = asyncio.Event()
+    wake_up = asyncio.Event()
 
     async def read() -> None:
         async for item in source:
             waiting.append(item)
-            news.set()
+            wake_up.set()
 
     reading = asyncio.create_task(read())
-    reading.add_done_callback(lambda _: news.set())
+    reading.add_done_callback(lambda _: wake_up.set())
     try:
         while waiting or not reading.done():
-            await news.wait()
-            news.clear()
-            if bunch := waiting.copy():
+            await wake_up.wait()
+            wake_up.clear()
+            if batch := waiting.copy():
                 waiting.clear()
-                yield bunch
+                yield batch
         reading.result()
     finally:
         reading.cancel()
         await asyncio.gather(reading, return_exceptions=True)
 
 
-def merged(events: list[ModelEvent]) -> Iterator[ModelEvent]:
+def _with_user_fields(body: JsonObject, configured: Mapping[str, Any]) -> JsonObject:
+    """Apply the user's `body` setting. Objects are merged field by field, and any other value replaces ours."""
+    result = dict(body)
+    for name, value in configured.items():
+        both = isinstance(value, dict) and isinstance(body.get(name), dict)
+        result[name] = _with_user_fields(body[name], cast(JsonObject, value)) if both else value
+    return result
+
+
+def _join_deltas(events: list[ModelEvent]) -> Iterator[ModelEvent]:
     for kind, run in groupby(events, type):
         if kind is TextDelta or kind is ReasoningDelta:
             yield kind("".join([event.text for event in run]))

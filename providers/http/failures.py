@@ -1,4 +1,4 @@
-"""Turn what went wrong, in any dialect, into a typed error that says what to do."""
+"""Turns a failure in any dialect into a ModelError of the right class, with a message that says what to do."""
 
 import json
 import re
@@ -8,39 +8,26 @@ from typing import Any, cast
 
 import httpx2
 
-from ..errors import (
-    AdaptedError,
-    AuthError,
-    ContextOverflowError,
-    ModelError,
-    PassingError,
-    RejectedError,
-    UnreachableError,
-)
+from ..errors import AuthError, ContextOverflowError, ModelError, PassingError, RejectedError, UnreachableError
 from ..messages import JsonObject
-from ..model import Endpoint, Model
+from ..model import Endpoint
 
-MAX_REASON = 600
-MAX_EVIDENCE = 4000
-MAX_WAIT = 120  # seconds of Retry-After that are worth sitting through
+MAX_QUOTED = 600  # characters of a server's message that the user is shown
+MAX_SEARCHED = 4000  # characters of a server's message that the patterns below are matched against
+MAX_WAIT = 120  # seconds; if a server asks for a longer wait, the request fails and is not retried
 
-# An error inside a stream has no HTTP status, so its code stands for one.
-STATUS_OF_CODE = {
-    "authentication_error": 401,
-    "invalid_api_key": 401,
-    "billing_error": 402,
-    "permission_error": 403,
-    "not_found_error": 404,
-    "request_too_large": 413,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
-    # Bedrock's. Its modelStreamErrorException is a 424, but asks for another try.
-    "validationException": 400,
-    "modelTimeoutException": 408,
-    "throttlingException": 429,
-    "internalServerException": 500,
-    "modelStreamErrorException": 500,
-    "serviceUnavailableException": 503,
+# An error inside a stream has no HTTP status, so its code is mapped to one. The camel-case codes are Bedrock's.
+CODES_BY_STATUS = {
+    400: ("validationException",),
+    401: ("authentication_error", "invalid_api_key"),
+    402: ("billing_error",),
+    403: ("permission_error",),
+    404: ("not_found_error",),
+    408: ("modelTimeoutException",),
+    413: ("request_too_large",),
+    429: ("rate_limit_error", "rate_limit_exceeded", "throttlingException"),
+    500: ("internalServerException", "modelStreamErrorException"),  # The second is a 424, but AWS says to retry it.
+    503: ("serviceUnavailableException",),
 }
 BAD_REQUEST_CODE = re.compile(r"invalid|bad.?request|policy|image|mismatch|content_filter", re.IGNORECASE)
 BAD_KEY = re.compile(r"api.key.not.valid|(invalid|incorrect).api.key", re.IGNORECASE)
@@ -49,7 +36,8 @@ SPENT_QUOTA = re.compile(
     r"|spending limit|(out of|no) credits",
     re.IGNORECASE,
 )
-QUOTA = re.compile(r"exceeded your current quota|per.day|daily", re.IGNORECASE)  # spent, unless a wait is named
+# These words mean a spent quota only if the server does not say how long to wait.
+QUOTA = re.compile(r"exceeded your current quota|per.day|daily", re.IGNORECASE)
 THROTTLE = re.compile(r"rate.limit|throttl|too many requests|tokens per (min|day)|please wait", re.IGNORECASE)
 OVERFLOW = re.compile(
     r"context.(length|window|size|limit|overflow)|(prompt|input|request) (is )?too (long|large)|maximum prompt length"
@@ -59,47 +47,48 @@ OVERFLOW = re.compile(
     r"|input length.{0,40}exceeds|total message size|input.{0,20}exceeds the max",
     re.IGNORECASE,
 )
-OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens.? must be less than or equal", re.IGNORECASE)  # names the window
-# Refusals that some servers send as a 404 or a 500.
-MISFILED = re.compile(
+# An error about the output limit may mention the context window, and must not be taken for an overflow.
+OUTPUT_LIMIT = re.compile(r"max_(completion_)?tokens.? must be less than or equal", re.IGNORECASE)
+# These mean a bad request (400), though some servers send them with a 404 or a 500.
+WRONG_STATUS = re.compile(
     r"support image input|(image|audio) input is not supported|failed to (load|decode|process) image"
     r"|missing data required for image|roles must alternate",
     re.IGNORECASE,
 )
 STATED_WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:\d{1,9}(?:\.\d+)? ?(?:ms|h|m|s))+)", re.IGNORECASE)
-SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def from_response(endpoint: Endpoint, response: httpx2.Response, body: str) -> ModelError:
-    """The error of a response that is not an event stream."""
+    """The error for a response that is not an event stream."""
     if response.is_redirect:
-        target = _quote(endpoint, response.headers.get("location", "another address"))
-        return ModelError(f"{endpoint.name} redirects to {target} If you trust it, change {_setting(endpoint)}.")
+        target = quote(endpoint, response.headers.get("location", "another address"))
+        return ModelError(f"{endpoint.name} redirects to {target} If you trust it, put it in {_setting(endpoint)}.")
     try:
         document = json.loads(body)
     except (ValueError, RecursionError):
         document = body
     if not response.is_success:
-        return classify(endpoint, document or response.reason_phrase, response.status_code, _wait(response.headers))
+        return classify(endpoint, document or response.reason_phrase, response.status_code, _retry_after(response))
     if isinstance(document, dict) and cast(JsonObject, document).get("error"):
         return classify(endpoint, document)
-    kind = _quote(endpoint, response.headers.get("content-type", "no content type"))
+    kind = quote(endpoint, response.headers.get("content-type", "no content type"))
     return ModelError(f"{endpoint.name} did not answer with an event stream, but {kind} Check {_setting(endpoint)}.")
 
 
 def from_network(endpoint: Endpoint, error: Exception) -> ModelError:
-    if isinstance(error.__cause__, httpx2.RequestError):  # wrapped by an SDK
+    if isinstance(error.__cause__, httpx2.RequestError):  # An SDK has wrapped the real error.
         error = error.__cause__
-    reason = _quote(endpoint, str(error) or type(error).__name__)
+    reason = quote(endpoint, str(error) or type(error).__name__)
     if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return UnreachableError(
             f"Cannot reach {endpoint.name} at {_address(endpoint)}: {reason}",
-            advice=f"Check that the server is running, and {_setting(endpoint)}.",
+            advice=f"Check that the server is running, and check {_setting(endpoint)}.",
         )
     return PassingError(f"The connection to {endpoint.name} broke: {reason}")
 
 
-def from_silence(endpoint: Endpoint, setting: str) -> ModelError:
+def from_timeout(endpoint: Endpoint, setting: str) -> ModelError:
     return PassingError(
         f"{endpoint.name} was silent for {getattr(endpoint, setting):g} seconds.",
         advice=f"Try again, or raise {_setting(endpoint, setting)}.",
@@ -108,45 +97,41 @@ def from_silence(endpoint: Endpoint, setting: str) -> ModelError:
 
 def from_malformed(endpoint: Endpoint, event: str) -> ModelError:
     return PassingError(
-        f"{endpoint.name} sent an event that is not {endpoint.api}: {_quote(endpoint, event)}",
+        f"{endpoint.name} sent an event that is not in the {endpoint.api} format: {quote(endpoint, event)}",
         advice=f"Try again, or check {_setting(endpoint, 'api')}.",
     )
 
 
-def from_lesson(model: Model, error: RejectedError, change: str) -> ModelError:
-    reason = _quote(model.endpoint, error.words)
-    return AdaptedError(f"{model.id} refused the request: {reason} It will be asked {change}.", retry_after=0)
-
-
 def classify(endpoint: Endpoint, document: Any, status: int | None = None, wait: float | None = None) -> ModelError:
-    """The error that a vendor reports, in a response's body or, with no status, in an event."""
+    """Choose the error for what a server reports. `status` is None if the report came as an event in a stream."""
     reason, codes = _reason_and_codes(document)
-    evidence = " ".join([reason, *codes])
-    said = f"{endpoint.name} answered {status}" if status else f"{endpoint.name} reported an error"
-    said = f"{said}: {_quote(endpoint, reason)}"
+    details = " ".join([reason, *codes])
+    cause = f"{endpoint.name} answered {status}" if status else f"{endpoint.name} reported an error"
+    cause = f"{cause}: {quote(endpoint, reason)}"
     status = status or next(filter(None, map(_status_of, codes)), 500)
     wait = _stated_wait(reason) if wait is None else wait
-    throttled = status == 429 or THROTTLE.search(evidence)
-    if status == 401 or BAD_KEY.search(evidence):
-        return AuthError(f"{said} {endpoint.key_advice}")
-    if status == 402 or SPENT_QUOTA.search(evidence) or (throttled and wait is None and QUOTA.search(evidence)):
-        return ModelError(f"{said} Add credit to the account, or choose another model.")
-    if throttled and "request too large" in reason.lower():  # no wait makes room for it
-        return ModelError(f"{said} Raise the account's rate limit, or choose another model.")
-    if not throttled and (status == 413 or (OVERFLOW.search(evidence) and not OUTPUT_LIMIT.search(reason))):
-        return ContextOverflowError(f"{said} Start a new session, or choose a model with a larger window.")
-    if MISFILED.search(reason):
+    throttled = status == 429 or THROTTLE.search(details)
+    if status == 401 or BAD_KEY.search(details):
+        return AuthError(f"{cause} {endpoint.key_advice}")
+    if status == 402 or SPENT_QUOTA.search(details) or (throttled and wait is None and QUOTA.search(details)):
+        return ModelError(f"{cause} Add credit to the account, or choose another model.")
+    if throttled and "request too large" in reason.lower():  # It exceeds the rate limit by itself, so no wait helps.
+        return ModelError(f"{cause} Raise the account's rate limit, or choose another model.")
+    if not throttled and (status == 413 or (OVERFLOW.search(details) and not OUTPUT_LIMIT.search(reason))):
+        return ContextOverflowError(f"{cause} Start a new session, or choose a model with a larger window.")
+    if WRONG_STATUS.search(reason):
         status = 400
     if wait and wait > MAX_WAIT:
         until = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(time.time() + wait))
-        return ModelError(f"{said} It asks to wait until {until}. Come back then, or choose another model.")
+        return ModelError(f"{cause} It asks to wait until {until}. Come back then, or choose another model.")
     if throttled or status in (408, 409) or (status >= 500 and status != 501):
-        return PassingError(said, wait, advice="Try again later.")
+        return PassingError(cause, wait, advice="Try again later.")
     if status == 403:
-        return ModelError(f"{said} Check that the account may use this model.")
+        return ModelError(f"{cause} Check that the account may use this model.")
     if status in (404, 405, 501):
-        return ModelError(f"{said} Check the model's name, and {_setting(endpoint)}.")
-    return RejectedError(f"{said} Check the model's name and settings, or choose another model.", _words(reason, codes))
+        return ModelError(f"{cause} Check the model's name, and check {_setting(endpoint)}.")
+    advice = "Check the model's name and settings, or choose another model."
+    return RejectedError(f"{cause} {advice}", _with_codes(reason, codes))
 
 
 def _reason_and_codes(document: Any) -> tuple[str, list[str]]:
@@ -157,38 +142,41 @@ def _reason_and_codes(document: Any) -> tuple[str, list[str]]:
             fields = cast(JsonObject, document)
             reason = fields.get("message") or fields.get("error") or fields.get("detail") or fields
             match fields:
-                case {"metadata": {"raw": str(upstream)}}:  # OpenRouter's own message is "Provider returned error"
+                case {"metadata": {"raw": str(upstream)}}:  # OpenRouter puts the vendor's real error here.
                     reason = f"{reason}: {upstream}"
                 case _:
                     pass
             names = ("status_code", "code", "type", "param")
-            return str(reason)[:MAX_EVIDENCE], [str(fields[name]) for name in names if fields.get(name)]
+            return str(reason)[:MAX_SEARCHED], [str(fields[name]) for name in names if fields.get(name)]
         case _:
             return str(document), []
 
 
-def _words(reason: str, codes: list[str]) -> str:
-    """A code or a parameter's name may be all that tells what was refused."""
-    telling = [code for code in codes if code not in reason and not code.isdigit() and code != "invalid_request_error"]
-    return f"{reason} ({', '.join(telling)})" if telling else reason
+def _with_codes(reason: str, codes: list[str]) -> str:
+    """Append the error's codes, since a code or a parameter's name may be all that says what was rejected."""
+    useful = [code for code in codes if code not in reason and not code.isdigit() and code != "invalid_request_error"]
+    return f"{reason} ({', '.join(useful)})" if useful else reason
 
 
 def _status_of(code: str) -> int | None:
     if re.fullmatch(r"[45]\d\d", code):
         return int(code)
-    return STATUS_OF_CODE.get(code) or (400 if BAD_REQUEST_CODE.search(code) else None)
+    listed = (status for status, codes in CODES_BY_STATUS.items() if code in codes)
+    return next(listed, 400 if BAD_REQUEST_CODE.search(code) else None)
 
 
 def _stated_wait(reason: str) -> float | None:
+    """The seconds in a phrase like "try again in 1m2.5s"."""
     if not (stated := STATED_WAIT.search(reason)):
         return None
-    return sum(float(number) * SECONDS[unit] for number, unit in re.findall(r"([\d.]+) ?(ms|h|m|s)", stated[1].lower()))
+    amounts = re.findall(r"([\d.]+) ?(ms|h|m|s)", stated[1].lower())
+    return sum(float(number) * UNIT_SECONDS[unit] for number, unit in amounts)
 
 
-def _wait(headers: httpx2.Headers) -> float | None:
-    if re.fullmatch(r"\d{1,12}", milliseconds := headers.get("retry-after-ms", "")):
+def _retry_after(response: httpx2.Response) -> float | None:
+    if re.fullmatch(r"\d{1,12}", milliseconds := response.headers.get("retry-after-ms", "")):
         return int(milliseconds) / 1000
-    value = headers.get("retry-after", "")
+    value = response.headers.get("retry-after", "")
     if re.fullmatch(r"\d{1,9}(\.\d+)?", value):
         return float(value)
     try:
@@ -197,16 +185,16 @@ def _wait(headers: httpx2.Headers) -> float | None:
         return None
 
 
-def _quote(endpoint: Endpoint, text: str) -> str:
-    """A server's words as one short, printable sentence without any credential."""
+def quote(endpoint: Endpoint, text: str) -> str:
+    """Turn a server's text into one short, printable sentence, with every credential hidden."""
     text = endpoint.without_secrets(text)
-    text = " ".join("".join(letter if letter.isprintable() else " " for letter in text[:MAX_REASON]).split())
+    text = " ".join("".join(char if char.isprintable() else " " for char in text[:MAX_QUOTED]).split())
     return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
 def _address(endpoint: Endpoint) -> str:
     url = httpx2.URL(endpoint.base_url.strip())
-    return f"{url.scheme}://{url.netloc.decode()}{url.path}"  # without a password or a query, which may hold a key
+    return f"{url.scheme}://{url.netloc.decode()}{url.path}"  # This omits the password and query, which may hold keys.
 
 
 def _setting(endpoint: Endpoint, name: str = "base_url") -> str:

@@ -1,7 +1,7 @@
-"""How a request body reaches a server: by plain HTTP, or through a vendor's SDK. Knows no wire format.
+"""Posts a request body of any dialect: by plain HTTP, through a vendor's SDK, or through a cloud's client.
 
-The SDKs are used below their typed methods, which would walk the whole history for each request and build an object
-for each event.
+Only the SDKs' raw `post` is used. Their typed methods are slower: they walk the whole history for each request, and
+build an object for each event. Creating a transport may read files or ask a server for credentials, so use a thread.
 """
 
 import json
@@ -23,23 +23,27 @@ if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
     from openai import AsyncOpenAI
 
-TIMEOUT = httpx2.Timeout(None, connect=10)  # the provider times the rest, since its limit changes within a stream
+TIMEOUT = httpx2.Timeout(None, connect=10)  # `StreamingProvider` times the reads, since their limit varies
 LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=120)  # long enough to outlast most tool calls
 HEADERS = {"content-type": "application/json", "accept": "application/json, text/event-stream", "user-agent": "galley"}
 ANTHROPIC_HOST = "api.anthropic.com"
-NO_KEY = "none"  # given no key, an SDK would look for one in the environment
+NO_KEY = "none"  # a placeholder, since an SDK that is given no key looks for one in the environment
+DEFAULT_AWS_REGION = "us-east-1"
+AWS_ADVICE = "Set AWS_BEARER_TOKEN_BEDROCK or AWS_PROFILE, or run `aws sso login`."
+GOOGLE_ADVICE = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
+GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 @dataclass(frozen=True, slots=True)
 class Transport:
-    send: Callable[[JsonObject], Awaitable[httpx2.Response]]  # returns a response of any status, as it begins
-    errors: tuple[type[Exception], ...]  # what a network fault raises, in sending or in reading
+    send: Callable[[JsonObject], Awaitable[httpx2.Response]]  # returns once the headers arrive, whatever the status
+    errors: tuple[type[Exception], ...]  # the exceptions that mean a network failure, in sending or in reading
 
 
 def over_http(endpoint: Endpoint, client: httpx2.AsyncClient | None, path: str) -> Transport:
     base = base_url(endpoint)
     url = base.copy_with(path=f"{base.path.rstrip('/')}{path}")
-    http, headers = client or new_client(base), headers_for(endpoint, bearer(endpoint))
+    http, headers = client or new_client(base), headers_for(endpoint, bearer_header(endpoint))
 
     async def send(body: JsonObject) -> httpx2.Response:
         request = http.build_request("POST", url, content=encode(body), headers=headers, timeout=TIMEOUT)
@@ -49,27 +53,27 @@ def over_http(endpoint: Endpoint, client: httpx2.AsyncClient | None, path: str) 
 
 
 def over_openai(endpoint: Endpoint, client: httpx2.AsyncClient | None, path: str) -> Transport:
-    arguments = sdk_arguments(endpoint, client)
+    arguments = _sdk_arguments(endpoint, client)
     import openai
 
     sdk = openai.AsyncOpenAI(api_key=endpoint.key or NO_KEY, **arguments)
-    return over_sdk(openai, sdk, path, headers_for(endpoint, bearer(endpoint)))
+    return _over_sdk(openai, sdk, path, headers_for(endpoint, bearer_header(endpoint)))
 
 
 def over_anthropic(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transport:
-    arguments = sdk_arguments(endpoint, client)
+    arguments = _sdk_arguments(endpoint, client)
     import anthropic
 
-    headers = bearer(endpoint) | {"anthropic-version": "2023-06-01"}
-    # Anthropic's SDK sends a bearer token. Other servers of the dialect read that, or the older header, or both.
+    headers = bearer_header(endpoint) | {"anthropic-version": "2023-06-01"}
+    # Anthropic's SDK sends a bearer token. Compatible servers may read only the older x-api-key, so they get both.
     if endpoint.key and base_url(endpoint).host != ANTHROPIC_HOST:
         headers["x-api-key"] = endpoint.key
     sdk = anthropic.AsyncAnthropic(api_key=endpoint.key or NO_KEY, **arguments)
-    return over_sdk(anthropic, sdk, "/v1/messages", headers_for(endpoint, headers))
+    return _over_sdk(anthropic, sdk, "/v1/messages", headers_for(endpoint, headers))
 
 
-def over_sdk(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", path: str, headers: dict[str, str]) -> Transport:
-    options = sdk_options(package, sdk, headers)
+def _over_sdk(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", path: str, headers: dict[str, str]) -> Transport:
+    options = _sdk_options(package, sdk, headers)
 
     async def send(body: JsonObject) -> httpx2.Response:
         try:
@@ -80,32 +84,32 @@ def over_sdk(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", path: str, heade
     return Transport(send, (httpx2.RequestError, package.APIConnectionError))
 
 
-def sdk_arguments(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> dict[str, Any]:
-    url = None if endpoint.cloud and not endpoint.base_url else base_url(endpoint)  # a cloud's follows from its region
+def _sdk_arguments(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> dict[str, Any]:
+    url = None if endpoint.cloud and not endpoint.base_url else base_url(endpoint)  # None: the cloud's client picks it
     return {"base_url": url, "http_client": client or new_client(url), "timeout": TIMEOUT, "max_retries": 0}
 
 
-def sdk_options(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", headers: dict[str, str]) -> Any:
-    # An SDK's default headers include some from the environment, which were never meant for this endpoint.
+def _sdk_options(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", headers: dict[str, str]) -> Any:
+    # Send only our headers. An SDK's defaults include some from the environment that are not meant for this endpoint.
     spellings = {name.lower(): name for name in (*headers, *sdk.default_headers, "Authorization")}
     overrides = {spelling: headers.get(name, package.omit) for name, spelling in spellings.items()}
     return {"headers": overrides, "follow_redirects": False}
 
 
 def headers_for(endpoint: Endpoint, own: dict[str, str]) -> dict[str, str]:
-    """The usual headers, the transport's own and the configured ones. The later win."""
-    place, variables = f"headers in [providers.{endpoint.name}]", endpoint.header_variables
+    """Merge the default headers, the transport's `own` and the configured ones. Later ones override earlier ones."""
+    setting, variables = f"headers in [providers.{endpoint.name}]", endpoint.header_variables
     if missing := [name for name, value in variables.items() if not value]:
-        raise AuthError(f"{endpoint.name} needs {missing[0]}. Set it, or change {place}.")
+        raise AuthError(f"{endpoint.name} needs {missing[0]}. Set it, or change {setting}.")
     headers = HEADERS | own
     for name, template in endpoint.headers.items():
         value = headers[name.lower()] = VARIABLE.sub(lambda found: variables[found[1]], template).strip()
         if not (value.isascii() and value.isprintable()):
-            raise AuthError(f"{name} holds a line break or another character that no header has. Check {place}.")
+            raise AuthError(f"{name} holds a line break or another character that HTTP forbids. Check {setting}.")
     return headers
 
 
-def bearer(endpoint: Endpoint) -> dict[str, str]:
+def bearer_header(endpoint: Endpoint) -> dict[str, str]:
     return {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
 
 
@@ -123,7 +127,7 @@ def base_url(endpoint: Endpoint) -> httpx2.URL:
 
 def new_client(url: httpx2.URL | None, *, proxied: bool = True) -> httpx2.AsyncClient:
     try:
-        return httpx2.AsyncClient(limits=LIMITS, verify=_trust(url), trust_env=proxied)
+        return httpx2.AsyncClient(limits=LIMITS, verify=_ssl_context(url), trust_env=proxied)
     except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
         raise ModelError(
             f"Cannot set up HTTP: {error}. "
@@ -131,17 +135,11 @@ def new_client(url: httpx2.URL | None, *, proxied: bool = True) -> httpx2.AsyncC
         ) from None
 
 
-def _trust(url: httpx2.URL | None) -> ssl.SSLContext:
+def _ssl_context(url: httpx2.URL | None) -> ssl.SSLContext:
     if url and url.scheme == "http":
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody, which spares loading the certificates
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Plain http needs no certificates, which are slow to load.
     bundle = os.environ.get("SSL_CERT_FILE") or os.environ.get("REQUESTS_CA_BUNDLE")
     return ssl.create_default_context(cafile=bundle) if bundle else httpx2.create_ssl_context()
-
-
-AWS_REGION = "us-east-1"
-AWS_ADVICE = "Set AWS_BEARER_TOKEN_BEDROCK or AWS_PROFILE, or run `aws sso login`."
-GOOGLE_ADVICE = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
-GOOGLE_SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
 
 
 def over_azure(endpoint: Endpoint, client: httpx2.AsyncClient | None, path: str) -> Transport:
@@ -152,38 +150,38 @@ def over_azure(endpoint: Endpoint, client: httpx2.AsyncClient | None, path: str)
         )
     import openai
 
-    sdk = openai.AsyncAzureOpenAI(api_key=endpoint.key, api_version="v1", **sdk_arguments(endpoint, client))
-    return over_sdk(openai, sdk, path, headers_for(endpoint, {"api-key": endpoint.key}))
+    sdk = openai.AsyncAzureOpenAI(api_key=endpoint.key, api_version="v1", **_sdk_arguments(endpoint, client))
+    return _over_sdk(openai, sdk, path, headers_for(endpoint, {"api-key": endpoint.key}))
 
 
 def over_bedrock(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transport:
-    boto3, errors, frames = _extra("bedrock", "boto3", "botocore.exceptions", "botocore.eventstream")
-    refusals = (errors.BotoCoreError, errors.ClientError)
+    boto3, errors, frames = _import_extra("bedrock", "boto3", "botocore.exceptions", "botocore.eventstream")
+    credential_errors = (errors.BotoCoreError, errors.ClientError)
     try:
         session = boto3.Session()
         if not (endpoint.key or session.get_credentials()):
             raise errors.NoCredentialsError
-    except refusals as error:
+    except credential_errors as error:
         raise _no_credentials(endpoint, error, AWS_ADVICE) from None
     from anthropic.lib.bedrock import AsyncAnthropicBedrock
 
     sdk = AsyncAnthropicBedrock(
-        aws_region=endpoint.region or os.environ.get("AWS_REGION") or session.region_name or AWS_REGION,
-        middleware=[_pass_on],  # given any, the client turns AWS's binary frames into server-sent events
-        **sdk_arguments(endpoint, client),
+        aws_region=endpoint.region or os.environ.get("AWS_REGION") or session.region_name or DEFAULT_AWS_REGION,
+        middleware=[_do_nothing],  # With any middleware, the client turns AWS's frames into server-sent events.
+        **_sdk_arguments(endpoint, client),
     )
-    sdk.api_key = endpoint.key or None  # the constructor would take even an empty key from the environment
-    carrier = _over_cloud(endpoint, sdk, refusals, AWS_ADVICE)
-    return replace(carrier, errors=(*carrier.errors, frames.ParserError))
+    sdk.api_key = endpoint.key or None  # Set here, since the constructor takes even an empty key from the environment.
+    transport = _over_cloud(endpoint, sdk, credential_errors, AWS_ADVICE)
+    return replace(transport, errors=(*transport.errors, frames.ParserError))
 
 
 def over_vertex(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transport:
-    auth, errors, _ = _extra("vertex", "google.auth", "google.auth.exceptions", "google.auth.transport.requests")
+    auth, errors, _ = _import_extra("vertex", "google.auth", "google.auth.exceptions", "google.auth.transport.requests")
     try:
         credentials, project = (None, None) if endpoint.key else auth.default(scopes=GOOGLE_SCOPES)
     except errors.GoogleAuthError as error:
         raise _no_credentials(endpoint, error, GOOGLE_ADVICE) from None
-    project = endpoint.project or _variable("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT") or project
+    project = endpoint.project or _first_variable("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT") or project
     if not project:
         raise ModelError(
             f"{endpoint.name} needs a project. Set GOOGLE_CLOUD_PROJECT, or project in [providers.{endpoint.name}]."
@@ -191,29 +189,29 @@ def over_vertex(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transp
     from anthropic.lib.vertex import AsyncAnthropicVertex
 
     sdk = AsyncAnthropicVertex(
-        region=endpoint.region or _variable("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION") or "global",
+        region=endpoint.region or _first_variable("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION") or "global",
         project_id=project,
         access_token=endpoint.key or None,
         credentials=credentials,
-        **sdk_arguments(endpoint, client),
+        **_sdk_arguments(endpoint, client),
     )
     return _over_cloud(endpoint, sdk, (errors.GoogleAuthError,), GOOGLE_ADVICE)
 
 
-def _over_cloud(endpoint: Endpoint, sdk: Any, refusals: tuple[type[Exception], ...], advice: str) -> Transport:
+def _over_cloud(endpoint: Endpoint, sdk: Any, credential_errors: tuple[type[Exception], ...], advice: str) -> Transport:
     import anthropic
 
-    options = sdk_options(anthropic, sdk, headers_for(endpoint, {}))
+    options = _sdk_options(anthropic, sdk, headers_for(endpoint, {}))
 
     async def send(body: JsonObject) -> httpx2.Response:
-        fields = json.loads(encode(body))  # not bytes, since the client moves the model's name into the path
+        fields = json.loads(encode(body))  # The client needs a dict, since it moves the model's name into the URL.
         try:
             return await sdk.post("/v1/messages", cast_to=httpx2.Response, body=fields, options=options, stream=True)
         except anthropic.APIStatusError as error:
             return error.response
-        except anthropic.APIConnectionError as error:  # only the client knows which address it chose
+        except anthropic.APIConnectionError as error:  # Reported here, since only the client knows the address.
             raise failures.from_network(replace(endpoint, base_url=str(sdk.base_url)), error) from None
-        except refusals as error:
+        except credential_errors as error:
             if endpoint.cloud == "google":
                 sdk.credentials = None  # The client then reads them again for the next request, and sees a new login.
             raise _no_credentials(endpoint, error, advice) from None
@@ -221,11 +219,11 @@ def _over_cloud(endpoint: Endpoint, sdk: Any, refusals: tuple[type[Exception], .
     return Transport(send, (httpx2.RequestError,))
 
 
-async def _pass_on(request: Any, send: Any) -> Any:
+async def _do_nothing(request: Any, send: Any) -> Any:
     return await send(request)
 
 
-def _extra(name: str, *modules: str) -> list[Any]:
+def _import_extra(name: str, *modules: str) -> list[Any]:
     try:
         return [import_module(module) for module in modules]
     except ImportError:
@@ -234,7 +232,7 @@ def _extra(name: str, *modules: str) -> list[Any]:
         ) from None
 
 
-def _variable(*names: str) -> str | None:
+def _first_variable(*names: str) -> str | None:
     return next(filter(None, map(os.environ.get, names)), None)
 
 

@@ -17,40 +17,40 @@ from ..model import Endpoint, Model
 from .llama_server import LlamaServer
 
 POLL_SECONDS = 0.02
-DYING_SECONDS = 1  # from a broken connection to the end of the process
+EXIT_TIMEOUT = 1  # seconds to wait for a server's process to end, after a kill or a broken connection
 
-Launch = tuple[str, int | None]  # what a server is started with: the model's name and window
+ServerKey = tuple[str, int | None]  # There is one server for each pair of a model's name and context window.
 
 
 class LocalProvider:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = replace(endpoint, api="openai-chat", like="llamacpp")
-        self._http = new_client(httpx2.URL("http://127.0.0.1"), proxied=False)  # no proxy may see the key or the prompt
-        self._servers: dict[Launch, LlamaServer] = {}
-        self._providers: dict[Launch, Provider] = {}  # kept, since each learns from its server's refusals
-        self._starting: defaultdict[Launch, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._http = new_client(httpx2.URL("http://127.0.0.1"), proxied=False)  # keeps the key and prompts off a proxy
+        self._servers: dict[ServerKey, LlamaServer] = {}
+        self._providers: dict[ServerKey, Provider] = {}  # kept, since each remembers what its server rejected
+        self._start_locks: defaultdict[ServerKey, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[ModelEvent]:
-        launch = _launch(request.model)
-        async with self._starting[launch], aclosing(self._start(request.model)) as remarks:
+        key = _server_key(request.model)
+        async with self._start_locks[key], aclosing(self._ensure_running(request.model)) as remarks:
             async for remark in remarks:
                 yield remark
-            server, provider, model = self._servers[launch], self._providers[launch], self.served(request.model)
+            server, provider, model = self._servers[key], self._providers[key], self.served(request.model)
         try:
             async with aclosing(provider.stream(replace(request, model=model))) as events:
                 async for event in events:
                     yield event
         except AdaptedError:
             raise
-        except PassingError:
-            await asyncio.to_thread(server.wait, DYING_SECONDS)
+        except PassingError:  # If the cause is that the server has crashed, its own output explains more.
+            await asyncio.to_thread(server.wait, EXIT_TIMEOUT)
             if server.running:
                 raise
-            raise PassingError(server.last_words(), advice=f"If it ran out of memory, {_remedy(model)}") from None
+            raise PassingError(server.exit_report(), advice=f"If it ran out of memory, {_advice(model)}") from None
 
     def served(self, model: Model) -> Model:
-        """The model at its server's address, if it has one yet."""
-        server = self._servers.get(_launch(model))
+        """The model with its server's address and key. It is returned unchanged if no server has been started yet."""
+        server = self._servers.get(_server_key(model))
         if not server:
             return model
         return replace(model, endpoint=replace(self._endpoint, base_url=f"{server.url}/v1", api_key=server.key))
@@ -59,34 +59,34 @@ class LocalProvider:
         while self._servers:
             _, server = self._servers.popitem()
             server.stop()
-            await asyncio.to_thread(server.wait, DYING_SECONDS)
+            await asyncio.to_thread(server.wait, EXIT_TIMEOUT)
         await self._http.aclose()
 
-    async def _start(self, model: Model) -> AsyncGenerator[Remark]:
-        former = self._servers.get(_launch(model))
-        if former and former.running:
+    async def _ensure_running(self, model: Model) -> AsyncGenerator[Remark]:
+        previous = self._servers.get(key := _server_key(model))
+        if previous and previous.running:
             return
-        server, told = LlamaServer(model), 0
+        server, reported = LlamaServer(model), 0
         try:
-            yield Remark(f"Starting llama-server{' again' if former else ''}.")
+            yield Remark(f"Starting llama-server{' again' if previous else ''}.")
             while server.running and not server.url:
                 await asyncio.sleep(POLL_SECONDS)
-                for text in server.progress[told:]:
-                    told += 1
+                for text in server.progress[reported:]:
+                    reported += 1
                     yield Remark(text)
-        except BaseException:  # Whoever cancels does not want gigabytes to go on arriving.
+        except BaseException:  # A cancel must also stop the download, which may be many gigabytes.
             server.stop()
             raise
         if not server.url:
-            raise ModelError(f"{server.last_words()}Check the model's name. If it is too large, {_remedy(model)}")
-        self._servers[_launch(model)] = server
+            raise ModelError(f"{server.exit_report()}Check the model's name. If it is too large, {_advice(model)}")
+        self._servers[key] = server
         transport = over_http(self.served(model).endpoint, self._http, "/chat/completions")
-        self._providers[_launch(model)] = StreamingProvider(openai_chat.DIALECT, transport)
+        self._providers[key] = StreamingProvider(openai_chat.DIALECT, transport)
 
 
-def _launch(model: Model) -> Launch:
+def _server_key(model: Model) -> ServerKey:
     return model.name, model.context_window
 
 
-def _remedy(model: Model) -> str:
+def _advice(model: Model) -> str:
     return f'set a smaller context_window under [providers.{model.endpoint.name}.models."{model.name}"].'

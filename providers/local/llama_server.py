@@ -1,4 +1,4 @@
-"""One run of llama.cpp's `llama-server`: how it is started, what it says, and how it ends."""
+"""Starts one process of llama.cpp's `llama-server`, reads its address and progress from its output, and stops it."""
 
 import os
 import re
@@ -14,11 +14,11 @@ from pathlib import Path
 from ..errors import ModelError
 from ..model import Model
 
-MAX_LINE = 300
-LAST_LINES = 4
+MAX_LINE_LENGTH = 300
+QUOTED_LINES = 4  # how many lines of the server's output an error quotes
 PROGRESS_STEP = 20  # percent
 
-# Named one by one, since the configuration can make any other variable a provider's key.
+# The server inherits only these environment variables, since any other might hold a provider's key.
 _INHERITED = re.compile(
     r"PATH|HOME|USERPROFILE|LOCALAPPDATA|SYSTEMROOT|TMPDIR|TE?MP|XDG_CACHE_HOME|SSL_CERT_(FILE|DIR)|(DY)?LD_LIBRARY_PATH"
     r"|(HTTPS?|NO)_PROXY|(MODEL|HF)_ENDPOINT|HF_(HOME|HUB_CACHE)|LLAMA_(CACHE|OFFLINE)"
@@ -28,61 +28,62 @@ _INHERITED = re.compile(
 _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?")
 _LISTENING = re.compile(r"listening on (http://127\.0\.0\.1:\d+)")
 _DOWNLOADING = re.compile(r"Downloading (\S+).*? (\d+)%")
-_DECORATION = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\d+\.\d\d\.\d{3}\.\d{3}|[\x00-\x1f\x7f]")
-_TROUBLE = re.compile(r"error|fail|abort|assert", re.IGNORECASE)
-# However Galley ends, the pipe on the server's input closes, and this shell then ends the server's whole group.
-_TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+_ESCAPES_AND_TIMESTAMPS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\d+\.\d\d\.\d{3}\.\d{3}|[\x00-\x1f\x7f]")
+_ERROR = re.compile(r"error|fail|abort|assert", re.IGNORECASE)
+# A shell wrapper that kills the server's process group when its standard input closes. That input is a pipe from
+# Galley, so the server ends even if Galley is killed.
+_KILL_WITH_PARENT = 'exec 3<&0; (read _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 
 
 class LlamaServer:
     def __init__(self, model: Model) -> None:
         self.key = secrets.token_hex(24)
         self.url: str | None = None  # set once the model is loaded
-        self.progress: list[str] = []  # lines for the user, only ever added to
+        self.progress: list[str] = []  # status lines for the user; the reader thread only appends to it
         self._name = model.name
-        self._said: deque[str] = deque(maxlen=20)
+        self._last_lines: deque[str] = deque(maxlen=20)
         command = _command(model)
         environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
         if "--hf-repo" in command and "HF_TOKEN" in os.environ:
             environment["HF_TOKEN"] = os.environ["HF_TOKEN"]
-        self._process, output = _start(command, environment | {"LLAMA_API_KEY": self.key})
-        self._listener = threading.Thread(target=self._listen, args=(output,), daemon=True)
-        self._listener.start()
+        self._process, output = _spawn(command, environment | {"LLAMA_API_KEY": self.key})
+        self._reader = threading.Thread(target=self._read_output, args=(output,), daemon=True)
+        self._reader.start()
 
     @property
     def running(self) -> bool:
-        return self._listener.is_alive()
+        return self._reader.is_alive()
 
-    def last_words(self) -> str:
-        said = list(self._said)
-        lines = ([line for line in said if _TROUBLE.search(line)] or said)[-LAST_LINES:]
-        return "\n".join([f"llama-server ended with status {self._process.returncode}. Its last words:", *lines, ""])
+    def exit_report(self) -> str:
+        output = list(self._last_lines)
+        lines = ([line for line in output if _ERROR.search(line)] or output)[-QUOTED_LINES:]
+        return "\n".join([f"llama-server ended with status {self._process.returncode}. Its last output:", *lines, ""])
 
     def stop(self) -> None:
-        self._process.kill()  # It has nothing to save, and a download goes on from where it was.
+        self._process.kill()  # A kill is safe: it has nothing to save, and an interrupted download resumes.
 
     def wait(self, seconds: float) -> None:
-        self._listener.join(seconds)
+        self._reader.join(seconds)
 
-    def _listen(self, output: int) -> None:
-        # A terminal ends with an error where a pipe would just end.
+    def _read_output(self, output: int) -> None:
+        # When the process ends, reading its pseudo-terminal raises OSError, where a pipe would give end-of-file.
         with self._process, suppress(OSError), os.fdopen(output, encoding="utf-8", errors="replace") as lines:
             for line in lines:
-                self._hear(" ".join(_DECORATION.sub(" ", line).replace(self.key, "[key]").split()))
+                self._read_line(" ".join(_ESCAPES_AND_TIMESTAMPS.sub(" ", line).replace(self.key, "[key]").split()))
 
-    def _hear(self, line: str) -> None:
+    def _read_line(self, line: str) -> None:
         if self.url is None:
             if download := _DOWNLOADING.search(line):
-                self._tell(f"Downloading {download[1]}: {int(download[2]) // PROGRESS_STEP * PROGRESS_STEP}%")
-                line = line[download.end() :].strip()  # The bar has no line end, so an error may follow it.
+                self._report(f"Downloading {download[1]}: {int(download[2]) // PROGRESS_STEP * PROGRESS_STEP}%")
+                line = line[download.end() :].strip()  # An error may follow the progress bar on the same line.
             if listening := _LISTENING.search(line):
                 self.url = listening[1]
-            elif "loading model" in line and not _TROUBLE.search(line):
-                self._tell(f"Loading {Path(self._name).name}.")
+            elif "loading model" in line and not _ERROR.search(line):
+                self._report(f"Loading {Path(self._name).name}.")
         if line:
-            self._said.append(line[:MAX_LINE])
+            self._last_lines.append(line[:MAX_LINE_LENGTH])
 
-    def _tell(self, text: str) -> None:
+    def _report(self, text: str) -> None:
         if text not in self.progress:
             self.progress.append(text)
 
@@ -95,12 +96,13 @@ def _command(model: Model) -> list[str]:
             "`conda install -c conda-forge llama.cpp` or `winget install llama.cpp`, and try again."
         )
     window = ["--ctx-size", str(model.context_window)] if model.context_window else []
-    return [program, *_source(model.name), *window, "--host", "127.0.0.1", "--port", "0", "--jinja", "--no-webui"]
+    address = ["--host", "127.0.0.1", "--port", "0"]  # The server picks a free port, and prints it.
+    return [program, *_model_arguments(model.name), *window, *address, "--jinja", "--no-webui"]
 
 
-def _source(name: str) -> list[str]:
-    file = os.path.abspath(os.path.expanduser(name))  # noqa: PTH100 (a Path raises for an unknown user)
-    if os.path.isfile(file):  # noqa: PTH113 (and for a name that is too long)
+def _model_arguments(name: str) -> list[str]:
+    file = os.path.abspath(os.path.expanduser(name))  # noqa: PTH100 (Path.expanduser raises for an unknown user)
+    if os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
         return ["--model", file]
     if _REPOSITORY.fullmatch(name) and not name.lower().endswith(".gguf"):
         return ["--hf-repo", name]
@@ -110,19 +112,19 @@ def _source(name: str) -> list[str]:
     )
 
 
-def _start(command: list[str], environment: dict[str, str]) -> tuple[subprocess.Popen[bytes], int]:
+def _spawn(command: list[str], environment: dict[str, str]) -> tuple[subprocess.Popen[bytes], int]:
     if sys.platform == "win32":
-        ours, theirs = os.pipe()
+        reader, writer = os.pipe()
     else:
-        ours, theirs = os.openpty()  # It shows a download's progress only on a terminal.
-        command = ["/bin/sh", "-c", _TETHER, "sh", *command]
+        reader, writer = os.openpty()  # The server shows a download's progress only on a terminal.
+        command = ["/bin/sh", "-c", _KILL_WITH_PARENT, "sh", *command]
     try:
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=theirs, stderr=theirs, env=environment, start_new_session=True
+            command, stdin=subprocess.PIPE, stdout=writer, stderr=writer, env=environment, start_new_session=True
         )
     except OSError as error:
-        os.close(ours)
+        os.close(reader)
         raise ModelError(f"Cannot start llama-server: {error}. Install llama.cpp again.") from None
     finally:
-        os.close(theirs)
-    return process, ours
+        os.close(writer)
+    return process, reader

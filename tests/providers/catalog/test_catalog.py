@@ -4,12 +4,12 @@ import pytest
 
 from galley.providers.catalog import (
     BUILT_IN_ENDPOINTS,
-    built_in,
+    accepts_images,
+    built_in_endpoints,
     context_window,
     estimate_cost,
     known_models,
     price_of,
-    sees_images,
 )
 from galley.providers.messages import Usage
 from galley.providers.model import Endpoint, Model, Price
@@ -40,12 +40,12 @@ def test_every_known_model_has_a_window_and_a_price(name):
     ],
 )
 def test_ollama_is_found_where_its_own_variable_says(host, url):
-    assert built_in({"OLLAMA_HOST": host})["ollama"].base_url == url
+    assert built_in_endpoints({"OLLAMA_HOST": host})["ollama"].base_url == url
 
 
 @pytest.mark.parametrize("path", ["", "/", "/openai", "/openai/v1/", "/openai/responses?api-version=preview"])
 def test_azures_address_works_in_each_form_that_the_portal_shows(path):
-    azure = built_in({"AZURE_OPENAI_ENDPOINT": f"https://work.openai.azure.com{path}"})["azure"]
+    azure = built_in_endpoints({"AZURE_OPENAI_ENDPOINT": f"https://work.openai.azure.com{path}"})["azure"]
     assert azure.base_url == "https://work.openai.azure.com/openai/v1"
 
 
@@ -58,7 +58,7 @@ def test_the_configuration_comes_first():
     model = Model(
         BUILT_IN_ENDPOINTS["anthropic"], "claude-haiku-4-5", 4096, images=False, price=Price(2, 10, cache_read=0)
     )
-    assert (context_window(model), sees_images(model)) == (4096, False)
+    assert (context_window(model), accepts_images(model)) == (4096, False)
     assert estimate_cost(model, USAGE) == pytest.approx((1000 * 2 + 100 * 10 + 2000 * 2) / 1e6)
 
 

@@ -48,7 +48,7 @@ async def test_a_refusal_changes_the_next_request_and_is_remembered(vendor, stat
     wire = Wire(vendor_model(vendor, images=True, max_output_tokens=32000, temperature=1))
     history = session(wire.model)
     wire.refuses(words, status)
-    with pytest.raises(PassingError, match="It will be asked") as caught:
+    with pytest.raises(PassingError, match="It will be asked again") as caught:
         await wire.ask(history, **SETTINGS)
 
     second, third = await wire.body(history, **SETTINGS), await wire.body(history, **SETTINGS)

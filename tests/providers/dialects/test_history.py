@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from galley.providers.base import ModelRequest
 from galley.providers.dialects import anthropic_messages, openai_chat, openai_responses
-from galley.providers.dialects.history import hand_off
+from galley.providers.dialects.history import adapt_history
 from galley.providers.dialects.quirks import Quirks
 from galley.providers.messages import (
     AssistantMessage,
@@ -44,7 +44,7 @@ def exchanges(draw):
 @given(st.lists(exchanges(), max_size=4), exchanges())
 def test_any_history_becomes_acceptable_and_only_grows(earlier, latest):
     before = [message for exchange in earlier for message in exchange]
-    history, shorter = hand_off(before + latest, MODEL, Quirks()), hand_off(before, MODEL, Quirks())
+    history, shorter = adapt_history(before + latest, MODEL, Quirks()), adapt_history(before, MODEL, Quirks())
 
     assert history[: len(shorter)] == shorter
     ids, waiting = [], []
@@ -69,17 +69,17 @@ def test_results_follow_their_calls_in_order_and_strays_are_dropped():
     reply = AssistantMessage((ToolCall("read", "{}", "a"), ToolCall("read", "{}", "b")), MODEL.id)
     first, second, stray = (ToolMessage(name, (Text(name),)) for name in "abc")
     prompt = UserMessage.of("Go on")
-    assert hand_off([reply, second, prompt, stray, first], MODEL, Quirks()) == [reply, first, second, prompt]
+    assert adapt_history([reply, second, prompt, stray, first], MODEL, Quirks()) == [reply, first, second, prompt]
 
 
 def test_an_image_becomes_a_note_for_a_model_that_cannot_see():
-    [message] = hand_off([UserMessage((Media("image/png", "AAAA", "plot.png"),))], MODEL, Quirks())
+    [message] = adapt_history([UserMessage((Media("image/png", "AAAA", "plot.png"),))], MODEL, Quirks())
     assert message.text == "[plot.png (image/png) is left out: it cannot be sent to this model.]"
 
 
 @pytest.mark.parametrize(("finish", "marked"), [("interrupted", True), ("length", True), ("stop", False)])
 def test_half_a_reply_says_that_it_was_cut_off(finish, marked):
-    [reply] = hand_off([AssistantMessage((Text("First we"),), MODEL.id, finish)], MODEL, Quirks())
+    [reply] = adapt_history([AssistantMessage((Text("First we"),), MODEL.id, finish)], MODEL, Quirks())
     assert reply.text == "First we" + marked * "\n\n[This reply was cut off here.]"
 
 
@@ -91,5 +91,8 @@ def test_a_request_is_the_same_whatever_was_sent_before_it(dialect, history, ste
     first = ModelRequest(replace(MODEL, name="claude"), "Be brief.", [], cache_key="session")
 
     for length, short_ids in [*((length, False) for length in range(len(messages) + 1)), *steps]:
-        request, quirks = replace(first, messages=messages[:length]), Quirks(cache_marks=True, short_ids=short_ids)
+        request, quirks = (
+            replace(first, messages=messages[:length]),
+            Quirks(cache_breakpoints=True, short_ids=short_ids),
+        )
         assert dialect.body(request, quirks) == dialect.body(replace(request, memo={}), quirks)

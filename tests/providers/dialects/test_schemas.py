@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from galley.providers.base import ToolDefinition
-from galley.providers.dialects.schemas import schema_problem, tool_fields
+from galley.providers.dialects.schemas import portable_schema, schema_problem, wire_name
 from support import replies, rules
 from support.providers import Wire, vendor_model
 
@@ -20,18 +20,18 @@ values = st.recursive(
 @given(st.dictionaries(st.sampled_from(KEYWORDS), values, max_size=5), st.text(max_size=90))
 def test_a_usable_tool_is_one_that_every_vendor_accepts(schema, name):
     if schema_problem(schema) is None:
-        full, plain = (tool_fields(ToolDefinition(name, "", schema), plain) for plain in (False, True))
-        for fields in (full, plain):
-            assert rules.NAME.fullmatch(fields["name"])
-            assert fields["parameters"]["type"] == "object"
-            assert not fields["parameters"].keys() & {"anyOf", "oneOf", "allOf", "$ref", "enum"}
-        rules.openapi(plain["parameters"])
+        assert rules.NAME.fullmatch(wire_name(name))
+        full, plain = (portable_schema(ToolDefinition(name, "", schema), plain) for plain in (False, True))
+        for parameters in (full, plain):
+            assert parameters["type"] == "object"
+            assert not parameters.keys() & {"anyOf", "oneOf", "allOf", "$ref", "enum"}
+        rules.openapi(plain)
 
 
 def test_alternatives_at_the_root_become_one_object():
     by_id = {"properties": {"by": {"const": "id"}, "id": {"type": "integer"}}, "required": ["by", "id"]}
     by_name = {"properties": {"by": {"const": "name"}}, "required": ["by"]}
-    assert tool_fields(ToolDefinition("find", "", {"anyOf": [by_id, by_name]}), plain=False)["parameters"] == {
+    assert portable_schema(ToolDefinition("find", "", {"anyOf": [by_id, by_name]}), plain=False) == {
         "type": "object",
         "properties": {"by": {"anyOf": [{"const": "id"}, {"const": "name"}]}, "id": {"type": "integer"}},
         "required": ["by"],

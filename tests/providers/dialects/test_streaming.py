@@ -77,7 +77,7 @@ async def test_leaving_a_stream_hangs_up(server, api, how):
     [
         (error(401, f"Bad key {KEY}"), AuthError, "401: Bad key [key]. Check the key in WORK_KEY or"),
         (error(401), AuthError, "run `galley login work`"),
-        (error(404, "no such model"), ModelError, "no such model. Check the model's name, and base_url"),
+        (error(404, "no such model"), ModelError, "no such model. Check the model's name, and check base_url"),
         (error(400, "prompt is too long: 9 > 8"), ContextOverflowError, "larger window"),
         (error(413), ContextOverflowError, "larger window"),
         (error(429, "tokens a minute exceed the context limit"), PassingError, "Try again later"),

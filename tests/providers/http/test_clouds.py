@@ -10,7 +10,7 @@ import pytest
 from google.auth.exceptions import RefreshError
 
 from galley.providers.base import ModelRequest
-from galley.providers.catalog import built_in
+from galley.providers.catalog import built_in_endpoints
 from galley.providers.errors import (
     AuthError,
     ContextOverflowError,
@@ -27,7 +27,7 @@ from support.replies import call, chat, messages, responses, sse, text
 
 REPLY = text("a", "b") + call("read", path="x")
 FRAMES = "application/vnd.amazon.eventstream"
-CLOUDS = built_in({"AZURE_OPENAI_ENDPOINT": "https://work.openai.azure.com"})
+CLOUDS = built_in_endpoints({"AZURE_OPENAI_ENDPOINT": "https://work.openai.azure.com"})
 
 
 @pytest.fixture(autouse=True)

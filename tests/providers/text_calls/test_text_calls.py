@@ -7,7 +7,7 @@ from galley.providers.base import ModelRequest, TextDelta, ToolDefinition
 from galley.providers.dialects.schemas import wire_name
 from galley.providers.messages import AssistantMessage, Text, ToolCall
 from galley.providers.model import Endpoint, Model
-from galley.providers.text_calls import Sieve, TextCalls
+from galley.providers.text_calls import CallExtractor, TextCalls
 from support.model import text
 
 SCHEMA = {"properties": {"path": {"type": "string"}, "limit": {"anyOf": [{"type": "integer"}, {"type": "null"}]}}}
@@ -97,9 +97,9 @@ async def test_a_call_that_the_server_also_read_is_made_once():
 
 
 def test_text_is_held_only_while_it_may_open_a_call():
-    sieve = Sieve({"read": SCHEMA})
+    extractor = CallExtractor({"read": SCHEMA})
     pieces = ["a <", "b> <tool_call>", " is a tag <function=r", "u", "n>"]
-    assert [*map(sieve.feed, pieces)] == ["a ", "<b> ", "<tool_call> is a tag ", "<function=ru", "n>"]
+    assert [*map(extractor.feed, pieces)] == ["a ", "<b> ", "<tool_call> is a tag ", "<function=ru", "n>"]
 
 
 async def test_a_printed_call_goes_through_the_gate(editor, model, project):
