@@ -1,4 +1,4 @@
-"""Ask a real provider, of a loopback server or of canned bytes."""
+"""Send a request through a real provider, which is answered by a loopback server or by canned bytes."""
 
 import json
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ async def collect(stream):
 async def ask(model, messages=HELLO, client=None, **fields):
     async with client or httpx2.AsyncClient(
         verify=False, trust_env=False
-    ) as http:  # no TLS here, and its set-up is slow
+    ) as http:  # These tests need no TLS, and loading certificates is slow.
         request = ModelRequest(model, "Be brief.", messages, **fields)
         return await collect(open_provider(model.endpoint, http).stream(request))
 
@@ -89,7 +89,7 @@ def vendor_model(vendor, name="coder", url="http://127.0.0.1", **settings):
 
 
 class Wire:
-    """A real provider whose transport keeps each body, and answers with the next of some events or refusals."""
+    """A real provider with a fake transport, which records each request's body and gives the next scripted response."""
 
     def __init__(self, model):
         self.model, self.bodies, self.script = model, [], []

@@ -15,10 +15,10 @@ class Block:
 
 @dataclass(frozen=True)
 class Reply:
-    """One answer. Replies add up: blocks follow each other, and of the rest the later one wins."""
+    """One answer. Adding two replies joins their blocks. For every other field, the later reply's value wins."""
 
     blocks: tuple = ()
-    usage: dict | None = None  # empty for none at all
+    usage: dict | None = None  # An empty dict makes the reply report no usage.
     finish: str | None = None
     fault: str | None = None
     error: tuple | None = None

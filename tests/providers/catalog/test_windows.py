@@ -29,7 +29,7 @@ def serve(model, path, answer):
 
 async def window_of(model, like):
     pool, coder = ProviderPool(open_provider), Model(Endpoint("box", "openai-chat", f"{model.url}/v1", like=like), "m")
-    assert await pool.context_window(coder) is None  # nothing comes before the first request
+    assert await pool.context_window(coder) is None  # The server is not asked before the model's first request.
     await pool.provider(coder)
     await pool.context_window(coder)
     return await pool.context_window(coder)

@@ -1,4 +1,4 @@
-"""The ways in which compatible servers bend their dialect."""
+"""The ways in which compatible servers depart from their dialect."""
 
 import pytest
 

@@ -55,7 +55,7 @@ def random_events(chance, model, number):
     dialect = {"anthropic": replies.messages, "openai-responses": replies.responses}.get(
         model.endpoint.api, replies.chat
     )
-    events, ending = dialect(reply, chance.choice([0, number]))  # under 0, ids repeat from reply to reply
+    events, ending = dialect(reply, chance.choice([0, number]))  # With 0, ids repeat from reply to reply.
     for choice in (choice for event in events for choice in event.get("choices", [])):
         in_vendors_form(choice["delta"], model)
     return json.loads(re.sub(r"secret_\d+_\d+", rules.made_by(model.name), json.dumps(events + ending)))
