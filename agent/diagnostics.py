@@ -7,9 +7,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, cast
+from weakref import WeakSet
 
 from ..tools.secrets import HIDDEN, Secrets
-from .errors import StoreError, suggest
+from .base.errors import StoreError, suggest
 
 WIRE = logging.DEBUG - 1
 LEVELS = {"debug": logging.DEBUG, "wire": WIRE}
@@ -19,7 +20,8 @@ SECRET_FIELD = re.compile(r"(^env|^headers|key|token|secret|password|authorizati
 
 logger = logging.getLogger("galley")
 _from_clients = Secrets()  # apart from the providers' keys, since these are kept from the log alone
-_secrets = [_from_clients]
+_secrets = WeakSet([_from_clients])  # Held weakly, so that a session's go when the session does.
+_secrets_lock = threading.Lock()  # Any thread may log.
 
 
 def start_logging(tell: Callable[[str], None]) -> None:
@@ -35,13 +37,14 @@ def start_logging(tell: Callable[[str], None]) -> None:
 
 
 def keep_out_of_log(secrets: Secrets) -> None:
-    _secrets.append(secrets)
+    with _secrets_lock:
+        _secrets.add(secrets)
 
 
 def log_message(direction: Literal["received", "sent"], message: dict[str, Any]) -> None:
     """For a transport to call with each ACP message."""
     if logger.isEnabledFor(WIRE):
-        from .jsonl import to_text
+        from .base.jsonl import to_text
 
         try:
             logger.log(WIRE, "%s %s", direction, to_text(_without_keys(message)))
@@ -75,7 +78,9 @@ def _without_keys(value: object, field: str = "", secret: bool = False, of_serve
 
 
 def _hide(text: str) -> str:
-    for secrets in _secrets:
+    with _secrets_lock:
+        known = list(_secrets)
+    for secrets in known:
         text = secrets.hide(text)
     return text
 
@@ -105,7 +110,7 @@ def _first_line(text: str) -> str:
 
 
 def _append(path: Path, text: str) -> None:
-    from .config.files import locked
+    from .config.places import locked
 
     line = f"{text}\n".encode(errors="replace")
     with locked(path):  # Opened anew each time, since another process may have moved it aside.

@@ -1,9 +1,10 @@
-"""The one place where the concrete classes are put together."""
+"""The one place where the concrete classes are put together, and where features are listed."""
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from pathlib import Path
 
 from ..providers.errors import ModelError
@@ -11,73 +12,139 @@ from ..providers.pool import ProviderPool
 from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
 from ..tools.workspace.local import LocalWorkspace
+from .base.errors import GalleyError
 from .config.credentials import Keys
-from .config.load import Layer
-from .config.memory import ProjectMemory
+from .config.decisions import ProjectDecisions
+from .config.load import Layer, SessionConfig
 from .config.models import Models
 from .config.places import data_folder, own_paths
 from .config.project import Project
 from .config.settings import Sandbox, Settings
-from .config.setup import Setup
+from .core.context import Feature, SessionContext
+from .core.feature import Part, Parts
+from .core.gate import AccessRules
+from .core.model import ModelAccess
+from .core.options import SessionOptions
+from .core.user import Dialogs
+from .core.warnings import SetupWarnings
 from .diagnostics import keep_out_of_log
-from .errors import GalleyError
-from .hooks.steering import Steering
 from .log.entries import Choice
 from .log.files import FileStore
 from .log.log import Log
-from .parts import standard_parts
 from .permissions.policy import Policy
-from .permissions.rulebook import Rulebook
+from .permissions.rules import Rulebook
+from .sessions.front_ends import FrontEnds
 from .sessions.manager import SessionManager
-from .sessions.opening import Opening
-from .sessions.shelf import Shelf
-from .turn import Kit, Part
+from .sessions.prompts import PromptKeeper, Title
+from .sessions.recorder import recover
+from .sessions.session import Session
+from .sessions.stored import StoredSessions
+
+FEATURES = (
+    "toolset",
+    "edit_format",
+    "status",
+    "usage",
+    "commands",
+    "undo",
+    "compaction",
+    "side_chat",
+    "limits",
+    "attachments",
+    "instructions",
+    "skills",
+    "mode_notes",
+    "planning",
+    "subagents",
+    "mcp",
+    "fallback",
+    "model_warnings",
+    "checks",
+    "custom_commands",
+    "recipes",
+)
+"""The modules of `agent/features/`. Tools, commands and prompt sections are shown in this order, and of two commands
+with one name the first keeps it. When a hook is called depends on its `Phase`, and not on this order."""
+
+
+def load_feature(name: str) -> Feature:
+    module = import_module(f".features.{name}", __package__)
+    feature: Feature = module.FEATURE
+    return replace(feature, methods={method: module.__name__ + target for method, target in feature.methods.items()})
 
 
 @dataclass
 class Wiring:
     flags: Layer = field(default_factory=Layer)
-    settings: Settings | None = None  # instead of the flags and all the user's configuration
+    settings: Settings | None = None  # If given, the flags and all of the user's configuration are ignored.
     data: Path = field(default_factory=data_folder)
     pool: ProviderPool = field(default_factory=lambda: ProviderPool(open_provider))
-    more_parts: Sequence[Part] = ()
+    features: Sequence[Feature] = field(default_factory=lambda: [*map(load_feature, FEATURES)])
+    more_parts: Sequence[Part] = ()  # Added to every session, after those of the features.
     secrets: Secrets = field(default_factory=Secrets)
     keys: Keys = field(default_factory=Keys)
 
     def __post_init__(self) -> None:
         keep_out_of_log(self.secrets)
 
-    def shelf(self) -> Shelf:
-        return Shelf(FileStore(self.data / "sessions", self.secrets.hide))
+    def stored_sessions(self) -> StoredSessions:
+        return StoredSessions(FileStore(self.data / "sessions", self.secrets.hide))
 
     def manager(self) -> SessionManager:
-        return SessionManager(self.shelf(), self._equip, self.pool)
+        return SessionManager(self.stored_sessions(), self._build_session, self.pool)
 
-    def _equip(self, log: Log, opening: Opening) -> Kit:
-        cwd, *_ = roots = opening.roots()
-        # Read for each session, so that a mended file needs no restart, and never again, so that rules stay put.
-        setup = Setup(self.settings, Project(cwd)) if self.settings else Setup.load(cwd, self.data, self.flags)
-        models = Models(setup.settings, self.secrets, self.keys)
-        for model in filter(None, [models.default(), *setup.settings.fallback]):
-            models.describe(model)  # A mistake must not wait for the day that the model is needed.
-        memory = ProjectMemory(self.data, cwd)
-        rules = setup.rulebook(roots, memory.recall())
-
+    def _build_session(self, log: Log, options: SessionOptions) -> Session:
+        cwd, *_ = roots = options.roots()
+        config = self._config(cwd)
+        models = Models(config.settings, self.secrets, self.keys)
+        for model in filter(None, [models.default(), *config.settings.fallback]):
+            models.describe(model)  # A mistake in a model's name is reported now, and not when the model is needed.
+        decisions = ProjectDecisions(self.data, cwd)
+        rules = config.rulebook(roots, decisions.read())
         if not log.records:
-            log.append(Choice(setup.settings.mode, models.default(), setup.settings.thought_level))
-        opening.record_in(log)
+            log.append(Choice(config.settings.mode, models.default(), config.settings.thought_level))
+        options.record_in(log)
+
+        secrets = Secrets(self.secrets)  # A session's MCP servers add keys that other sessions must not be told of.
+        log.journal.hide_keys = secrets.hide
+        keep_out_of_log(secrets)
+        front_ends, parts = FrontEnds(LocalWorkspace(secrets)), Parts()
+        policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
+        context = SessionContext(
+            cwd=cwd,
+            data=self.data,
+            config=config,
+            options=options,
+            log=log,
+            secrets=secrets,
+            emit=front_ends.emit,
+            resources=AsyncExitStack(),
+            model=ModelAccess(models, self.pool, log, front_ends.emit, parts),
+            workspace=front_ends.workspace,
+            access=AccessRules(policy, decisions, log, front_ends.emit),
+            dialogs=Dialogs(front_ends.users),
+            parts=parts,
+            features=self.features,
+        )
         with suppress(GalleyError, ModelError):  # A session opens even if its provider or its key has gone.
-            self.pool.warm(models.resolve(log.history.model))
-        workspace = LocalWorkspace(self.secrets)
-        policy = self._policy(rules, setup.settings.sandbox, log.journal.scratch, workspace.shell)
-        kit = Kit(cwd, self.data, setup, log, models, self.pool, workspace, policy, memory, self.secrets)
-        kit.resources.callback(log.close)
-        kit.resources.push_async_callback(workspace.close)
-        kit.add(*standard_parts(kit, opening), *self.more_parts, Steering())
-        return kit
+            context.model.warm(log.history.model)
+        context.resources.callback(log.close)
+        context.resources.push_async_callback(context.workspace.close)
+        parts.add(
+            [Title(log, context.emit), SetupWarnings(config.warnings, context.emit), PromptKeeper(log, context.emit)]
+        )
+        context.set_up_features()
+        parts.add(self.more_parts)
+        recover(log, parts.tools)
+        return Session(context, front_ends)
+
+    def _config(self, cwd: Path) -> SessionConfig:
+        """Read once for each session. So a corrected file needs no restart, and an open session's rules stay fixed."""
+        if self.settings:
+            return SessionConfig(self.settings, Project(cwd))
+        return SessionConfig.load(cwd, self.data, self.flags)
 
     def _policy(self, rules: Rulebook, sandbox: Sandbox, scratch: Path, shell: str) -> Policy:
         writable = tuple((rules.roots[0] / os.path.expanduser(path)).resolve() for path in sandbox.writable)
-        return Policy(
-            rules, own_paths(self.data, rules.roots), scratch, Path(shell).stem == "bash", writable, sandbox.network
-        )
+        is_bash = Path(shell).stem == "bash"
+        return Policy(rules, own_paths(self.data, rules.roots), scratch, is_bash, writable, sandbox.network)

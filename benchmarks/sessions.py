@@ -13,9 +13,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from galley.agent.cards import CallSummary, Diff
+from galley.agent.base.cards import CallSummary, Diff
 from galley.agent.log.entries import Choice, Entry, Prompt, Record, Reply, Result, Start, TurnEnd
-from galley.agent.sessions.shelf import PAGE, Shelf
+from galley.agent.sessions.stored import PAGE, StoredSessions
 from galley.agent.wiring import Wiring
 from galley.providers.messages import AssistantMessage, Reasoning, Text, ToolCall, ToolMessage, Usage, UserMessage
 
@@ -37,7 +37,7 @@ def turns() -> Iterator[Entry]:
         yield TurnEnd("done")
 
 
-def store(shelf: Shelf, cwd: Path, size: int) -> str:
+def store(shelf: StoredSessions, cwd: Path, size: int) -> str:
     entries = islice(chain([Choice(model=MODEL, title="A session", roots=(str(cwd),))], turns()), size)
     log = shelf.new_log(Record(number + 1, number, 0, entry) for number, entry in enumerate(entries))
     log.close()
@@ -80,7 +80,7 @@ def report(name: str, seconds: float, target: float) -> bool:
 
 
 def main(home: Path) -> bool:
-    shelf, common, rare = Wiring(data=home).shelf(), home / "common", home / "rare"
+    shelf, common, rare = Wiring(data=home).stored_sessions(), home / "common", home / "rare"
     common.mkdir()
     for number in range(SESSIONS):
         store(shelf, rare if number < RARE else common, 7)

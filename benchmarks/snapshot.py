@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from galley.agent.features.undo.checkpoints import CheckpointStore
 from galley.tools.secrets import Secrets
-from galley.tools.steps import Steps
 
 FILES, ROUNDS = 20_000, 21
 
@@ -28,12 +28,12 @@ async def measure(folder: Path) -> float:
     await asyncio.sleep(1)  # Git reads a file again for as long as it is no older than the index.
     for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
         git(root, *arguments)
-    steps = Steps(folder / "store", root, Secrets())
+    store = CheckpointStore(folder / "store", root, Secrets())
     snapshots: list[float] = []
     statuses: list[float] = []
     for _ in range(1 + ROUNDS):
         start = time.perf_counter()
-        await steps.begin_command()
+        await store.begin_command()
         middle = time.perf_counter()
         git(root, "status")
         snapshots.append(middle - start)

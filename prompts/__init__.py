@@ -1,1 +1,1 @@
-"""What Galley tells the model, as Markdown files, and the builder that fills them."""
+"""The prompts that every session needs, as Markdown files, and the builder that fills them in."""

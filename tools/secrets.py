@@ -1,24 +1,38 @@
-"""Keeps provider keys away from child processes and from the model."""
+"""Keeps keys away from child processes, from logs and from the model."""
 
 import os
 
 HIDDEN = "[key hidden by Galley]"
-SHORTEST_KEY = 12  # Local servers take placeholders such as "ollama", which are no secret and occur in ordinary text.
+# Local servers take placeholders such as "ollama" for a key. Those are not secret, and occur in ordinary text.
+SHORTEST_KEY = 12
 
 
 class Secrets:
-    """The provider keys that this process knows."""
+    """The keys of the process, or those of one session. A session's also covers all that its `parent` has or gets."""
 
-    def __init__(self) -> None:
-        self._variables: set[str] = set()
-        self._values: list[str] = []  # longest first, since one key may contain another
+    def __init__(self, parent: "Secrets | None" = None) -> None:
+        self._parent = parent
+        self._own_variables: set[str] = set()
+        self._own_values: list[str] = []
+
+    @property
+    def _variables(self) -> set[str]:
+        return self._own_variables | self._parent._variables if self._parent else self._own_variables
+
+    @property
+    def _values(self) -> list[str]:
+        """The longest come first, since one key may contain another."""
+        inherited = self._parent._values if self._parent else []
+        if inherited and self._own_values:
+            return sorted({*inherited, *self._own_values}, key=len, reverse=True)
+        return inherited or self._own_values
 
     def add(self, variable: str | None, value: str | None) -> None:
         """Register a key, and the environment variable that it is looked for in."""
         if variable:
-            self._variables.add(variable)
+            self._own_variables.add(variable)
         if value and len(value := value.strip()) >= SHORTEST_KEY:
-            self._values = sorted({*self._values, value}, key=len, reverse=True)
+            self._own_values = sorted({*self._own_values, value}, key=len, reverse=True)
 
     def hide(self, text: str) -> str:
         for value in self._values:
@@ -38,8 +52,7 @@ class Secrets:
 
     def environment(self) -> dict[str, str]:
         """This process's environment, without any variable that is meant for a key or holds one."""
+        variables = self._variables
         return {
-            name: value
-            for name, value in os.environ.items()
-            if name not in self._variables and self.hide(value) == value
+            name: value for name, value in os.environ.items() if name not in variables and self.hide(value) == value
         }

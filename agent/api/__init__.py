@@ -1,7 +1,7 @@
 """Galley from Python. These names, as docs/python.md describes them, are all that is public."""
 
 from ...providers.scripted import ScriptedProvider, call
-from ..errors import GalleyError, UsageError
+from ..base.errors import GalleyError, UsageError
 from .events import Event
 from .functions import tool
 from .requests import PermissionRequest

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .. import events
-from ..cards import Card
-from ..checklist import Checklist
+from ..base import events
+from ..base.cards import Card
+from ..base.events import Checklist
 
 Event = dict[str, Any]
 

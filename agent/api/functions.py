@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from ...tools.base import Access, Action, Tool, ToolContext, ToolResult
 from ...tools.output import Output
 from ...tools.typed import TypedTool
-from ..errors import UsageError
+from ..base.errors import UsageError
 
 TITLE_ARGUMENTS = 200  # characters
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from .. import user
+from ..core import user
 from .events import Event, public_card
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from ..errors import UsageError
-from ..outcome import STOP_REASONS, Report, token_counts
+from ..base.errors import UsageError
+from ..base.outcome import STOP_REASONS, Report, token_counts
 
 _EXIT_CODES = {"done": 0, "refusal": 1, "failed": 1, "misused": 2, "max_tokens": 3, "limit": 3, "cancelled": 130}
 _UNMET = 4

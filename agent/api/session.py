@@ -13,17 +13,17 @@ from ...providers.base import Provider
 from ...providers.messages import UserMessage
 from ...providers.pool import ProviderPool
 from ...tools.base import Tool
-from .. import events
+from ..base import events
+from ..base.errors import UsageError
 from ..config.credentials import Keys
 from ..config.load import checked
 from ..config.settings import Settings
-from ..errors import UsageError
-from ..goal import Goal, usable_schema
+from ..core.goal import Goal, usable_schema
+from ..core.options import SessionOptions
+from ..core.turn import Mention
+from ..core.user import Nobody
 from ..log.entries import Instructions
-from ..mention import Mention
 from ..sessions import session as inner
-from ..sessions.opening import Opening
-from ..user import Nobody
 from ..wiring import Wiring
 from .events import Event, public_event
 from .requests import Approver, Delegate
@@ -99,7 +99,7 @@ async def open_session(
     With a `provider`, such as a scripted one, no config file is read and nothing is stored.
     """
     flags = checked("settings", settings or {})
-    opening = Opening(os.path.realpath(cwd), instructions=Instructions(instructions) if instructions else None)
+    opening = SessionOptions(os.path.realpath(cwd), instructions=Instructions(instructions) if instructions else None)
     async with AsyncExitStack() as stack:
         wiring = Wiring(flags, more_parts=tools)
         if provider:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...providers.base import ModelRequest
 from ...providers.messages import ToolMessage
-from ..api import GalleyError, PermissionRequest, ScriptedProvider, call
+from ..api import PermissionRequest, ScriptedProvider, call
+from ..base.errors import GalleyError
 from .job import Job
 from .output import print_result
 from .plain import Plain

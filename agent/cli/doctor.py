@@ -2,21 +2,28 @@
 
 import asyncio
 from contextlib import aclosing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from ...providers.base import ModelRequest, Remark
 from ...providers.errors import ModelError
 from ...providers.messages import UserMessage
 from ...providers.model import Model
-from ..checkup import Checkup, Verdict
 from ..config.settings import Settings
-from ..retry import retrying
+from ..core.options import SessionOptions
+from ..core.retry import retrying
+from ..doctor import Checkup, Verdict
 from ..wiring import Wiring
 from .exits import Exit
 from .flags import SessionFlags, absolute_folder
-from .mcp_trial import try_servers
 from .screen import answer
 
+if TYPE_CHECKING:
+    from ..features.mcp import ServerState
+
 PATIENCE = 120  # seconds for a model's first word; a local one has to load first
+POLL_INTERVAL = 0.05  # Seconds.
 
 
 def doctor(*, model: str | None = None, no_request: bool = False) -> int:
@@ -67,13 +74,28 @@ class _Checkup(Checkup):
 
     async def _mcp(self, settings: Settings) -> None:
         self._say("", "mcp", f"Connecting to {', '.join(settings.mcp_servers)}.")
-        for server in await try_servers(settings, self._cwd, self._wiring.secrets):
+        for server in await self._try_servers(settings):
             if server.problems:
                 last_words = f" Its last output: {server.stderr.splitlines()[-1]}" if server.stderr else ""
                 advice = f"See [mcp_servers.{server.name}] in the config.{last_words}"
                 self._say("warning", "mcp", f"{server.name}: {' '.join(server.problems)} {advice}")
             else:
                 self._say("ok", "mcp", f"{server.name} is connected (tools: {len(server.tools)}).")
+
+    async def _try_servers(self, settings: Settings) -> "list[ServerState]":
+        """Start the servers in a temporary session, so that they start just as they do in a real one."""
+        from ..features.mcp import McpServers
+
+        settings = settings.model_copy(update={"model": "demo/echo", "fallback": []})
+        with TemporaryDirectory(prefix="galley-") as data:
+            manager = Wiring(settings=settings, data=Path(data), secrets=self._wiring.secrets).manager()
+            try:
+                servers = manager.create(SessionOptions(self._cwd)).find(McpServers)
+                while any(server.status == "connecting" for server in servers.states()):  # Each has a time limit.
+                    await asyncio.sleep(POLL_INTERVAL)
+                return servers.states()
+            finally:
+                await manager.close()
 
 
 def _show(verdict: Verdict, subject: str, text: str) -> None:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ..base.errors import UsageError
 from ..config.load import Layer, checked
-from ..errors import UsageError
-from ..permissions.modes import MODES
+from ..permissions.verdict import MODES
 
 
 @Parameter(name="*")

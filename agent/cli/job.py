@@ -7,7 +7,7 @@ from typing import Any
 
 from ...providers.base import Provider
 from ..api import Event, Result, open_session
-from ..signals import on_stop_signal
+from ..base.signals import on_stop_signal
 from .output import print_event
 from .plain import Plain
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from ..api import Event, PermissionRequest
 from ..api.requests import Verdict
-from ..cards import spell_out
+from ..base.text import escape_controls
 from .plain import TAIL_LINES, Plain
 
 DOING = {"text": "Answering", "thought": "Thinking", "tool_output": "Running"}
@@ -52,4 +52,4 @@ class Lively(Plain):
 
 
 def _printable(text: str) -> str:
-    return spell_out(text.replace("\r\n", "\n"))
+    return escape_controls(text.replace("\r\n", "\n"))

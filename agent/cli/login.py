@@ -8,11 +8,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ...tools.secrets import Secrets
+from ..base.errors import UsageError, suggest
 from ..config.credentials import Keys
 from ..config.load import Layer, load_settings
 from ..config.models import Models
 from ..config.places import config_file
-from ..errors import UsageError, suggest
 from .screen import answer, tell
 
 MAX_KEY_LENGTH = 16_384

@@ -5,8 +5,8 @@ import sys
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
-from ..errors import GalleyError, UsageError
 from .exits import Exit
 from .screen import tell
 from .stdio import open_closed_streams, take_over_stdio

@@ -4,9 +4,9 @@ from ...providers.catalog import context_window, price_of
 from ...providers.model import Model
 from ...tools.secrets import Secrets
 from ..config.credentials import Keys
+from ..config.load import SessionConfig
 from ..config.models import Models
 from ..config.places import config_file, data_folder
-from ..config.setup import Setup
 from .flags import absolute_folder
 from .screen import answer, tell
 
@@ -16,7 +16,7 @@ UNKNOWN = "?"
 
 def models() -> None:
     """List the models that are usable now, with window and price in USD a million tokens. No server is asked."""
-    known = Models(Setup.load(absolute_folder(None), data_folder(), {}).settings, Secrets(), Keys())
+    known = Models(SessionConfig.load(absolute_folder(None), data_folder(), {}).settings, Secrets(), Keys())
     if not (usable := known.usable()):
         tell(f"No model is usable. Run `galley login`, or name one in {config_file()}. demo/echo needs neither.")
         return

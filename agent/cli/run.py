@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ..api.result import failure
-from ..errors import GalleyError, UsageError
-from ..goal import usable_schema
+from ..base.errors import GalleyError, UsageError
+from ..core.goal import usable_schema
 from ..wiring import Wiring
 from .exits import Exit
 from .flags import SessionFlags, absolute_folder
@@ -85,7 +85,7 @@ def _job(prompt: str | None, flags: RunFlags) -> Job:
             raise UsageError("--param is for a recipe. Name one with --recipe FILE.")
         return Job(cwd, read_prompt(prompt), settings, files, schema, resume=resume)
 
-    from ..commands.recipes.run import prepare
+    from ..features.recipes.headless import prepare
 
     order = prepare(flags.recipe, flags.param or (), cwd, settings)
     for notice in order.notices:
@@ -101,9 +101,9 @@ def _where(flags: RunFlags) -> tuple[Path, str | None]:
     if flags.session is not None and flags.latest:
         raise UsageError("Give either --continue or --session.")
     if flags.session is not None:
-        stored = Wiring().shelf().folder_of(flags.session)
+        stored = Wiring().stored_sessions().folder_of(flags.session)
         return stored if stored and not flags.cwd else cwd, flags.session
-    return cwd, Wiring().shelf().latest(cwd) if flags.latest else None
+    return cwd, Wiring().stored_sessions().latest(cwd) if flags.latest else None
 
 
 def _attachment(path: Path, cwd: Path) -> Path:

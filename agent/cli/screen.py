@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ..cards import spell_out
+from ..base.text import escape_controls
 
 
 def answer(text: str) -> None:
@@ -16,4 +16,4 @@ def tell(text: str, end: str = "\n") -> None:
 
 def _write(descriptor: int, text: str) -> None:
     with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
-        stream.write(spell_out(text.replace("\r\n", "\n")))
+        stream.write(escape_controls(text.replace("\r\n", "\n")))

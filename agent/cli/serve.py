@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import find_spec
 
 from ...tools.secrets import SHORTEST_KEY
-from ..errors import UsageError
+from ..base.errors import UsageError
 from ..protocol.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags

@@ -8,11 +8,10 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
-from ..errors import UsageError
-from ..log.document import MAX_BYTES, to_json
-from ..log.markdown import to_markdown
+from ..base.errors import UsageError
+from ..core.options import existing_folder
+from ..log.export import MAX_BYTES, to_json, to_markdown
 from ..log.store import Listing, Stored
-from ..sessions.opening import folder
 from ..wiring import Wiring
 from .flags import absolute_folder
 from .screen import answer, tell
@@ -38,7 +37,7 @@ def list_(
         both: The archived ones too.
         as_json: Print a JSON array.
     """
-    found = list(Wiring().shelf().listings(cwd and absolute_folder(cwd), archived=None if both else archived))
+    found = list(Wiring().stored_sessions().listings(cwd and absolute_folder(cwd), archived=None if both else archived))
     if as_json:
         _print_exactly(json.dumps([listing.to_json() for listing in found]))
     elif found:
@@ -67,24 +66,24 @@ def import_(file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, cw
         file: What `export` printed, of 256 MiB at most, or - for stdin.
         cwd: The folder that it is to belong to, if not the one that it was made in.
     """
-    home = cwd and folder("--cwd", absolute_folder(cwd))
+    home = cwd and existing_folder("--cwd", absolute_folder(cwd))
     source = "stdin" if file == "-" else file
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
             document = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    answer(Wiring().shelf().import_(document, source, home))
+    answer(Wiring().stored_sessions().import_(document, source, home))
 
 
 @sessions.command
 def delete(session_id: SessionId, /) -> None:
     """Delete a session for good."""
-    Wiring().shelf().store.delete(session_id)
+    Wiring().stored_sessions().store.delete(session_id)
 
 
 def _read(session_id: str) -> Stored:
-    stored = Wiring().shelf().store.read(session_id)
+    stored = Wiring().stored_sessions().store.read(session_id)
     if stored.damage:
         tell(f"galley: {stored.damage}")
     return stored

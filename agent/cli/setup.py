@@ -11,7 +11,7 @@ from typing import Any, Literal, cast
 import platformdirs
 
 from ...tools.workspace import disk
-from ..errors import UsageError
+from ..base.errors import UsageError
 from . import jsonc
 from .screen import answer, tell
 

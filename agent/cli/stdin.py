@@ -3,7 +3,7 @@
 import os
 import threading
 
-from ..errors import UsageError
+from ..base.errors import UsageError
 from .screen import tell
 
 PATIENCE = 3  # seconds; CI runners and other programs often leave a pipe open that they never write to

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from ..base.errors import UsageError
+from ..config.decisions import ProjectDecisions
 from ..config.load import project_layer
-from ..config.memory import ProjectMemory
 from ..config.places import data_folder
 from ..config.project import FOLDER, Project
-from ..errors import UsageError
 from .flags import absolute_folder
 from .screen import answer
 
@@ -23,7 +23,7 @@ def trust(folder: Path | None = None, /, *, revoke: bool = False) -> None:
         if not project.files:
             raise UsageError(f"There is nothing to trust: {project.root} has no files in {FOLDER}.")
         project_layer(project)  # A mistake is better reported now than in every session.
-    with ProjectMemory(data_folder(), project.root).change() as decisions:
+    with ProjectDecisions(data_folder(), project.root).edit() as decisions:
         decisions.trusted = None if revoke else project.digest
     if revoke:
         answer(f"{project.root / FOLDER} is not trusted.")

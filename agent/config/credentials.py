@@ -14,9 +14,8 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from ...providers.model import Endpoint
-from ..errors import StoreError
-from .files import locked, replace_file
-from .places import data_folder
+from ..base.errors import StoreError
+from .places import data_folder, locked, replace_file
 
 SERVICE = "galley"
 READ_PATIENCE = 3  # seconds, in which every session of the process stands still

@@ -12,10 +12,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
-from ..errors import UsageError
-from .files import locked, replace_file
+from ..base.errors import UsageError
 from .load import Layer, parse_config
-from .places import config_file
+from .places import config_file, locked, replace_file
 
 MAX_KEY = 500  # characters
 _GONE = uuid.uuid4().hex  # marks the heading of a table that is to go

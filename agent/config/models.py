@@ -8,7 +8,7 @@ from ...providers.catalog import BUILT_IN_ENDPOINTS, known_models
 from ...providers.errors import AuthError
 from ...providers.model import CREDENTIAL_HEADER, VARIABLE, Endpoint, Model, Price
 from ...tools.secrets import Secrets
-from ..errors import UsageError, suggest
+from ..base.errors import UsageError, suggest
 from .credentials import Keys
 from .places import config_file
 from .settings import ModelSettings, ProviderSettings, Settings

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import UsageError
-from .memory import ProjectMemory
+from ..base.errors import UsageError
+from .decisions import ProjectDecisions
 from .places import config_file
 
 FOLDER = ".galley"
@@ -35,7 +35,7 @@ class Project:
         return hashlib.sha256(ascii(listing).encode()).hexdigest()
 
     def is_trusted(self, data: Path) -> bool:
-        decisions = ProjectMemory(data, self.root).recall()
+        decisions = ProjectDecisions(data, self.root).read()
         return decisions is not None and decisions.trusted == self.digest
 
 

@@ -10,9 +10,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ...providers.base import ThoughtLevel
 from ...providers.catalog import BUILT_IN_ENDPOINTS
 from ...providers.registry import BUILT_IN_DIALECTS, all_dialects
-from ..errors import suggest
-from ..permissions.modes import MODES, Mode
+from ..base.errors import suggest
 from ..permissions.rules import Rule
+from ..permissions.verdict import MODES, Mode
 
 
 def _one_of(choices: Collection[str]) -> BeforeValidator:

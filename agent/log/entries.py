@@ -5,9 +5,9 @@ from typing import Literal
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import AssistantMessage, JsonObject, ToolMessage, Usage, UserMessage
-from ..cards import CallSummary, Card
-from ..outcome import Reason
-from ..permissions.modes import Mode
+from ..base.cards import CallSummary, Card
+from ..base.outcome import Reason
+from ..permissions.verdict import Mode
 
 FORMAT_VERSION = 1
 

@@ -4,17 +4,20 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any, get_args
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+from pydantic_core import from_json
 
-from .. import jsonl
-from ..errors import GalleyError, StoreError, UnknownSessionError
-from .codec import read_log
-from .entries import Header, Record
+from ..base import jsonl
+from ..base.errors import GalleyError, StoreError, UnknownSessionError
+from .entries import FORMAT_VERSION, Entry, Header, Record
 from .log import history_of, listing_of
 from .store import Listing, Stored
 
@@ -94,8 +97,8 @@ class FileStore:
 class FileJournal:
     def __init__(self, folder: Path, hide_keys: Callable[[str], str]) -> None:
         self.scratch = folder.resolve() / "output"
+        self.hide_keys = hide_keys
         self._folder = folder
-        self._hide_keys = hide_keys
         with _saving(folder), ExitStack() as held:
             held.enter_context(_locked(folder))
             self._file = held.enter_context(open(folder / LOG, "a+b", buffering=0, opener=_private))
@@ -120,7 +123,7 @@ class FileJournal:
             file.write(self._line({"roots": listing.roots, "title": listing.title, "archived": listing.archived}))
 
     def _line(self, value: object) -> bytes:
-        return jsonl.to_line(self._hide_keys(jsonl.to_text(value)))
+        return jsonl.to_line(self.hide_keys(jsonl.to_text(value)))
 
 
 def _private(path: str, flags: int) -> int:
@@ -147,3 +150,65 @@ def _saving(path: Path) -> Generator[None]:
     except OSError as error:
         advice = "Make room there, or set GALLEY_HOME to a folder that you can write to."
         raise StoreError(f"Cannot save the session to {path}: {error.strerror}. {advice}") from error
+
+
+BOM = b"\xef\xbb\xbf"
+_CLASSES: dict[str, Any] = {cls.__dataclass_fields__["type"].default: cls for cls in get_args(Entry)}
+
+
+@cache
+def _reader(cls: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(cls)
+
+
+def _newer(source: str) -> StoreError:
+    return StoreError(f"{source} was written by a newer Galley, and has been left as it is. Upgrade to open it.")
+
+
+def header_from(value: Any, source: str) -> Header:
+    """Raises a ValueError for what is not a header."""
+    match value:
+        case {"version": int(version)} if version > FORMAT_VERSION:
+            raise _newer(source)
+        case _:
+            return _reader(Header).validate_python(value)
+
+
+def record_from(value: Any, after: int, source: str) -> Record:
+    """Raises a ValueError for what is not a record that can follow the one with the id `after`."""
+    match value:
+        case {"id": int(number), "parent": int(parent), "time": int(at) | float(at), "entry": {"type": str(kind)}}:
+            if not (number > after and 0 <= parent < number):
+                raise ValueError("its ids are out of order")
+            if kind not in _CLASSES:
+                raise _newer(source)
+            return Record(number, parent, at, _reader(_CLASSES[kind]).validate_python(value["entry"]))
+        case _:
+            raise ValueError("it is not a record")
+
+
+def read_log(lines: Iterable[bytes], source: str) -> Stored:
+    """Everything that can be read. A line that cannot costs only itself."""
+    rows = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    try:
+        header = header_from(from_json(next(rows)[1].removeprefix(BOM)), source)
+    except (ValueError, StopIteration):
+        raise StoreError(
+            f"{source} is damaged: its first line is not a session's. It has been left as it is."
+        ) from None
+    records: list[Record] = []
+    lost: list[int] = []
+    unread: list[int] = []
+    for number, line in rows:
+        last = records[-1].id if records else 0
+        try:
+            records.append(record_from(from_json(line), last, source))
+        except ValueError:
+            unread.append(number)
+        else:
+            # With no gap in the ids, those lines were torn ends, which were reported when they were the end.
+            lost += unread if records[-1].id > last + 1 else []
+            unread = []
+    lost += unread
+    where = f"line {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "") if lost else ""
+    return Stored(header, records, f"{source} is torn or damaged at {where}. All the rest was read." if lost else None)

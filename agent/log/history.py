@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import Message, Text, ToolCall, ToolMessage
-from ..outcome import Spend
-from ..permissions.modes import Mode
+from ..base.outcome import Spend
+from ..permissions.verdict import Mode
 from . import entries
 
 ATTACHMENTS = "attachments"  # the topic of a note that belongs to a prompt, and is withdrawn with it

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..errors import StoreError
+from ..base.errors import StoreError
 from .entries import Choice, Entry, Record
 from .history import History
 from .store import Journal, Listing, Stored

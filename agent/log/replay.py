@@ -6,9 +6,8 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from ...providers.messages import Reasoning, ToolCall, UserMessage
-from ..cards import Card, first_card
-from ..checklist import Checklist
-from ..events import Answer, Chunk, Compacting, Event, Notice, Prompted
+from ..base.cards import Card, first_card
+from ..base.events import Answer, Checklist, Chunk, Compacting, Event, Notice, Prompted
 from .entries import Aside, Compaction, Draft, Memo, OwnCall, Prompt, Record, Reply, Result
 from .log import branch
 

@@ -1,6 +1,6 @@
 """The seam to where logs are kept. Failures are StoreErrors, or an UnknownSessionError."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -39,6 +39,9 @@ class Listing:
 
 class Journal(Protocol):
     """The right to add to one session's log, which one process has at a time."""
+
+    hide_keys: Callable[[str], str]
+    """Applied to all that is written. The session replaces it with one that knows the session's own keys too."""
 
     @property
     def scratch(self) -> Path:

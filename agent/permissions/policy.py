@@ -9,13 +9,11 @@ from pathlib import Path
 from ...tools.base import Access
 from ...tools.patterns import PathPattern
 from ...tools.workspace.base import Confinement
-from .commands import exact_pattern
-from .modes import Mode
 from .protected import protected_places
-from .rulebook import Effect, Rulebook
-from .rules import Rule
-from .shell import Script, parse
-from .verdict import ALLOW, Verdict, strictest
+from .rules import Rule, Rulebook
+from .shell.commands import exact_pattern
+from .shell.script import Script, parse
+from .verdict import ALLOW, Effect, Mode, Verdict, strictest
 
 REFUSING: tuple[Effect, ...] = ("deny", "ask")
 PROTECTED = Verdict("ask", "this file could run code later, or change the rules")

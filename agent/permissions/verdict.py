@@ -1,9 +1,19 @@
-"""What the policy says of an access."""
+"""The modes, and what the policy can say of an access."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
-from .rulebook import Effect
+Effect = Literal["allow", "ask", "deny"]
+Mode = Literal["plan", "ask", "edit", "auto", "unrestricted"]
+
+MODES: dict[Mode, str] = {
+    "plan": "Look and plan, but change nothing",
+    "ask": "Ask before every change and command",
+    "edit": "Change files in the project without asking; ask before commands",
+    "auto": "Change files and run commands in a sandbox without asking",
+    "unrestricted": "Do anything without asking",
+}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from acp import RequestError
 from pydantic import BaseModel, ValidationError
 
 from ...providers.errors import AuthError, ModelError
-from ..errors import GalleyError, UnknownSessionError, UsageError
+from ..base.errors import GalleyError, UnknownSessionError, UsageError
 from .lines import Message
 
 Params = TypeVar("Params", bound=BaseModel)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
-from ..events import Chunk, Event, TurnEnded
+from ..base.events import Chunk, Event, TurnEnded
 from .lines import Message
 
 MAX_BACKLOG = 16 << 20  # roughly bytes, for a client that can be dropped

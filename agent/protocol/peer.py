@@ -9,11 +9,11 @@ from ..config.load import load_settings
 from ..config.models import Models
 from ..wiring import Wiring
 from .dispatch import Dispatcher
+from .extensions import Extensions
 from .lines import Message
 from .v1.agent import Agent
 from .v1.auth import Auth
 from .v1.client import Client
-from .v1.extensions import Extensions
 from .v1.feature import Feature
 from .v1.providers import Providers
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import BinaryIO
 
-from ..signals import on_stop_signal
+from ..base.signals import on_stop_signal
 from ..wiring import Wiring
 from .peer import Peer, Service
 from .stdio import StdioTransport

@@ -7,7 +7,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
-from .. import jsonl
+from ..base import jsonl
 from ..diagnostics import log_message
 from .lines import Debts, Message, Refusal, read_messages
 

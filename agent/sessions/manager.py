@@ -6,136 +6,154 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Protocol
 
 from ...providers.pool import ProviderPool
-from ..errors import GalleyError, UnknownSessionError, UsageError
-from ..hooks.title import shorten
+from ..base.errors import GalleyError, UnknownSessionError, UsageError
+from ..base.text import shorten
+from ..core.options import SessionOptions
 from ..log.entries import Choice
 from ..log.log import Log
-from ..turn import Kit
-from .opening import Opening
-from .recovery import recover
 from .session import Session
-from .shelf import Shelf
+from .stored import StoredSessions
 
 MAX_OPEN = 1000
-SWEEP_DELAY = 0.2  # seconds, and as much again for each open session, since each makes a collection slower
+COLLECT_DELAY = 0.2  # Seconds, and as much again for each open session, since each makes a collection slower.
 
 
 class Watcher(Protocol):
+    """Is told when a session comes into memory, and when it leaves."""
+
     def opened(self, session: Session) -> None: ...
 
     def closed(self, session: Session) -> None: ...
 
 
 class SessionManager:
-    def __init__(self, shelf: Shelf, equip: Callable[[Log, Opening], Kit], pool: ProviderPool) -> None:
-        self.shelf = shelf
+    def __init__(
+        self, stored: StoredSessions, build: Callable[[Log, SessionOptions], Session], pool: ProviderPool
+    ) -> None:
+        self.stored = stored
         self.sessions: dict[str, Session] = {}
         self.watchers: list[Watcher] = []
-        self._sweep: asyncio.TimerHandle | None = None
-        self._equip = equip
+        self._build = build
         self._pool = pool
-        self._moving = asyncio.Lock()  # held while a session is between the shelf and `sessions`
+        self._collection: asyncio.TimerHandle | None = None
+        self._lock = asyncio.Lock()  # Held while a session is being loaded or unloaded.
 
-    def create(self, opening: Opening) -> Session:
-        return self._start(self.shelf.new_log(), opening, self.shelf.discard)
+    def create(self, options: SessionOptions) -> Session:
+        return self._open(self.stored.new_log(), options, self.stored.discard)
 
-    async def load(self, session_id: str, opening: Opening) -> Session:
-        """One that is in the middle of a turn goes on as it is. Any other is set up afresh."""
-        async with self._moving:
+    async def load(self, session_id: str, options: SessionOptions) -> Session:
+        """A session that is already open is opened again if its options have changed, unless it is busy."""
+        async with self._lock:
             if session := self.sessions.get(session_id):
-                _require_same_folder(session.roots[0], opening)
-                if session.is_busy or session.opening == opening:
+                _require_same_folder(session.roots[0], options)
+                if session.is_busy or session.options == options:
                     return session
-                await self._put_away(session)
-            stored, journal = await asyncio.to_thread(self.shelf.store.open, session_id)
-            session = self._start(Log(stored, journal), opening, Log.close, stays=True)
+                await self._unload(session)
+            stored, journal = await asyncio.to_thread(self.stored.store.open, session_id)
+            session = self._open(Log(stored, journal), options, Log.close, same_folder=True)
             if stored.damage:
                 session.tell(stored.damage)
             return session
 
-    async def fork(self, session_id: str, opening: Opening) -> Session:
-        async with self._moving:
-            stored = await asyncio.to_thread(self.shelf.store.read, session_id)
-            log = await asyncio.to_thread(self.shelf.new_log, stored.records)
+    async def fork(self, session_id: str, options: SessionOptions) -> Session:
+        async with self._lock:
+            stored = await asyncio.to_thread(self.stored.store.read, session_id)
+            log = await asyncio.to_thread(self.stored.new_log, stored.records)
             log.append(Choice(archived=False))
-            return self._start(log, opening, self.shelf.discard)
+            return self._open(log, options, self.stored.discard)
+
+    async def move(self, session: Session, cwd: str) -> Session:
+        """Open the session again in another folder, so that no rule, trust or server of the old one comes along."""
+        session.require_idle()
+        options = replace(session.options, cwd=cwd)
+        before, after = session.roots, tuple(map(str, options.roots()))
+        await self.close_session(session.id)
+        self.stored.update(session.id, Choice(roots=after))
+        try:
+            moved = await self.load(session.id, options)
+        except BaseException:
+            self.stored.update(session.id, Choice(roots=before))
+            raise
+        moved.set_instructions()  # The system prompt describes the old folder.
+        return moved
 
     async def close_session(self, session_id: str) -> None:
-        async with self._moving:
+        async with self._lock:
             if session := self.sessions.get(session_id):
-                await self._put_away(session)
-            elif not self.shelf.store.holds(session_id):
+                await self._unload(session)
+            elif not self.stored.store.holds(session_id):
                 raise UnknownSessionError(session_id)
 
     async def delete(self, session_id: str) -> None:
         await self.close_session(session_id)
-        await asyncio.to_thread(self.shelf.store.delete, session_id)
+        await asyncio.to_thread(self.stored.store.delete, session_id)
 
     async def set_title(self, session_id: str, title: str) -> str:
         if not (title := shorten(title)):
             raise UsageError("The title is empty. Give some text.")
-        await self._amend(session_id, Choice(title=title))
+        await self._update(session_id, Choice(title=title))
         return title
 
     async def set_archived(self, session_id: str, archived: bool) -> None:
         if archived:
             await self.close_session(session_id)
-        await self._amend(session_id, Choice(archived=archived))
+        await self._update(session_id, Choice(archived=archived))
 
     async def close(self) -> None:
         """End every turn, and with it every child process."""
-        async with self._moving:
-            await asyncio.gather(*map(self._put_away, list(self.sessions.values())))
+        async with self._lock:
+            await asyncio.gather(*map(self._unload, list(self.sessions.values())))
             await self._pool.close()
 
-    async def put_away_idle(self, seconds: float) -> None:
-        """Free what nobody has used for this long. Those who follow such a session bring it back when they need it."""
+    async def unload_idle(self, seconds: float) -> None:
+        """Free the sessions that nobody has used for this long. A client loads one again when it needs it."""
         for session in list(self.sessions.values()):
-            async with self._moving:
-                is_working = session.is_busy or any(hook.is_working() for hook in session.kit.hooks)
-                is_idle = not is_working and time.monotonic() - session.last_used >= seconds
+            async with self._lock:
+                is_idle = not session.is_working and time.monotonic() - session.last_used >= seconds
                 if is_idle and self.sessions.get(session.id) is session:
-                    await self._put_away(session)
+                    await self._unload(session)
 
-    async def _put_away(self, session: Session) -> None:
+    async def _unload(self, session: Session) -> None:
         await session.end_turns()
         del self.sessions[session.id]
         for watcher in list(self.watchers):
             watcher.closed(session)
-        await session.kit.resources.aclose()
-        # Its parts refer to each other, and an idle process would never get round to collecting them.
-        if self._sweep is None or self._sweep.when() < asyncio.get_running_loop().time():
-            self._sweep = asyncio.get_running_loop().call_later(SWEEP_DELAY * (len(self.sessions) + 1), gc.collect)
+        await session.release()
+        # A session's parts refer to each other, and an idle process would never run the collection that frees them.
+        loop = asyncio.get_running_loop()
+        if self._collection is None or self._collection.when() < loop.time():
+            self._collection = loop.call_later(COLLECT_DELAY * (len(self.sessions) + 1), gc.collect)
 
-    async def _amend(self, session_id: str, choice: Choice) -> None:
-        async with self._moving:
+    async def _update(self, session_id: str, choice: Choice) -> None:
+        async with self._lock:
             if session := self.sessions.get(session_id):
-                session.amend(choice)
+                session.update(choice)
             else:
-                await asyncio.to_thread(self.shelf.amend, session_id, choice)
+                await asyncio.to_thread(self.stored.update, session_id, choice)
 
-    def _start(self, log: Log, opening: Opening, give_up: Callable[[Log], None], stays: bool = False) -> Session:
+    def _open(
+        self, log: Log, options: SessionOptions, on_failure: Callable[[Log], None], same_folder: bool = False
+    ) -> Session:
         try:
             if len(self.sessions) >= MAX_OPEN:
                 raise GalleyError(f"{MAX_OPEN} sessions are open, which is the limit. Close one first.")
-            if stays and log.history.roots:
-                _require_same_folder(log.history.roots[0], opening)
-            kit = self._equip(log, opening)
+            if same_folder and log.history.roots:
+                _require_same_folder(log.history.roots[0], options)
+            session = self.sessions[log.header.id] = self._build(log, options)
         except BaseException:
             with suppress(Exception):
-                give_up(log)
+                on_failure(log)
             raise
-        recover(kit)
-        session = self.sessions[log.header.id] = Session(kit, opening)
         for watcher in list(self.watchers):
             watcher.opened(session)
         return session
 
 
-def _require_same_folder(stored: str, opening: Opening) -> None:
-    """A session follows a project that has moved, but does not wander into another."""
-    if os.path.isdir(stored) and stored != str(opening.roots()[0]):
+def _require_same_folder(stored: str, options: SessionOptions) -> None:
+    """A session may be opened in another folder only if its own is gone, as when the project has been moved."""
+    if os.path.isdir(stored) and stored != str(options.roots()[0]):
         raise UsageError(f"This session belongs to {stored}. Open it there, or fork it.")

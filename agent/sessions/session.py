@@ -1,132 +1,286 @@
-"""The one class that front ends see."""
+"""An open session. Front ends use this class, and nothing behind it."""
 
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
 
-from ...providers.messages import Text, UserMessage
-from ...tools.workspace.base import Workspace
-from ..choices import choices, choose
-from ..events import Chosen, Event, Listener, Notice, Titled
-from ..goal import Goal
-from ..log.entries import Choice, Memo
-from ..mention import Mention
-from ..turn import Command, Kit, Turn
-from ..user import User
-from .audience import Audience
-from .opening import Opening
-from .play import play
-from .scribe import Scribe
+from ...providers.messages import Text, ToolCall, UserMessage
+from ...tools.base import ToolResult, ToolSpec
+from ...tools.workspace.base import Version, Workspace
+from ..base.cards import NOT_STARTED
+from ..base.errors import GalleyError, UsageError
+from ..base.events import Chosen, Event, Listener, Notice, Prompted, Titled, TurnEnded
+from ..base.outcome import Spend
+from ..base.text import code
+from ..core.context import SessionContext
+from ..core.executor import only_reads, run_call
+from ..core.feature import Command
+from ..core.gate import LastingAnswer
+from ..core.goal import Goal
+from ..core.runner import run_to_end
+from ..core.turn import Mention, Turn
+from ..core.user import User
+from ..log.entries import Choice, Instructions, Prompt, Withdrawal
+from ..permissions.verdict import Effect
+from .front_ends import FrontEnds
+from .prompts import is_in_conversation, message_with_key, record_key, truncate_at, user_messages
+from .recorder import EventRecorder, record_waiting
 
-Wrap = Callable[[Workspace], Workspace]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    title: str | None
+    spend: Spend
+    user_messages: list[Prompted]
+
+
+@dataclass
+class ClientCall:
+    """A tool call that a client has made. `result` is final once `turn` has ended."""
+
+    turn: Turn
+    result: ToolResult
 
 
 class Session:
-    def __init__(self, kit: Kit, opening: Opening) -> None:
-        self.id = kit.log.header.id
-        self.opening = opening
-        self.settings = kit.setup.settings
-        self.kit = kit
+    def __init__(self, context: SessionContext, front_ends: FrontEnds) -> None:
+        self.id = context.log.header.id
+        self.options = context.options  # It is opened with these again, if it is unloaded and then needed.
+        self.settings = context.config.settings
+        self.secrets = context.secrets
         self.last_used = time.monotonic()
-        self._workspaces = [kit.workspace]  # the local one, then those of editors
-        self._audience = kit.user = Audience()
-        self._turns: dict[Turn, asyncio.Task[None]] = {}  # the running one, then those that wait
-        self._floor = asyncio.Lock()
-        self._scribe = Scribe(kit.log)
-        kit.listeners.append(self._scribe)
+        self._context, self._log, self._front_ends = context, context.log, front_ends
+        self._seen: dict[Path, Version] = {}
+        self._turns: dict[Turn, asyncio.Task[None]] = {}  # The running turn, and then those that wait.
+        self._turn_lock = asyncio.Lock()
+        self._recorder = EventRecorder(context.log)
+        front_ends.listeners.append(self._recorder)
+
+    # Looking at the session
 
     @property
     def roots(self) -> tuple[str, ...]:
-        return self.kit.log.history.roots
+        return self._log.history.roots
+
+    @property
+    def is_running(self) -> bool:
+        """Whether a turn has begun and not ended."""
+        return self._turn_lock.locked()
 
     @property
     def is_busy(self) -> bool:
+        """Whether a turn is running or waiting to run."""
         return bool(self._turns)
 
     @property
+    def is_working(self) -> bool:
+        """Whether it is busy, or has other work going on, such as a background job."""
+        return self.is_busy or any(hook.is_working() for hook in self._context.parts.hooks)
+
+    @property
     def choices(self) -> Chosen:
-        return choices(self.kit)
+        return self._context.choices.current
 
     @property
     def commands(self) -> list[Command]:
-        return list(self.kit.commands.values())
+        return list(self._context.parts.commands.values())
 
     def models(self) -> list[str]:
-        """Those to offer in a picker. Any other can be chosen too."""
-        return list(dict.fromkeys(filter(None, [self.choices.model, *self.kit.models.usable()])))
+        """The models to offer in a picker. Any other can be chosen too."""
+        return list(dict.fromkeys(filter(None, [self.choices.model, *self._context.choices.usable_models()])))
+
+    async def tools(self) -> list[ToolSpec]:
+        """The tools that the model would be offered now."""
+        return [tool.spec for tool in (await self._context.parts.offered_tools()).values()]
+
+    def info(self) -> SessionInfo:
+        history = self._log.history
+        return SessionInfo(history.title, history.spend, [message for _, message in user_messages(self._log)])
+
+    def find(self, kind: type[T]) -> T:
+        """The hook through which a feature's extension methods reach this session."""
+        if (hook := self._context.parts.find(kind)) is None:
+            raise GalleyError(f"This session has no {kind.__name__}, because that feature is not in this Galley.")
+        return hook
+
+    # Following it
 
     def so_far(self) -> list[Event]:
         """The events that show the conversation as it stands. A listener that is attached next misses nothing."""
-        return list(self._scribe.so_far())
+        return list(self._recorder.so_far())
 
-    def attach(self, user: User, listener: Listener, wrap: Wrap | None = None) -> Callable[[], None]:
-        """Be asked, and follow the events, until the result is called. `wrap` lays an editor over the workspace."""
-        own = wrap(self._workspaces[0]) if wrap else self._workspaces[0]
+    def attach(
+        self, user: User, listener: Listener, wrap: Callable[[Workspace], Workspace] | None = None
+    ) -> Callable[[], None]:
+        """Have `user` asked and `listener` told, until the returned function is called.
+
+        `wrap` is given the local workspace, and returns one that uses an editor's buffers or terminals.
+        """
+        front_ends, workspace = self._front_ends, self._front_ends.workspace
+        own = wrap(workspace.local) if wrap else workspace.local
 
         def detach() -> None:
-            self._audience.leave(user)
-            self.kit.listeners.remove(listener)
-            if own is not self._workspaces[0]:
-                self._workspaces.remove(own)
-            self.kit.workspace, self.last_used = self._workspaces[-1], time.monotonic()
+            front_ends.users.leave(user)
+            front_ends.listeners.remove(listener)
+            workspace.editors = [editor for editor in workspace.editors if editor is not own]
+            self.last_used = time.monotonic()
 
-        self._audience.join(user)
-        self.kit.listeners.append(listener)
-        if own is not self._workspaces[0]:
-            self._workspaces.append(own)
-        self.kit.workspace, self.last_used = self._workspaces[-1], time.monotonic()
+        front_ends.users.join(user)
+        front_ends.listeners.append(listener)
+        if own is not workspace.local:
+            workspace.editors.append(own)
+        self.last_used = time.monotonic()
         return detach
 
-    def submit(self, prompt: UserMessage, mentions: Sequence[Mention] = (), goal: Goal | None = None) -> Turn:
-        """Begin a turn once the earlier ones have ended. It runs whether or not anybody awaits its `ended`."""
-        turn = Turn(self.kit, self._accept(prompt), mentions, goal)
-        self._turns[turn] = asyncio.create_task(self._play_in_order(turn))
-        return turn
+    def tell(self, text: str) -> None:
+        """Show the user a notice."""
+        self._context.emit(Notice(text))
+
+    # Running turns
+
+    def submit(
+        self, prompt: UserMessage, mentions: Sequence[Mention] = (), goal: Goal | None = None, key: str | None = None
+    ) -> Turn:
+        """Run a turn once the earlier ones have ended, whether or not anybody awaits its `ended`.
+
+        `key` is an idempotency key, by which `find_submitted` can later recognise the prompt.
+        """
+        turn = Turn(self._accept(prompt), goal or Goal.of(self.settings.check), self._seen, mentions)
+        if key:
+            record_key(self._log, key, turn.id)
+        return self._schedule(turn, self._context.parts.command_in(turn.prompt.text))
+
+    async def find_submitted(self, key: str) -> str | None:
+        """The id of the prompt that was submitted with this key. None if there is none, or a crash has lost it."""
+        while message_id := message_with_key(self._log, key):
+            if is_in_conversation(self._log, message_id):
+                return message_id
+            if not self.is_busy:
+                break
+            await self._next_turn_boundary()
+        return None
+
+    async def wait_until_begun(self, turn: Turn) -> None:
+        """Wait until the turn's prompt is in the conversation. Raises if the turn has ended without that."""
+        while not is_in_conversation(self._log, turn.id):
+            if turn.ended.done():
+                raise turn.ended.result().outcome.error or GalleyError("The prompt was not stored. Send it again.")
+            await self._next_turn_boundary()
 
     def steer(self, message: UserMessage, mentions: Sequence[Mention] = ()) -> UserMessage | None:
-        """Have the model see this before its next step. None if no turn is going to take one."""
-        turn = next((turn for turn in self._turns if turn.takes_steering), None)
+        """Have the model see this before its next step. Returns it as stored, or None if no turn will take a step."""
+        turn = next((turn for turn in self._turns if turn.takes_steering and not turn.is_over), None)
         if turn:
             turn.steering.append(self._accept(message))
             turn.mentions += mentions
         return turn and turn.steering[-1]
+
+    def call_tool(self, call: ToolCall, seen: dict[Path, Version]) -> ClientCall:
+        """Run a tool for a client, as a turn of its own. It passes the gate, and the model is not told of it.
+
+        `seen` holds the versions of the files that this client has read, which the model may not have.
+        """
+
+        async def run(turn: Turn, _: str) -> str:
+            await self._context.parts.refresh_tools()
+            if not only_reads(self._context.parts.tools.get(call.name)):
+                # /undo goes back to the last prompt. This one is for /undo alone, so it is kept from the model.
+                self._log.append(Prompt(turn.prompt, "command"))
+                self._log.append(Withdrawal())
+            turn.hooks_began = True
+            pending.result = await run_call(self._context, turn, call, "own_call")
+            return "The call failed." if pending.result.is_error else "The call is done."
+
+        turn = Turn(self._accept(UserMessage.of(f"Call {code(call.name[:100])}.")), Goal(), seen)
+        pending = ClientCall(turn, ToolResult(NOT_STARTED, is_error=True))
+        self._schedule(turn, Command("call", "Call a tool for the client", run))
+        return pending
 
     def cancel(self) -> None:
         """End the running turn, and those that wait."""
         for turn in self._turns:
             turn.cancel()
 
+    # Changing it
+
     def choose(self, option: str, value: str) -> None:
         """Change the `mode`, the `model` or the `thought_level`."""
-        choose(self.kit, option, value)
+        self._context.choices.choose(option, value)
 
-    def amend(self, choice: Choice) -> None:
-        self.kit.log.append(choice)
-        self.kit.log.save()
+    def update(self, choice: Choice) -> None:
+        """Store a new title, or that the session is archived or not."""
+        self._log.append(choice)
+        self._log.save()
         if choice.title:
-            self.kit.emit(Titled(choice.title))
+            self._context.emit(Titled(choice.title))
 
-    def tell(self, text: str) -> None:
-        self.kit.emit(Notice(text))
+    def truncate(self, message_id: str) -> None:
+        """Take this message of the user, and all that follows it, out of the conversation."""
+        self.require_idle()
+        truncate_at(self._log, message_id)
+
+    def set_instructions(self, instructions: Instructions | None = None) -> None:
+        """Have the system prompt written again at the next step, with these instructions or the present ones."""
+        self.require_idle()
+        self.options = replace(self.options, instructions=instructions or self.options.instructions)
+        self._log.append(instructions or self._log.history.instructions or Instructions(""))
+        self._log.save()
+
+    async def set_permission(self, rule: str, effect: Effect | None) -> list[LastingAnswer]:
+        """Store a lasting answer about the rule, or with None remove it. Returns all the lasting answers."""
+        return await self._context.access.set_rule(rule, effect)
+
+    def require_idle(self) -> None:
+        if self.is_busy:
+            raise UsageError("A turn is running in this session. Wait for it to end, or cancel it.")
+
+    # Closing it, which only the manager does
 
     async def end_turns(self) -> None:
         while self._turns:
             self.cancel()
             await asyncio.gather(*self._turns.values())
 
+    async def release(self) -> None:
+        """Close the log, and end the session's processes."""
+        await self._context.resources.aclose()
+
     def _accept(self, message: UserMessage) -> UserMessage:
-        hide = self.kit.secrets.hide
-        message = UserMessage(
-            tuple(replace(it, text=hide(it.text)) if isinstance(it, Text) else it for it in message.content)
+        hidden = (
+            replace(it, text=self.secrets.hide(it.text)) if isinstance(it, Text) else it for it in message.content
         )
-        if self.is_busy:  # It has to wait, and a crash meanwhile must not lose it.
-            self.kit.log.append(Memo("waiting", {"text": message.text}))
+        message = UserMessage(tuple(hidden))
+        if self.is_busy:
+            record_waiting(self._log, message)
         return message
 
-    async def _play_in_order(self, turn: Turn) -> None:
-        async with self._floor:
-            self.kit.turn, turn.started = turn, time.monotonic()
-            await play(turn)
-            self.kit.turn, self.last_used = None, time.monotonic()
-            del self._turns[turn]
+    def _schedule(self, turn: Turn, command: Command | None) -> Turn:
+        async def run_in_order() -> None:
+            async with self._turn_lock:
+                turn.started = time.monotonic()
+                await run_to_end(self._context, turn, command)
+                self.last_used = time.monotonic()
+                del self._turns[turn]
+
+        turn.takes_steering = command is None
+        self._turns[turn] = asyncio.create_task(run_in_order())
+        return turn
+
+    async def _next_turn_boundary(self) -> None:
+        """Wait until a turn begins or ends."""
+        reached = asyncio.Event()
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Prompted | TurnEnded):
+                reached.set()
+
+        self._front_ends.listeners.append(listen)
+        try:
+            await reached.wait()
+        finally:
+            self._front_ends.listeners.remove(listen)

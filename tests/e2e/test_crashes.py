@@ -63,9 +63,9 @@ async def test_a_kill_at_any_moment_loses_nothing(home, model, tmp_path, api):
     assert LAST_WORDS in loaded.text
 
 
-async def test_a_cancel_at_any_event_loses_nothing(home, model, tmp_path):
+async def test_a_cancel_at_any_event_loses_nothing(home, model, tmp_path, monkeypatch):
     model.replies(*[busy_model] * 1000)
-    cancel = CancelAt(0)
+    cancel = CancelAt(0, monkeypatch)
     async with in_process(tmp_path, more_parts=[cancel]) as editor:
         for number in range(1, 100):
             home.configure(api=(api := DIALECTS[number % 3]))

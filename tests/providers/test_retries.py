@@ -1,6 +1,6 @@
 import pytest
 
-from galley.agent.retry import retrying
+from galley.agent.core.retry import retrying
 from galley.providers.errors import AdaptedError, PassingError
 from support.model import error, text
 from support.providers import Wire, ask, model_at, vendor_model

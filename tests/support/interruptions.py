@@ -6,7 +6,8 @@ import re
 from functools import partial
 from itertools import dropwhile
 
-from galley.agent.turn import Hook
+from galley.agent.core.feature import Hook, Phase
+from galley.agent.sessions.front_ends import FrontEnds
 
 from . import rules
 from .editor import Transcript
@@ -38,16 +39,23 @@ def busy_model(request):
 class CancelAt(Hook):
     """Cancels a turn as soon after its event of this number as a client could."""
 
-    def __init__(self, number):
-        self.left = number
+    phase = Phase.CHECK
+
+    def __init__(self, number, monkeypatch):
+        self.left, self.turn = number, None
+        emit = FrontEnds.emit
+
+        def emit_and_count(front_ends, event):
+            emit(front_ends, event)
+            if self.turn and not self.turn.ended.done():
+                self.left -= 1
+                if self.left == 0:
+                    asyncio.get_running_loop().call_soon(self.turn.cancel)
+
+        monkeypatch.setattr(FrontEnds, "emit", emit_and_count)
 
     async def before_turn(self, turn):
-        def count(event):
-            self.left -= 1
-            if self.left == 0:
-                asyncio.get_running_loop().call_soon(turn.cancel)
-
-        turn.kit.listeners.append(count)
+        self.turn = turn
 
 
 def finished_part(seen):

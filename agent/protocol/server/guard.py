@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...errors import UsageError
+from ...base.errors import UsageError
 from .options import Options
 
 HEALTH = "/health"

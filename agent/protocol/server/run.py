@@ -13,9 +13,9 @@ from acp.http.protocol import ACP_ENDPOINT_PATH
 from hypercorn.asyncio import serve  # pyright: ignore[reportUnknownVariableType]
 from hypercorn.config import Config, Sockets
 
+from ...base.errors import UsageError
+from ...base.signals import on_stop_signal
 from ...diagnostics import logger
-from ...errors import UsageError
-from ...signals import on_stop_signal
 from ...wiring import Wiring
 from ..lines import MAX_LINE
 from ..peer import Service
@@ -39,7 +39,7 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
         while not stop.is_set():
             try:
                 await reception.drop_silent(options.client_timeout)
-                await service.manager.put_away_idle(options.idle_timeout)
+                await service.manager.unload_idle(options.idle_timeout)
             except Exception:  # One session's trouble must not stop the others.
                 logger.exception("Could not free an idle session or a silent client")
             with suppress(TimeoutError):

@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import Any
 from weakref import WeakValueDictionary
 
-from ...errors import GalleyError, UsageError
+from ...base.errors import GalleyError, UsageError
 from .options import Options
 
 OPEN_FILES = 10240  # the most that every macOS grants

@@ -10,7 +10,7 @@ from typing import Any
 from acp.experimental.negotiation import AgentProtocolRouter
 from starlette.websockets import WebSocketDisconnect
 
-from ... import jsonl
+from ...base import jsonl
 from ...diagnostics import log_message
 from ..lines import Debts, Message
 from ..peer import Peer, Service, Transport

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from acp import schema
 
 from ....providers.errors import AuthError
+from ...base.errors import GalleyError, UsageError, suggest
 from ...config.credentials import Keys
 from ...config.models import Models
-from ...errors import GalleyError, UsageError, suggest
 from ..dispatch import Dispatcher
 from ..lines import Message
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from acp import schema
 
-from ...cards import Card, Diff
-from ...markdown import fenced
+from ...base.cards import Card, Diff
+from ...base.text import fenced
 from ..lines import Message
 
 LIVE_TAIL = 4000  # characters of a running command's output; each update repeats them, so they must stay few

@@ -8,9 +8,9 @@ from weakref import WeakSet
 from acp import schema
 from acp.connection import Connection
 
-from ...errors import UnknownSessionError
+from ...base.errors import UnknownSessionError
+from ...core.options import SessionOptions
 from ...sessions.manager import SessionManager
-from ...sessions.opening import Opening
 from ...sessions.session import Session
 from ..feed import Feed
 from .link import Link
@@ -26,7 +26,7 @@ class Client:
         self.capabilities = schema.ClientCapabilities()
         self.is_gone = False
         self._links: dict[str, Link] = {}
-        self._asleep: dict[str, Opening] = {}
+        self._asleep: dict[str, SessionOptions] = {}
         self._parting: WeakSet[Feed] = WeakSet()  # each lives for as long as it has something to send
         self._waking = asyncio.Lock()
         manager.watchers.append(self)
@@ -76,7 +76,7 @@ class Client:
         if link := self._links.pop(session.id, None):
             link.detach()
             self._parting.add(link.feed)
-            self._asleep[session.id] = session.opening
+            self._asleep[session.id] = session.options
 
     def new_link(self, session: Session) -> Link:
         return Link(self.connection, session, self.capabilities, self.drop)

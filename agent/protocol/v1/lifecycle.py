@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from acp import schema
 
-from ...errors import UnknownSessionError, UsageError
+from ...base.errors import UnknownSessionError, UsageError
+from ...core.options import SessionOptions, absolute_path
 from ...log.entries import Instructions
 from ...log.store import Listing
-from ...sessions.opening import Opening, absolute
 from ...sessions.session import Session
 from ..dispatch import Dispatcher
 from ..lines import Message
@@ -69,12 +69,12 @@ class Lifecycle:
     async def list(self, request: schema.ListSessionsRequest) -> Message:
         if (archived := request.archived or "exclude") not in ARCHIVED:
             raise UsageError(f"archived must be one of: {', '.join(ARCHIVED)}.")
-        cwd = request.cwd and absolute("cwd", request.cwd)
-        found, cursor = await asyncio.to_thread(self._manager.shelf.page, cwd, request.cursor, ARCHIVED[archived])
+        cwd = request.cwd and absolute_path("cwd", request.cwd)
+        found, cursor = await asyncio.to_thread(self._manager.stored.page, cwd, request.cursor, ARCHIVED[archived])
         return {"sessions": [*map(Listing.to_json, found)]} | ({"nextCursor": cursor} if cursor else {})
 
     async def status(self, request: schema.SessionStatusRequest) -> Message:
-        if not self._manager.shelf.store.holds(request.session_id):
+        if not self._manager.stored.store.holds(request.session_id):
             raise UnknownSessionError(request.session_id)
         return {"status": "open" if request.session_id in self._manager.sessions else "saved"}
 
@@ -105,9 +105,9 @@ class Lifecycle:
         self._client.follow(session, replay)
         return all_forms(session)
 
-    def _opening(self, request: OpeningRequest) -> Opening:
+    def _opening(self, request: OpeningRequest) -> SessionOptions:
         instructions = request.system_prompt and _instructions(request.system_prompt)
-        return Opening(request.cwd, tuple(request.additional_directories or ()), instructions, request.servers())
+        return SessionOptions(request.cwd, tuple(request.additional_directories or ()), instructions, request.servers())
 
 
 def activity(session: Session) -> Message:

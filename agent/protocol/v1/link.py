@@ -13,10 +13,10 @@ from acp.connection import Connection
 
 from ....providers.messages import UserMessage
 from ....tools.workspace.base import Workspace
-from ...cards import Card
-from ...events import CommandsChanged, Event, Prompted
+from ...base.cards import Card
+from ...base.events import CommandsChanged, Event, Prompted
+from ...core.user import Decision, FormReply, PermissionRequest, Question
 from ...sessions.session import Session
-from ...user import Answer, Decision, PermissionRequest, Question
 from ..feed import Feed, News
 from ..lines import Message
 from .buffers import Buffers
@@ -90,7 +90,7 @@ class Link:
             case _:
                 return "reject"
 
-    async def answer(self, question: Question) -> Answer | None:
+    async def answer(self, question: Question) -> FormReply | None:
         offers = self._capabilities.elicitation
         if offers is None or offers.form is None:
             return None
@@ -127,12 +127,12 @@ class Link:
         return await self._connection.send_request(method, {"sessionId": self.session.id, **params})
 
     def _lay_over(self, workspace: Workspace) -> Workspace:
-        files, opening = self._capabilities.fs, self.session.opening
+        files, opening = self._capabilities.fs, self.session.options
         if files and (files.read_text_file or files.write_text_file):
             roots = [Path(root) for root in (opening.cwd, *opening.more_roots)]
             workspace = Buffers(workspace, self._ask, roots, bool(files.read_text_file), bool(files.write_text_file))
         if self._capabilities.terminal and self.session.settings.editor.terminal:
-            keys = os.environ.keys() - self.session.kit.secrets.environment().keys()
+            keys = os.environ.keys() - self.session.secrets.environment().keys()
             workspace = Terminals(workspace, self._ask, self._embed, keys)
         return workspace
 

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import get_args
 
 from ....providers.base import ThoughtLevel
-from ...permissions.modes import MODES
+from ...permissions.verdict import MODES
 from ...sessions.session import Session
 from ..lines import Message
 

@@ -6,9 +6,9 @@ from urllib.parse import quote, unquote
 from acp import schema
 
 from ....providers.messages import Media, Text, UserMessage
-from ...errors import UsageError
-from ...mention import Mention
-from ...outcome import STOP_REASONS, Report, token_counts
+from ...base.errors import UsageError
+from ...base.outcome import STOP_REASONS, Report, token_counts
+from ...core.turn import Mention
 from ..lines import Message
 
 Block = (

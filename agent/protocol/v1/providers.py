@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from acp import schema
 
 from ....providers.model import VARIABLE, Endpoint
+from ...base.errors import UsageError, suggest
 from ...config.credentials import Keys
 from ...config.load import checked
 from ...config.models import Models
-from ...errors import UsageError, suggest
 from ..dispatch import Dispatcher
 from ..lines import Message
 

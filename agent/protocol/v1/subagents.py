@@ -1,8 +1,8 @@
 """Subagents as ACP's child sessions."""
 
-from ...events import Subagent
+from ...base.events import Subagent
+from ...base.outcome import STOP_REASONS
 from ..lines import Message
-from .prompts import STOP_REASONS
 
 
 def subagent_update(child: Subagent) -> Message:

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 from acp import schema
 
-from ...cards import Card
-from ...checklist import Checklist
-from ...events import (
+from ...base.cards import Card
+from ...base.events import (
     Answer,
     CallOutput,
+    Checklist,
     Chosen,
     Chunk,
     CommandsChanged,
@@ -23,9 +23,9 @@ from ...events import (
     Titled,
     TurnEnded,
 )
-from ...outcome import STOP_REASONS
+from ...base.outcome import STOP_REASONS
+from ...core.feature import Command
 from ...sessions.session import Session
-from ...turn import Command
 from ..lines import Message
 from .cards import OpenCards
 from .options import config_options

@@ -3,8 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator
 
-from ...cards import Card
-from ...executor import INTERRUPTED, NOT_STARTED
+from ...base.cards import INTERRUPTED, NOT_STARTED, Card
 from ..lines import Message
 from ..v1 import cards as v1
 from .diffs import diff_content

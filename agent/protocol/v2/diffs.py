@@ -7,7 +7,7 @@ from difflib import unified_diff
 from io import StringIO
 from itertools import islice
 
-from ...cards import Diff
+from ...base.cards import Diff
 from ..lines import Message
 
 _MODES = {"add": "new file mode 100644\n", "delete": "deleted file mode 100644\n", "modify": ""}

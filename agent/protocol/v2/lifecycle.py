@@ -1,4 +1,4 @@
-"""Opening and closing sessions. `session/resume` does the work of `session/load` too."""
+"""SessionOptions and closing sessions. `session/resume` does the work of `session/load` too."""
 
 import os
 from collections import Counter
@@ -8,8 +8,8 @@ from typing import Literal, cast
 from acp import schema
 from pydantic import BaseModel, Field
 
-from ...errors import UnknownSessionError, UsageError
-from ...sessions.opening import Opening
+from ...base.errors import UnknownSessionError, UsageError
+from ...core.options import SessionOptions
 from ...sessions.session import Session
 from ..dispatch import Dispatcher
 from ..lines import Message
@@ -51,7 +51,7 @@ class Lifecycle(v1.Lifecycle):
         self._client.follow(session, replay)
         return config_options(session) | available_commands(session)
 
-    def _opening(self, request: v1.OpeningRequest) -> Opening:
+    def _opening(self, request: v1.OpeningRequest) -> SessionOptions:
         _check(request.servers())
         return super()._opening(request)
 

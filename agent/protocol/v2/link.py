@@ -7,8 +7,8 @@ from acp import schema
 from acp.connection import Connection
 
 from ....providers.messages import UserMessage
-from ...cards import Card
-from ...events import Chunk, Event, Notice, Prompted, TurnEnded
+from ...base.cards import Card
+from ...base.events import Chunk, Event, Notice, Prompted, TurnEnded
 from ...sessions.session import Session
 from ..feed import News
 from ..lines import Message
@@ -29,7 +29,7 @@ class Link(v1.Link):
     ) -> None:
         super().__init__(connection, session, capabilities, drop)
         self._updates = Updates(session, capabilities)
-        self._is_working = session.kit.turn is not None
+        self._is_working = session.is_running
         self._open_questions = 0
 
     def has_shown(self, message: UserMessage) -> None:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from acp import schema
 
-from ...cards import Card
-from ...checklist import Checklist
-from ...events import CallOutput, Chosen, CommandsChanged, Event, Prompted, TurnEnded
+from ...base.cards import Card
+from ...base.events import CallOutput, Checklist, Chosen, CommandsChanged, Event, Prompted, TurnEnded
 from ...sessions.session import Session
 from ..dispatch import request_error
 from ..lines import Message

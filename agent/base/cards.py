@@ -1,0 +1,101 @@
+"""A tool call as the user sees it."""
+
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Literal, cast
+
+from pydantic_core import from_json, to_json
+
+from ...providers.messages import ToolCall
+from ...tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
+
+WHOLE_FILE_LINES = 300  # past this a diff holds only the part that changes, to spare the wire, the log and the editor
+CONTEXT_LINES = 3
+
+# The results of calls that a cancel or a crash has cut short.
+NOT_STARTED = "Not run: the turn ended before this call started."
+INTERRUPTED = "Interrupted while it was running, so it may have had some of its effects."
+
+
+@dataclass(frozen=True, slots=True)
+class Diff:
+    path: str
+    old: str | None  # None for a new file
+    new: str | None  # None for a deleted one
+    line: int = 1  # where both texts start in the file
+
+    @classmethod
+    def of(cls, change: FileChange) -> "Diff":
+        path, old, new = str(change.path), _shown(change.before), _shown(change.after)
+        if old is None or new is None or old.count("\n") <= WHOLE_FILE_LINES:
+            return cls(path, old, new)
+        before, after = old.split("\n"), new.split("\n")
+        same = _shared(before, after)
+        start = max(same - CONTEXT_LINES, 0)
+        tail = max(_shared(before[same:][::-1], after[same:][::-1]) - CONTEXT_LINES, 0)
+        old, new = ("\n".join(lines[start : len(lines) - tail]) for lines in (before, after))
+        return cls(path, old, new, start + 1)
+
+    def hunks(self) -> list[str]:
+        """The lines of a unified diff, without its headers."""
+        old, new = ((text or "").splitlines() for text in (self.old, self.new))
+        lines = list(unified_diff(old, new, lineterm="", n=CONTEXT_LINES))[3:]
+        return ["..." if line.startswith("@@") else line for line in lines]
+
+
+def _shown(data: bytes | None) -> str | None:
+    return None if data is None else data.decode("utf-8-sig", "replace")
+
+
+def _shared(left: list[str], right: list[str]) -> int:
+    """How many lines both begin with."""
+    differing = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
+    return next(differing, min(len(left), len(right)))
+
+
+@dataclass(frozen=True, slots=True)
+class CallSummary:
+    """What a call does, as far as that is known."""
+
+    title: str
+    kind: ToolKind
+    locations: tuple[Location, ...] = ()
+    diffs: tuple[Diff, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    """The whole state of a call. It is an event too, sent again at each change."""
+
+    id: str
+    tool: str
+    raw_input: object
+    face: CallSummary
+    status: Literal["pending", "in_progress", "completed", "failed"] = "pending"
+    output: str = ""
+    exit_code: int | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("completed", "failed")
+
+
+def parse_arguments(call: ToolCall) -> JsonObject:
+    """Never repaired: a guess at cut-off arguments would write half a file."""
+    try:
+        arguments = from_json(call.arguments.strip().encode(errors="replace") or b"{}")
+    except ValueError as error:
+        cut_off = "They were cut off, probably by the output limit. Send smaller pieces, in several calls."
+        advice = cut_off if "EOF" in str(error) else "Call it again with valid JSON."
+        raise ToolError(f"Not run: the arguments are not valid JSON ({error}). {advice}") from None
+    if not isinstance(arguments, dict):
+        raise ToolError("Not run: the arguments must be a JSON object.")
+    return cast(JsonObject, arguments)
+
+
+def first_card(call: ToolCall, face: CallSummary) -> Card:
+    try:
+        raw_input = from_json(to_json(parse_arguments(call), inf_nan_mode="null"))  # Clients cannot read NaN.
+    except ToolError:
+        raw_input = call.arguments
+    return Card(call.id, call.name, raw_input, face)

@@ -1,0 +1,120 @@
+"""What a running session tells its front ends."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from ...providers.messages import UserMessage
+from .cards import Card
+from .outcome import Reason, Report
+
+MAX_STEPS = 100
+
+
+class Step(BaseModel):
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class Checklist(BaseModel):
+    steps: list[Step] = Field(max_length=MAX_STEPS)
+
+    @property
+    def done(self) -> int:
+        return sum(step.status == "completed" for step in self.steps)
+
+    @property
+    def markdown(self) -> str:
+        marks = {"pending": "[ ]", "in_progress": "[ ] (in progress)", "completed": "[x]"}
+        return "\n".join(f"- {marks[step.status]} {' '.join(step.text.split())}" for step in self.steps)
+
+
+@dataclass(slots=True)
+class Chunk:
+    """A piece of the model's text. Each try at a reply has its own `message_id`."""
+
+    message_id: str
+    text: str
+    thought: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class CallOutput:
+    """New output of a call that is still running."""
+
+    call_id: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ContextUsed:
+    used: int
+    size: int
+    cost: float | None  # of the whole session
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Galley's own word to the user, which the model never sees."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A slash command's reply, in Markdown."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Prompted:
+    """The user's own words, for one who was not there to type them."""
+
+    message_id: str
+    message: UserMessage
+
+
+@dataclass(frozen=True, slots=True)
+class Compacting:
+    id: str
+    status: Literal["in_progress", "completed", "failed", "cancelled"]
+    summary: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Subagent:
+    id: str
+    title: str
+    ended: Reason | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CommandsChanged:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Titled:
+    title: str
+
+
+@dataclass(frozen=True, slots=True)
+class Chosen:
+    mode: str
+    model: str | None
+    thought_level: str
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    turn_id: str
+    report: Report
+
+
+Event = (Prompted | Chunk | Card | CallOutput | Notice | Answer | Compacting | TurnEnded) | (
+    ContextUsed | Titled | Chosen | CommandsChanged | Checklist | Subagent
+)
+Listener = Callable[[Event], None]

@@ -1,0 +1,90 @@
+"""How a turn ended, and what it took."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ...providers.messages import AssistantMessage, Usage
+
+CostSource = Literal["provider_reported", "estimated"]
+Reason = Literal["done", "max_tokens", "limit", "refusal", "cancelled", "failed", "misused"]
+"""`misused` is a slash command's, whose answer says what was wrong."""
+
+STOP_REASONS: dict[Reason, str] = {
+    "done": "end_turn",
+    "misused": "end_turn",
+    "max_tokens": "max_tokens",
+    "limit": "max_turn_requests",
+    "refusal": "refusal",
+    "cancelled": "cancelled",
+}
+
+
+def token_counts(usage: Usage | None) -> dict[str, int | None]:
+    return {
+        "inputTokens": usage and usage.input,
+        "outputTokens": usage and usage.output,
+        "cachedReadTokens": usage and usage.cache_read,
+        "cachedWriteTokens": usage and usage.cache_write,
+        "totalTokens": usage and usage.total,
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    reason: Reason
+    error: Exception | None = None  # why it failed
+
+    @classmethod
+    def of(cls, reply: AssistantMessage) -> "Outcome":
+        return cls("max_tokens" if reply.finish == "length" else "refusal" if reply.finish == "refusal" else "done")
+
+
+@dataclass(slots=True)
+class Spend:
+    """The sum of some model calls."""
+
+    usage: Usage | None = None
+    known_cost: float = 0
+    sources: set[CostSource | None] = field(default_factory=set[CostSource | None])  # None for calls with no price
+
+    def add(self, usage: Usage | None, cost: float | None) -> None:
+        if usage:
+            self.usage = _sum(self.usage, usage) if self.usage else usage
+        reported = usage is not None and usage.cost is not None
+        self.known_cost += cost or 0
+        self.sources.add(None if cost is None else "provider_reported" if reported else "estimated")
+
+    @property
+    def cost_source(self) -> CostSource | None:
+        if not self.sources or None in self.sources:
+            return None
+        return "estimated" if "estimated" in self.sources else "provider_reported"
+
+    @property
+    def cost(self) -> float | None:
+        """In USD; None unless every call has a price."""
+        return round(self.known_cost, 10) if self.cost_source else None
+
+
+def _sum(a: Usage, b: Usage) -> Usage:
+    def known(x: int | None, y: int | None) -> int | None:
+        return None if x is None and y is None else (x or 0) + (y or 0)
+
+    cached = known(a.cache_read, b.cache_read), known(a.cache_write, b.cache_write)
+    return Usage(a.input + b.input, a.output + b.output, *cached)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    outcome: Outcome
+    text: str  # the final answer, if it came to one
+    model: str | None
+    steps: int
+    spend: Spend
+    changed_files: tuple[Path, ...]
+    denied: tuple[str, ...]  # the titles of the calls that the gate refused
+    unmet: str | None  # why a check or a schema is not known to hold
+    output: object
+    elapsed: float  # seconds
+    time_to_first_token: float | None

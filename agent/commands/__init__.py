@@ -1,1 +1,0 @@
-"""Slash commands. They are the same in every front end."""

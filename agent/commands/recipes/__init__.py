@@ -1,1 +1,0 @@
-"""Recipes: prompts with parameters, checks and servers, in goose's format."""

@@ -1,0 +1,80 @@
+"""The Markdown files in which people guide an agent: instructions, skills and commands."""
+
+import json
+import re
+from pathlib import Path
+from typing import cast
+
+from ...tools.base import ToolError
+from ...tools.paths import resolve
+from ...tools.text import TextFile, replace_surrogates
+from ...tools.workspace import disk
+from ..base.text import code
+from ..permissions.policy import Policy
+from ..permissions.verdict import ALLOW
+
+MAX_FRONT_MATTER = 16_000  # characters
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+# `description: Use when: ...` and `argument-hint: [a] [b]` are common, though YAML does not take them for text.
+_LOOSE_VALUE = re.compile(r"""^(description|argument-hint): +(\[.*|[^"'|>\s].*: .*)$""", re.MULTILINE | re.IGNORECASE)
+
+
+def children(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
+
+
+def find(folder: Path, *names: str) -> Path | None:
+    """The first of these names that is there, in any letter case."""
+    present = {path.name.lower(): path for path in reversed(children(folder))}
+    return next((present[name.lower()] for name in names if name.lower() in present), None)
+
+
+def follow(path: Path, project: Path | None) -> Path:
+    """Where a file really is. One that belongs to a `project`, and so perhaps to a stranger, has to be inside it."""
+    real = resolve(path.parent, str(path))
+    if project and not real.is_relative_to(project):
+        raise ToolError("it is a link that leads out of the project")
+    return real
+
+
+def require_readable(policy: Policy, *names: Path) -> None:
+    """Nobody is asked about a file that is read unbidden, so an ask rule keeps it out too."""
+    for name in names:
+        if (verdict := policy.objection("read", name)) != ALLOW:
+            raise ToolError(verdict.reason)
+
+
+def text_of(path: Path, data: bytes | None = None) -> str:
+    return replace_surrogates(TextFile(path.name, disk.read(path).data if data is None else data).view)
+
+
+def left_out(path: Path, error: ToolError | OSError) -> str:
+    reason = str(getattr(error, "strerror", None) or error)
+    return replace_surrogates(f"{code(path)} is left out: {reason.rstrip('.')}.")
+
+
+def split_front_matter(text: str) -> tuple[dict[str, str], str]:
+    """The text fields, each on one line, and the text after them."""
+    if not (found := _FRONT_MATTER.match(text)):
+        return {}, text.strip()
+    if len(found[1]) > MAX_FRONT_MATTER:
+        raise ToolError(f"its front matter is past the limit of {MAX_FRONT_MATTER:,} characters")
+    import yaml
+
+    quoted = _LOOSE_VALUE.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", found[1])
+    try:
+        fields: object = yaml.safe_load(quoted) or {}
+    except Exception as error:  # A bad date, tag or escape raises whatever Python does, not a YAMLError.
+        raise ToolError(f"its front matter is not valid YAML ({getattr(error, 'problem', error)})") from None
+    if not isinstance(fields, dict):
+        raise ToolError("its front matter has to be lines of the form `key: value`")
+    plain = {
+        key.lower(): replace_surrogates(" ".join(value.split()))
+        for key, value in cast(dict[object, object], fields).items()
+        if isinstance(key, str) and isinstance(value, str)
+    }
+    return plain, text[found.end() :].strip()

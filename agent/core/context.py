@@ -1,0 +1,105 @@
+"""What a session is made of, and how a feature is added to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ...tools.base import Action, ToolResult
+from ...tools.secrets import Secrets
+from ...tools.workspace.base import Workspace
+from ..base.events import Listener
+from ..config.load import SessionConfig
+from ..log.log import Log
+from .calls import Calls
+from .feature import Hook, Part, Parts, Phase
+from .gate import AccessRules
+from .model import Choices, ModelAccess
+from .options import SessionOptions
+from .system_prompt import SystemPrompt
+from .turn import Turn
+from .user import Dialogs
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Each module in `agent/features/` has one of these, named FEATURE, and a line in `wiring.FEATURES`."""
+
+    setup: Callable[[SessionContext], Sequence[Part]]
+    """Called once for each session. It hands each part only what that part uses, and never the whole context."""
+
+    methods: Mapping[str, str] = field(default_factory=dict[str, str])
+    """Extension methods, such as {"side-chat/start": ".methods:start"}. A handler is imported at its first call."""
+
+    in_subagents: bool = False
+    """Whether each subagent gets hooks of its own. If not, the session's hooks see the subagent's tool calls."""
+
+
+@dataclass(frozen=True)
+class SessionContext:
+    cwd: Path
+    data: Path  # Galley's own folder.
+    config: SessionConfig
+    options: SessionOptions
+    log: Log
+    secrets: Secrets
+    emit: Listener  # Sends an event to every front end that is attached.
+    resources: AsyncExitStack  # Closed with the session.
+    model: ModelAccess
+    workspace: Workspace  # Forwards to the editor that is attached now, or to the disk.
+    access: AccessRules
+    dialogs: Dialogs
+    parts: Parts
+    features: Sequence[Feature]
+
+    @property
+    def calls(self) -> Calls:
+        return Calls(self.log, self.emit, self.secrets)
+
+    @property
+    def choices(self) -> Choices:
+        return Choices(self.log, self.emit, self.model)
+
+    def set_up_features(self) -> None:
+        self.parts.add([SystemPrompt(self.log, self.parts, self.workspace, self.cwd, self.secrets)])
+        self.parts.add([_RefreshTools(self.parts)])
+        for feature in self.features:
+            self.parts.add(feature.setup(self))
+
+    def for_subagent(self, parent: Turn, log: Log, emit: Listener, without_tools: Sequence[str]) -> SessionContext:
+        """A context with its own conversation, that shares this one's tools, workspace, rules and user."""
+        parts = Parts()
+        child = replace(self, log=log, emit=emit, parts=parts, model=self.model.for_log(log, emit, parts))
+        parts.add([_RefreshTools(parts), *(it for name, it in self.parts.tools.items() if name not in without_tools)])
+        for feature in self.features:
+            if feature.in_subagents:
+                parts.add(part for part in feature.setup(child) if isinstance(part, Hook))
+        own = set(map(type, parts.hooks))
+        parts.add([_ParentHook(hook, parent) for hook in self.parts.hooks if type(hook) not in own])
+        return child
+
+
+class _RefreshTools(Hook):
+    phase = Phase.CONTEXT
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    async def before_step(self, turn: Turn) -> None:
+        await self._parts.refresh_tools()
+
+
+class _ParentHook(Hook):
+    """Shows a subagent's tool calls to a hook of its parent, as calls of the parent's turn. So undo covers them."""
+
+    def __init__(self, hook: Hook, parent: Turn) -> None:
+        self.phase = hook.phase
+        self._hook, self._parent = hook, parent
+
+    async def before_tool(self, turn: Turn, action: Action) -> None:
+        await self._hook.before_tool(self._parent, action)
+
+    async def after_tool(self, turn: Turn, action: Action, result: ToolResult) -> ToolResult:
+        return await self._hook.after_tool(self._parent, action, result)

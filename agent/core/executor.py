@@ -1,0 +1,129 @@
+"""The one way that every tool call takes: validate, decide, ask, run, and record the result."""
+
+import asyncio
+import logging
+from contextlib import nullcontext
+from itertools import groupby
+
+from ...providers.errors import ModelError
+from ...providers.messages import ToolCall
+from ...tools.base import Tool, ToolContext, ToolError, ToolResult
+from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Diff, first_card, parse_arguments
+from ..base.errors import GalleyError, suggest
+from ..base.events import Notice
+from ..base.text import escape_controls
+from ..log.entries import Start
+from .calls import OpenCall, StoredAs
+from .context import SessionContext
+from .feature import Hook
+from .gate import CallGate
+from .turn import Turn
+
+MAX_PARALLEL = 8
+
+logger = logging.getLogger(__name__)
+
+
+async def run_calls(context: SessionContext, turn: Turn, calls: list[ToolCall]) -> None:
+    """Neighbouring reads and parallel tools run together. Any other call runs alone, after all that came before it."""
+    slots = asyncio.Semaphore(MAX_PARALLEL)
+
+    async def run_in_slot(call: ToolCall) -> None:
+        async with slots:
+            await run_call(context, turn, call)
+
+    for together, group in groupby(calls, lambda call: _is_parallel(context.parts.tools.get(call.name))):
+        batch = list(group)
+        if together and len(batch) > 1:
+            # Every call must have recorded its result before a failure or a cancel is passed on.
+            for failure in await asyncio.gather(*map(run_in_slot, batch), return_exceptions=True):
+                if failure:
+                    raise failure
+        else:
+            for call in batch:
+                await run_call(context, turn, call)
+
+
+async def run_call(context: SessionContext, turn: Turn, call: ToolCall, stored_as: StoredAs = "result") -> ToolResult:
+    context.log.save()
+    open_call = _open(context, call, stored_as)
+    try:
+        # Subagents share this lock with their parent, or a checkpoint could not tell which call made a change.
+        async with nullcontext() if _is_parallel(context.parts.tools.get(call.name)) else turn.change_lock:
+            result = await _carry_out(context, turn, call, open_call)
+    except asyncio.CancelledError:
+        started = open_call.card.status == "in_progress"
+        text = f"{open_call.output.text()}\n{INTERRUPTED}".lstrip() if started else NOT_STARTED
+        open_call.finish(ToolResult(text, is_error=True))
+        raise
+    except Exception as error:
+        result = _error_result(call, error)
+    open_call.finish(result)
+    return result
+
+
+def close_open_calls(context: SessionContext) -> None:
+    """Give a result to each call that the turn did not get to."""
+    for call in list(context.log.history.open_calls.values()):
+        _open(context, call, "result").finish(ToolResult(NOT_STARTED, is_error=True))
+
+
+def only_reads(tool: Tool | None) -> bool:
+    return tool is not None and tool.spec.kind in ("read", "search")
+
+
+def _is_parallel(tool: Tool | None) -> bool:
+    return tool is not None and (only_reads(tool) or tool.spec.parallel)
+
+
+def _open(context: SessionContext, call: ToolCall, stored_as: StoredAs) -> OpenCall:
+    tool = context.parts.tools.get(call.name)
+    summary = CallSummary(call.name or "(no name)", tool.spec.kind if tool else "other")
+    return context.calls.open(first_card(call, summary), stored_as)
+
+
+async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_call: OpenCall) -> ToolResult:
+    if not (tool := context.parts.tools.get(call.name)):
+        raise ToolError(f'There is no tool "{call.name}". {suggest(call.name, context.parts.tools)}')
+    gate = CallGate(context.access, context.dialogs, context.workspace, turn.root, open_call)
+    tool_context = ToolContext(context.cwd, context.workspace, gate, turn.seen, call.id)
+    action = await tool.prepare(parse_arguments(call), tool_context)
+    title = escape_controls(action.title)
+    open_call.show(face=CallSummary(title, tool.spec.kind, action.locations, tuple(map(Diff.of, action.changes))))
+    await gate.admit(action.accesses)
+
+    entered: list[Hook] = []
+    try:
+        for hook in context.parts.hooks:
+            await hook.before_tool(turn, action)
+            entered.append(hook)
+        if not only_reads(tool):
+            context.log.append(Start(call.id, title))
+        open_call.show(status="in_progress")
+        result = await action.run(open_call.output)
+    except Exception as error:
+        result = _error_result(call, error)
+    if not result.is_error:
+        turn.changed_files.update(change.path for change in action.changes)
+
+    for hook in entered:
+        try:
+            result = await hook.after_tool(turn, action, result)
+        except Exception as error:  # The call has had its effects, so its result must stay true to them.
+            context.emit(Notice(context.secrets.hide(f"A hook failed after `{call.name}`. {explained(error)}")))
+    return result
+
+
+def _error_result(call: ToolCall, error: Exception) -> ToolResult:
+    if isinstance(error, ToolError | OSError):
+        return ToolResult(str(error), is_error=True)
+    logger.error("The tool %s failed", call.name, exc_info=error)
+    return ToolResult(f"The tool failed: {type(error).__name__}: {error}", is_error=True)
+
+
+def explained(error: Exception) -> Exception:
+    """The error itself if it was written for the user. Any other is a bug, and its traceback is logged."""
+    if isinstance(error, ModelError | GalleyError):
+        return error
+    logger.error("A turn failed", exc_info=error)
+    return GalleyError(f"Galley has a bug: {type(error).__name__}: {error}. Please report it.")

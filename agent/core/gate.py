@@ -1,0 +1,170 @@
+"""The gate, where a call waits for the rules, and for the user if the rules say to ask."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ...tools.base import Access, ToolError
+from ...tools.paths import resolve
+from ...tools.workspace.base import Confinement, Workspace
+from ..base.cards import CallSummary
+from ..base.errors import GalleyError
+from ..base.events import Listener, Notice
+from ..base.text import escape_controls
+from ..config.decisions import Decisions, ProjectDecisions
+from ..log.log import Log
+from ..permissions.policy import Policy
+from ..permissions.verdict import ALLOW, Effect, Mode, Verdict, strictest
+from .calls import OpenCall
+from .turn import Turn
+from .user import Dialogs, PermissionRequest, User
+
+MAX_SCOPE = 64  # Characters. An "always" option has to name all that it grants, and that has to fit on a button.
+
+LastingAnswer = tuple[Effect, str]
+"""The effect and the rule of an "always allow" or an "always reject"."""
+
+
+class AccessRules:
+    """A session's policy, its mode, and the user's lasting answers. Subagents share their parent's."""
+
+    def __init__(self, policy: Policy, decisions: ProjectDecisions, log: Log, emit: Listener) -> None:
+        self.policy = policy
+        self._decisions, self._log, self._emit = decisions, log, emit
+
+    @property
+    def mode(self) -> Mode:
+        return self._log.history.mode
+
+    @property
+    def confinement(self) -> Confinement | None:
+        """The sandbox that the present mode wants for commands, whether or not this machine has one."""
+        return self.policy.confinement(self.mode)
+
+    def lasting_answers(self) -> list[LastingAnswer]:
+        return _answers_in(self._decisions.read())
+
+    async def remember(self, effect: Effect, rules: Sequence[str]) -> None:
+        """Add lasting answers. They hold for this session even if they cannot be stored."""
+        self.policy.rules.remember(effect, rules)
+        try:
+            await self._store(lambda old: [*dict.fromkeys([*old, *((effect, rule) for rule in rules)])])
+        except GalleyError as error:
+            self._emit(Notice(f"{error} Your answer lasts for this session only."))
+
+    async def set_rule(self, rule: str, effect: Effect | None) -> list[LastingAnswer]:
+        """Make `effect` the one lasting answer about the rule, or with None leave none. Returns all the answers."""
+        added: list[LastingAnswer] = [(effect, rule)] if effect else []
+        _, answers = await self._store(lambda old: [it for it in old if it[1] != rule] + added)
+        self.policy.rules.forget("allow", rule)
+        self.policy.rules.forget("deny", rule)
+        if effect:
+            self.policy.rules.remember(effect, [rule])
+        return answers
+
+    async def revoke(self, matches: Callable[[int, str], bool]) -> list[LastingAnswer]:
+        """Remove and return the answers that match. `matches` is given an answer's number, from 1, and its rule."""
+        old, new = await self._store(lambda old: [it for number, it in enumerate(old, 1) if not matches(number, it[1])])
+        revoked = [answer for answer in old if answer not in new]
+        for effect, rule in revoked:
+            self.policy.rules.forget(effect, rule)
+        return revoked
+
+    async def _store(
+        self, change: Callable[[list[LastingAnswer]], list[LastingAnswer]]
+    ) -> tuple[list[LastingAnswer], list[LastingAnswer]]:
+        """Replace the stored answers with what `change` makes of them. Returns the old ones and the new ones."""
+
+        def rewrite() -> tuple[list[LastingAnswer], list[LastingAnswer]]:
+            with self._decisions.edit() as decisions:
+                new = change(old := _answers_in(decisions))
+                decisions.allow = [rule for effect, rule in new if effect == "allow"]
+                decisions.deny = [rule for effect, rule in new if effect == "deny"]
+            return old, new
+
+        return await asyncio.to_thread(rewrite)  # It may have to wait for another process's lock.
+
+
+def _answers_in(decisions: Decisions | None) -> list[LastingAnswer]:
+    rules: dict[Effect, list[str]] = {"allow": decisions.allow, "deny": decisions.deny} if decisions else {}
+    return [(effect, rule) for effect, texts in rules.items() for rule in texts]
+
+
+class CallGate:
+    """The gate of one call. Its tool sees it as a `Gate`."""
+
+    def __init__(self, access: AccessRules, dialogs: Dialogs, workspace: Workspace, turn: Turn, call: OpenCall) -> None:
+        self._access, self._policy = access, access.policy
+        self._dialogs, self._workspace, self._turn, self._call = dialogs, workspace, turn, call
+        self._written_names: dict[str, list[Path]] = {}  # For each resolved path, the names that the model gave it.
+
+    async def admit(self, accesses: Sequence[Access]) -> None:
+        """Return only if the call, as its card shows it, may have all these accesses."""
+        if self._decide(accesses) == ALLOW:
+            return
+        async with self._dialogs.open() as user:
+            # An answer to an earlier dialog may have settled this one.
+            if (verdict := self._decide(accesses)) != ALLOW:
+                await self._ask(user, verdict, accesses)
+                self._decide(accesses)  # The user may have switched to a mode that denies it, while being asked.
+
+    async def permit(self, access: Access) -> None:
+        if self._verdict([access], self._access.mode) != ALLOW:
+            card = self._call.card
+            summary = CallSummary(escape_controls(f"{access.kind.capitalize()} {access.target}"), card.face.kind)
+            self._call.show(face=summary, status="pending")
+            await self.admit([access])
+            self._call.card = card
+
+    def hides(self, path: Path) -> bool:
+        return self._policy.objection("read", path) != ALLOW
+
+    def resolve(self, text: str) -> Path:
+        cwd = self._policy.rules.roots[0]
+        path = resolve(cwd, text)
+        self._written_names.setdefault(str(path), []).append(Path(os.path.normpath(cwd / text)))
+        return path
+
+    async def confinement(self) -> Confinement | None:
+        if self._access.confinement and not await self._workspace.sandbox_problem():
+            return self._access.confinement
+        return None
+
+    def _verdict(self, accesses: Sequence[Access], mode: Mode) -> Verdict:
+        """Ask and deny rules also cover the name as written, which may be a link to a file that no rule names."""
+        names = ((it.kind, name) for it in accesses for name in self._written_names.get(it.target, ()))
+        by_name = [self._policy.objection(kind, name) for kind, name in names]
+        return strictest([*(self._policy.decide(access, mode) for access in accesses), *by_name])
+
+    def _decide(self, accesses: Sequence[Access]) -> Verdict:
+        """The verdict in the present mode. Raises a ToolError if it is a denial."""
+        verdict = self._verdict(accesses, self._access.mode)
+        if verdict.effect == "deny":
+            raise self._refusal(verdict.reason)
+        return verdict
+
+    async def _ask(self, user: User, verdict: Verdict, accesses: Sequence[Access]) -> None:
+        scope = verdict.scope if len(", ".join(verdict.scope)) <= MAX_SCOPE else ()
+        wider: tuple[Mode, ...] = ("edit", "unrestricted")
+        enough: list[Mode] = [mode for mode in wider if self._verdict(accesses, mode) == ALLOW]
+        leaves = any(access.sandbox == "outside" for access in accesses)
+        request = PermissionRequest(self._call.card, verdict.reason, scope, enough[0] if enough else None, leaves)
+        match decision := await user.approve(request):
+            case "allow":
+                pass
+            case "allow_always" if scope:
+                await self._access.remember("allow", scope)
+            case "cancelled":
+                self._turn.cancel()
+                raise asyncio.CancelledError
+            case "absent":
+                raise self._refusal(f"{verdict.reason or 'it needs permission'}, and nobody is there to ask")
+            case _:
+                if decision == "reject_always" and scope:
+                    await self._access.remember("deny", scope)
+                raise self._refusal("the user did not allow this")
+
+    def _refusal(self, reason: str) -> ToolError:
+        self._turn.denied.append(self._call.card.face.title)
+        return ToolError(f"Not run: {reason}.")

@@ -1,0 +1,134 @@
+"""A session's way to its model, and the choices that the user makes about the session."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import get_args
+
+from ...providers import catalog
+from ...providers.base import ModelRequest, ReasoningDelta, Remark, TextDelta, ThoughtLevel
+from ...providers.errors import PassingError
+from ...providers.messages import AssistantMessage, Usage
+from ...providers.model import Model
+from ...providers.pool import ProviderPool
+from ..base.errors import UsageError, suggest
+from ..base.events import Chosen, Listener, Notice
+from ..base.outcome import Spend
+from ..config.models import Models
+from ..log.entries import Choice, SideCall
+from ..log.log import Log
+from ..permissions.verdict import MODES
+from .feature import Parts
+from .retry import retrying
+from .window import ContextWindow, tool_definitions
+
+OPTIONS = ("mode", "model", "thought_level")
+
+ModelOutput = TextDelta | ReasoningDelta | AssistantMessage
+
+
+class ModelAccess:
+    def __init__(self, models: Models, pool: ProviderPool, log: Log, emit: Listener, parts: Parts) -> None:
+        self.models = models
+        self.window = ContextWindow(log, parts, pool, lambda: self.current)
+        self._pool, self._log, self._emit, self._parts = pool, log, emit, parts
+        self._resolved: tuple[str | None, Model] | None = None
+
+    def for_log(self, log: Log, emit: Listener, parts: Parts) -> ModelAccess:
+        """Access to the same providers, for another conversation."""
+        return ModelAccess(self.models, self._pool, log, emit, parts)
+
+    @property
+    def current(self) -> Model:
+        """The chosen model, with the key that it had at the last `refresh`."""
+        if self._resolved and self._resolved[0] == self._log.history.model:
+            return self._resolved[1]
+        return self.refresh()
+
+    def refresh(self) -> Model:
+        """Look up the model and its key again, so that a login reaches a session that is already open."""
+        chosen = self._log.history.model
+        self._resolved = chosen, self.models.resolve(chosen)
+        return self._resolved[1]
+
+    def warm(self, model_id: str | None) -> None:
+        """Open the model's provider in the background. Raises if the model cannot be used."""
+        self._pool.warm(self.models.resolve(model_id))
+
+    def next_request(self) -> ModelRequest:
+        history, tools = self._log.history, tool_definitions(self._parts)
+        return ModelRequest(
+            self.current,
+            history.system or "",
+            tuple(history.messages),
+            tools,
+            self._log.header.id,
+            history.thought_level,
+        )
+
+    async def send(
+        self, request: ModelRequest, on_output: Callable[[ModelOutput], None] | None = None
+    ) -> AssistantMessage:
+        """Send the request once, with no retry. `on_output` is given each piece of the reply, and then all of it."""
+        provider = await self._pool.provider(request.model)
+        reply = None
+        async with aclosing(provider.stream(request)) as events:
+            async for event in events:
+                if isinstance(event, Remark):
+                    self._emit(Notice(event.text))
+                    continue
+                if isinstance(event, AssistantMessage):
+                    reply = event
+                if on_output:
+                    on_output(event)
+        if not reply:
+            raise PassingError(f"{request.model.id} ended its stream without a reply.")
+        return reply
+
+    async def side_call(self, request: ModelRequest, spend: Spend | None) -> AssistantMessage:
+        """A request that stays out of the conversation. Its cost is added to the session's, and to `spend`."""
+        reply: AssistantMessage = await retrying(lambda text: self._emit(Notice(text)))(self.send, request)
+        cost = cost_of(request.model, reply.usage)
+        self._log.append(SideCall(reply.usage, cost))
+        if spend:
+            spend.add(reply.usage, cost)
+        return reply
+
+
+def cost_of(model: Model, usage: Usage | None) -> float | None:
+    return usage and (catalog.estimate_cost(model, usage) if usage.cost is None else usage.cost)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The session's mode, model and thought level. A change takes effect at the next step."""
+
+    _log: Log
+    _emit: Listener
+    _model: ModelAccess
+
+    @property
+    def current(self) -> Chosen:
+        history = self._log.history
+        return Chosen(history.mode, history.model or self._model.models.default(), history.thought_level)
+
+    def usable_models(self) -> list[str]:
+        return self._model.models.usable()
+
+    def choose(self, option: str, value: str) -> None:
+        levels: tuple[ThoughtLevel, ...] = get_args(ThoughtLevel)
+        if option == "mode" and value in MODES:
+            self._log.append(Choice(mode=value))
+        elif option == "thought_level" and value in levels:
+            self._log.append(Choice(thought_level=value))
+        elif option == "model" and value.partition("/")[2]:
+            self._model.warm(value)
+            self._log.append(Choice(model=value))
+        elif option in OPTIONS:
+            known = {"mode": MODES, "model": self.usable_models() or ["provider/model"], "thought_level": levels}
+            raise UsageError(f'There is no {option} "{value[:100]}". {suggest(value, known[option])}')
+        else:
+            raise UsageError(f'There is no option "{option[:100]}". {suggest(option, OPTIONS)}')
+        self._emit(self.current)

@@ -1,0 +1,75 @@
+"""One step: ask the model, pass on what it says as it comes, and store its reply."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...providers.base import ReasoningDelta
+from ...providers.errors import ModelError
+from ...providers.messages import AssistantMessage, Reasoning, Text
+from ..base.events import Chunk, Notice
+from ..log.entries import Draft, Reply
+from .context import SessionContext
+from .feature import Hook
+from .model import ModelOutput, cost_of
+from .retry import retrying
+from .turn import Turn
+
+
+async def ask_model(context: SessionContext, turn: Turn) -> AssistantMessage:
+    def tell(text: str) -> None:
+        context.emit(Notice(text))
+
+    context.log.save()
+    turn.steps += 1
+    while True:
+        try:
+            reply: AssistantMessage = await retrying(tell)(_try_once, context, turn)
+        except ModelError as error:
+            if not await _is_handled(context.parts.hooks, turn, error):
+                raise
+        else:
+            for hook in context.parts.hooks:
+                await hook.after_reply(turn, reply)
+            return reply
+
+
+async def _try_once(context: SessionContext, turn: Turn) -> AssistantMessage:
+    request = replace(context.model.next_request(), memo=turn.provider_memo)
+    message_id = f"msg_{secrets.token_hex(8)}"
+    unstored: list[Chunk] = []
+
+    def on_output(output: ModelOutput) -> None:
+        turn.first_token = turn.first_token or time.monotonic()
+        if isinstance(output, AssistantMessage):  # Stored at once, since a cancel may come while the stream closes.
+            cost = cost_of(request.model, output.usage)
+            context.log.append(Reply(message_id, output, cost))
+            turn.spend.add(output.usage, cost)
+            turn.last_reply = output
+            unstored.clear()
+        else:
+            unstored.append(chunk := Chunk(message_id, output.text, isinstance(output, ReasoningDelta)))
+            context.emit(chunk)
+
+    try:
+        return await context.model.send(request, on_output)
+    except asyncio.CancelledError:
+        if unstored:
+            turn.last_reply = interrupted_reply(request.model.id, unstored)
+            context.log.append(Reply(message_id, turn.last_reply))
+        raise
+
+
+def interrupted_reply(model: str, chunks: Sequence[Chunk | Draft]) -> AssistantMessage:
+    thought = Reasoning("".join(chunk.text for chunk in chunks if chunk.thought))
+    said = Text("".join(chunk.text for chunk in chunks if not chunk.thought))
+    return AssistantMessage(tuple(block for block in (thought, said) if block.text), model, "interrupted")
+
+
+async def _is_handled(hooks: Sequence[Hook], turn: Turn, error: ModelError) -> bool:
+    for hook in hooks:
+        if await hook.on_model_error(turn, error):
+            return True
+    return False

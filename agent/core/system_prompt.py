@@ -1,0 +1,44 @@
+"""The system prompt. It is written once a session, so that every request begins the same way and can be cached."""
+
+import asyncio
+import platform
+from datetime import date
+from pathlib import Path
+
+from ...prompts.builder import render
+from ...tools.git import describe_repository
+from ...tools.secrets import Secrets
+from ...tools.workspace.base import Workspace
+from ..log.entries import Note, System
+from ..log.log import Log
+from .feature import Hook, Parts, Phase
+from .turn import Turn
+
+
+class SystemPrompt(Hook):
+    phase = Phase.INPUT
+
+    def __init__(self, log: Log, parts: Parts, workspace: Workspace, cwd: Path, secrets: Secrets) -> None:
+        self._log, self._parts, self._workspace = log, parts, workspace
+        # The repository is looked at while the user types.
+        self._git = asyncio.create_task(asyncio.to_thread(describe_repository, cwd, secrets.environment()))
+
+    async def before_step(self, turn: Turn) -> None:
+        await self.write()
+        history = self._log.history
+        if (folders := ", ".join(history.roots)) != history.told.get("folders", history.system_folders):
+            self._log.append(Note.of(render("folders", folders=folders), "folders", folders))
+
+    async def write(self) -> None:
+        """Put the system prompt in the log, unless it is there."""
+        if self._log.history.system is not None:
+            return
+        folders, given = ", ".join(self._log.history.roots), self._log.history.instructions
+        machine, git = f"{platform.system()} ({platform.machine()})", await asyncio.shield(self._git)
+        sections = [
+            "" if given and given.override else render("system"),
+            render("environment", os=machine, shell=self._workspace.shell, date=date.today(), cwd=folders, git=git),
+            *[await hook.system_prompt() for hook in self._parts.hooks],
+            given.text if given else "",
+        ]
+        self._log.append(System("\n\n".join(filter(None, sections)), folders))

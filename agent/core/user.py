@@ -1,0 +1,68 @@
+"""The seam to whoever answers questions: an editor, a terminal, a function, or nobody."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ...tools.base import JsonObject
+from ..base.cards import Card
+from ..permissions.verdict import Mode
+
+Decision = Literal["allow", "allow_always", "reject", "reject_always", "cancelled", "absent"]
+
+
+@dataclass(frozen=True, slots=True)
+class PermissionRequest:
+    card: Card
+    reason: str  # Why Galley asks. It is empty if the mode is the only reason.
+    scope: tuple[str, ...]  # The rules that an "always" would add. If there are none, "always" is not offered.
+    mode: Mode | None  # The narrowest mode that would not have asked.
+    leaves_sandbox: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A form for the user to fill in."""
+
+    text: str
+    fields: JsonObject  # For each field's name, a JSON Schema of a string, a number or a boolean.
+    required: tuple[str, ...] = ()
+
+
+FormReply = JsonObject | Literal["declined", "cancelled"]
+
+
+class User(Protocol):
+    async def approve(self, request: PermissionRequest) -> Decision:
+        """Called only when the rules say to ask, and for one call at a time."""
+        ...
+
+    async def answer(self, question: Question) -> FormReply | None:
+        """Returns None if this user cannot be shown a form."""
+        ...
+
+
+class Nobody:
+    """A user who is not there. Subclass it for a user who can answer only some things."""
+
+    async def approve(self, request: PermissionRequest) -> Decision:
+        return "absent"
+
+    async def answer(self, question: Question) -> FormReply | None:
+        return None
+
+
+class Dialogs:
+    """The only way to a session's user, who is asked one thing at a time."""
+
+    def __init__(self, user: User) -> None:
+        self._user = user
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncGenerator[User]:
+        """Wait until no other dialog is open, and have the user until the block ends."""
+        async with self._lock:
+            yield self._user

@@ -1,0 +1,72 @@
+"""The small built-in slash commands: /model, /mode, /permissions, /init, /review and /export."""
+
+from functools import partial
+from pathlib import Path
+
+from ....prompts.builder import renderer
+from ....providers.messages import UserMessage
+from ....tools.base import ToolError
+from ....tools.paths import resolve
+from ....tools.secrets import Secrets
+from ....tools.workspace.base import ChangedError, Workspace
+from ...base.errors import UsageError
+from ...base.text import bullets, code
+from ...core.context import Feature, SessionContext
+from ...core.feature import Command, Part
+from ...core.model import Choices
+from ...core.turn import Turn
+from ...log.export import to_json, to_markdown
+from ...log.log import Log
+from ...log.store import Stored
+from ...permissions.verdict import MODES
+from .permissions import permissions
+
+render = renderer(__file__)
+
+
+def setup(context: SessionContext) -> list[Part]:
+    rules = partial(permissions, context.access)
+    export = partial(_export, context.log, context.workspace, context.cwd, context.secrets)
+    return [
+        Command("model", "Show or change the model", partial(_pick, context.choices, "model"), "[model]"),
+        Command("mode", "Show or change the mode", partial(_pick, context.choices, "mode"), "[mode]"),
+        Command("permissions", "List the rules, or revoke a lasting answer", rules, "[revoke NUMBER|all]"),
+        Command("init", "Write an AGENTS.md for this project", _init, "[wishes]"),
+        Command("review", "Review the uncommitted changes, or what you name", _review, "[what]"),
+        Command("export", "Save the conversation as Markdown, or as JSON", export, "[file]"),
+    ]
+
+
+async def _pick(choices: Choices, option: str, turn: Turn, value: str) -> str:
+    if value:
+        choices.choose(option, value if option == "model" else value.lower())
+    now = f"The {option} is {code(getattr(choices.current, option) or 'not set up')}."
+    if value:
+        return now
+    modes = [f"{code(mode)}: {text}" for mode, text in MODES.items()]
+    others = bullets(modes if option == "mode" else [*map(code, choices.usable_models())])
+    return f"{now} To change it, add one to {code(f'/{option}')}:\n\n{others}"
+
+
+async def _init(turn: Turn, wishes: str) -> UserMessage:
+    return UserMessage.of(render("init", wishes=wishes))
+
+
+async def _review(turn: Turn, what: str) -> UserMessage:
+    return UserMessage.of(render("review", what=what or "the uncommitted changes"))
+
+
+async def _export(log: Log, workspace: Workspace, cwd: Path, secrets: Secrets, turn: Turn, name: str) -> str:
+    """The user has named the file, so no permission is asked for. An existing file is never replaced."""
+    try:
+        path = resolve(cwd, name or f"galley-{log.header.id[:8]}-{len(log.records)}.md")
+        text = to_json(Stored(log.header, log.records)) if path.suffix.lower() == ".json" else to_markdown(log.records)
+        await workspace.write(path, secrets.hide(text).encode(errors="replace"), None)
+    except ChangedError:
+        raise UsageError(f"{code(name)} exists. Name a new file.") from None
+    except (OSError, ToolError) as error:
+        raise UsageError(f"Cannot save {code(name)}: {error}") from None
+    return f"Saved to {code(path)}."
+
+
+FEATURE = Feature(setup)

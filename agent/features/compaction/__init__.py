@@ -1,0 +1,163 @@
+"""Keeps the conversation inside the context window: by masking old tool output, and then by summarising."""
+
+import asyncio
+import secrets
+from itertools import takewhile
+
+from ....prompts.builder import renderer
+from ....providers.errors import ContextOverflowError, ModelError
+from ....providers.messages import AssistantMessage, UserMessage
+from ....providers.tokens import message_tokens
+from ...base.errors import GalleyError
+from ...base.events import Compacting, ContextUsed, Listener, Notice
+from ...core.context import Feature, SessionContext
+from ...core.feature import Command, Hook, Part, Phase
+from ...core.model import ModelAccess
+from ...core.side_call import ask_about
+from ...core.turn import Turn
+from ...core.window import SMALLEST_BUDGET
+from ...log.log import Log
+from .plan import CompactionPlan, masked
+from .summary import SummaryBuilder
+
+AFTER_MASKING = 0.6  # Masking alone must get down to this share of the budget, since each round breaks the cache.
+MAX_OVERFLOWS = 6  # In a row.
+NOMINAL_WINDOW = 32_000  # Tokens. /compact assumes this size if the real one is not known.
+STANDING_TOPICS = ("folders", "mode")  # The model must always have the notes of these topics.
+
+render = renderer(__file__)
+
+
+def setup(context: SessionContext) -> list[Part]:
+    compactor = Compactor(context.model, context.log, context.emit)
+    return [compactor, Command("compact", "Summarise the conversation, to make room", compactor.command, "[focus]")]
+
+
+class Compactor(Hook):
+    """A `budget` here is the number of tokens that the messages may take."""
+
+    phase = Phase.FIT
+
+    def __init__(self, model: ModelAccess, log: Log, emit: Listener) -> None:
+        self._model, self._window, self._log, self._emit = model, model.window, log, emit
+        self._overflows = 0
+
+    async def before_turn(self, turn: Turn) -> None:
+        self._overflows = 0
+
+    async def after_reply(self, turn: Turn, reply: AssistantMessage) -> None:
+        self._overflows = 0
+
+    async def before_step(self, turn: Turn) -> None:
+        window = self._window
+        taken = window.used() - window.preamble()
+        # The first test spares a session's first prompt the wait for the window's size to be looked up.
+        if (
+            taken > SMALLEST_BUDGET
+            and (size := await window.size())
+            and taken > (budget := window.message_budget(size))
+        ):
+            await self._make_room(turn, budget)
+
+    async def on_model_error(self, turn: Turn, error: ModelError) -> bool:
+        if not isinstance(error, ContextOverflowError):
+            return False
+        window = self._window
+        self._overflows += 1
+        if self._overflows <= MAX_OVERFLOWS:
+            await window.learn_size(error)
+            refused = window.estimate()
+            changed = await self._make_room(turn, window.message_budget(min(refused, await window.size() or refused)))
+            if changed and (self._overflows == 1 or window.estimate() < refused):
+                return True
+        window.forget_size()  # Smaller requests were refused too, so the refusals do not show the window's size.
+        self._overflows = 0
+        return False
+
+    async def command(self, turn: Turn, focus: str) -> str:
+        window, messages = self._window, self._log.history.messages
+        if not messages:
+            return "There is nothing to compact yet."
+        before = window.estimate()
+        try:
+            budget = window.message_budget(await window.size() or max(window.used(), NOMINAL_WINDOW))
+            if not (plan := CompactionPlan.of(messages, budget)).old:
+                return "There is nothing to compact yet."
+            await self._summarise(turn, plan, budget, focus, may_fail=True)
+            await self._show_usage()
+        except (ModelError, GalleyError) as error:
+            return f"The conversation is as it was, because the summary failed. {error}"
+        return f"Compacted the context from about {before:,} tokens to about {window.estimate():,}."
+
+    async def _make_room(self, turn: Turn, budget: int) -> bool:
+        """Returns False if there is nothing that could be taken out."""
+        messages = self._log.history.messages
+        plan = CompactionPlan.of(messages, budget)
+        maskings = plan.maskings()
+        share_left = message_tokens(masked(messages, maskings)) / message_tokens(messages)
+        size_left = share_left * (self._window.used() - self._window.preamble())
+        if plan.old and not (maskings and size_left <= AFTER_MASKING * budget):
+            await self._summarise(turn, plan, budget, focus="", may_fail=False)
+            if _drops_unsent_prompt(plan):
+                problem = f"This prompt is too large for {self._model.current.id}, which gets only part of it."
+                self._emit(Notice(f"{problem} Put long text in a file, which it can read in parts."))
+        elif maskings:
+            for masking in maskings:
+                self._log.append(masking)
+        else:
+            return False
+        await self._show_usage()
+        return True
+
+    async def _summarise(self, turn: Turn, plan: CompactionPlan, budget: int, focus: str, may_fail: bool) -> None:
+        log, name = self._log, f"compaction_{secrets.token_hex(8)}"
+        builder = SummaryBuilder(log, plan, budget)
+        self._emit(Compacting(name, "in_progress"))
+        try:
+            summary = await self._ask_for_summary(turn, plan, builder, focus, may_fail)
+        except (Exception, asyncio.CancelledError) as error:
+            self._emit(Compacting(name, "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"))
+            raise
+        # Nothing is awaited from here on, so a cancel finds the context either as it was or wholly changed.
+        standing = [topic for topic in STANDING_TOPICS if topic in log.history.told]
+        compaction = builder.compaction(summary)
+        for entry in (*plan.cuts, compaction):
+            log.append(entry)
+        # The summary may have replaced these notes, and their hooks do not run again before the request.
+        for topic in standing:
+            if topic not in log.history.told:
+                log.append(builder.last_note(topic))
+        self._emit(Compacting(name, "completed", compaction.summary))
+
+    async def _ask_for_summary(
+        self, turn: Turn, plan: CompactionPlan, builder: SummaryBuilder, focus: str, may_fail: bool
+    ) -> str:
+        """If the model fails, this raises where `may_fail`, and otherwise returns an excerpt in place of a summary."""
+        if not builder.has_steps:
+            return builder.excerpt()
+        wish = focus and render("summarise_focus", focus=focus)
+        task = render("summarise", words=builder.summary_tokens // 2, focus=wish)
+        try:
+            if summary := await ask_about(self._model, plan.old, task, turn.spend):
+                return summary
+            raise ModelError(f"{self._model.current.id} wrote no summary.")
+        except ModelError as error:
+            if may_fail:
+                raise
+            self._emit(Notice(f"The summary failed, so an excerpt of the earlier steps stands in for it. {error}"))
+            return builder.excerpt()
+
+    async def _show_usage(self) -> None:
+        if size := await self._window.size():
+            self._emit(ContextUsed(self._window.used(), size, self._log.history.spend.cost))
+
+
+def _drops_unsent_prompt(plan: CompactionPlan) -> bool:
+    """Whether a prompt or an attachment that the model has not seen yet is among the messages to be summarised."""
+    if any(isinstance(message, AssistantMessage) for message in plan.recent):
+        return False
+    unsent = takewhile(lambda message: not isinstance(message, AssistantMessage), reversed(plan.old))
+    return any(isinstance(message, UserMessage) for message in unsent)
+
+
+FEATURE = Feature(setup, in_subagents=True)

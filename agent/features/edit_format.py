@@ -1,0 +1,28 @@
+"""Offers each model the way of editing that it was trained on: `edit` or `apply_patch`."""
+
+from ...providers.catalog import prefers_patches
+from ...providers.errors import ModelError
+from ...tools.base import Tool
+from ...tools.files.apply_patch import APPLY_PATCH
+from ...tools.files.edit import EDIT
+from ..base.errors import GalleyError
+from ..core.context import Feature
+from ..core.feature import Hook, Phase
+from ..core.model import ModelAccess
+
+
+class EditFormat(Hook):
+    phase = Phase.CONTEXT
+
+    def __init__(self, model: ModelAccess) -> None:
+        self._model = model
+
+    async def offer_tools(self, tools: list[Tool]) -> list[Tool]:
+        try:
+            wanted = APPLY_PATCH if prefers_patches(self._model.current) else EDIT
+        except (GalleyError, ModelError):  # A client may list and call tools while no model is set up.
+            return tools
+        return [wanted if tool in (EDIT, APPLY_PATCH) else tool for tool in tools]
+
+
+FEATURE = Feature(lambda context: [EditFormat(context.model)], in_subagents=True)

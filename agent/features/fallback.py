@@ -1,0 +1,35 @@
+"""Switches to the next model of the `fallback` setting when retries have not helped."""
+
+from collections.abc import Sequence
+
+from ...providers.errors import ModelError
+from ..base.events import Listener, Notice
+from ..core.context import Feature, SessionContext
+from ..core.feature import Hook, Part, Phase
+from ..core.model import Choices
+from ..core.turn import Turn
+
+
+def setup(context: SessionContext) -> list[Part]:
+    return [Fallback(context.config.settings.fallback, context.choices, context.emit)]
+
+
+class Fallback(Hook):
+    phase = Phase.CHECK
+
+    def __init__(self, models: Sequence[str], choices: Choices, emit: Listener) -> None:
+        self._models, self._choices, self._emit = models, choices, emit
+        self._failed: set[str | None] = set()  # In this turn.
+
+    async def before_turn(self, turn: Turn) -> None:
+        self._failed.clear()
+
+    async def on_model_error(self, turn: Turn, error: ModelError) -> bool:
+        self._failed.add(self._choices.current.model)
+        if other := next((model for model in self._models if model not in self._failed), None):
+            self._emit(Notice(f"{error} Falling back to {other}."))
+            self._choices.choose("model", other)
+        return other is not None
+
+
+FEATURE = Feature(setup, in_subagents=True)

@@ -1,0 +1,40 @@
+"""Tells the model when the mode changes what its calls can do, and the user when a mode has no sandbox."""
+
+from ....prompts.builder import renderer
+from ....tools.workspace.base import Workspace
+from ...base.events import Listener, Notice
+from ...core.context import Feature, SessionContext
+from ...core.feature import Hook, Part, Phase
+from ...core.gate import AccessRules
+from ...core.turn import Turn
+from ...log.entries import Note
+from ...log.log import Log
+
+WITHOUT_SANDBOX = {"auto": "commands ask first, as in edit mode", "plan": "no command can run"}
+
+render = renderer(__file__)
+
+
+def setup(context: SessionContext) -> list[Part]:
+    return [ModeNotes(context.access, context.workspace, context.log, context.emit)]
+
+
+class ModeNotes(Hook):
+    phase = Phase.CONTEXT
+
+    def __init__(self, access: AccessRules, workspace: Workspace, log: Log, emit: Listener) -> None:
+        self._access, self._workspace, self._log, self._emit = access, workspace, log, emit
+        self._mode = ""
+        self._note = ""  # "plan", "auto", or "plain" for a mode in which the model needs to know nothing special.
+
+    async def before_step(self, turn: Turn) -> None:
+        if (mode := self._access.mode) != self._mode:
+            problem = await self._workspace.sandbox_problem() if mode in WITHOUT_SANDBOX else None
+            if problem:
+                self._emit(Notice(f"There is no sandbox, so in {mode} mode {WITHOUT_SANDBOX[mode]}. {problem}"))
+            self._mode, self._note = mode, mode if mode == "plan" or (mode == "auto" and not problem) else "plain"
+        if self._note != self._log.history.told.get("mode", "plain"):
+            self._log.append(Note.of(render(f"mode_{self._note}"), topic="mode", value=self._note))
+
+
+FEATURE = Feature(setup, in_subagents=True)

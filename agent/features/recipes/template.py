@@ -1,0 +1,99 @@
+"""Fills in a recipe's templates, with a subset of Jinja that can reach nothing outside and does bounded work."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from jinja2 import StrictUndefined, nodes, pass_context
+from jinja2.filters import do_indent
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+from ...base.errors import UsageError
+
+MAX_CHARACTERS = 16 << 20  # In all, for the templates of one recipe.
+STEP_COST = 100  # What each expression counts as, in characters, so that time is bounded too.
+
+_SYNTAX = (
+    *(nodes.Template, nodes.Output, nodes.If, nodes.For, nodes.Assign, nodes.Block, nodes.Literal, nodes.Name),
+    *(nodes.CondExpr, nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.UnaryExpr, nodes.Add, nodes.Sub),
+    *(nodes.Concat, nodes.Filter, nodes.Test, nodes.Call, nodes.Getattr, nodes.Getitem, nodes.Slice, nodes.Keyword),
+    nodes.Pair,
+)
+_FILTERS = (
+    *("default", "first", "last", "length", "sort", "float", "int", "list", "string"),
+    *("capitalize", "lower", "title", "trim", "upper"),
+)
+_ATTRIBUTES = ("split", "strip", "lower", "upper", "startswith", "endswith", "index", "index0", "first", "last")
+
+
+class Templates(SandboxedEnvironment):
+    def __init__(self, values: Mapping[str, object]) -> None:
+        super().__init__(undefined=StrictUndefined, optimized=False)
+        self._values = values
+        self._room = MAX_CHARACTERS
+        built_in: Any = self.filters
+        self.globals = {}
+        self.tests = {name: test for name, test in self.tests.items() if name not in ("even", "odd", "divisibleby")}
+        self.filters = {name: built_in[name] for name in _FILTERS} | {
+            "indent": self._indent,
+            "join": self._join,
+            "replace": self._replace,
+            "split": str.split,
+            "_metered": self._metered,
+        }
+
+    def fill(self, template: str, place: str, show: Callable[[object], str] = str, **more: object) -> str:
+        """`show` gives the text that stands for the value of each {{ }}."""
+
+        def finalize(_: object, value: object) -> str:
+            return show(value)
+
+        self.finalize = pass_context(finalize)
+        try:
+            tree = _Meter().visit(self.parse(template)).set_environment(self)
+            return "".join(
+                self._metered(None, piece) for piece in self.from_string(tree).generate(self._values, **more)
+            )
+        except Exception as error:  # An expression can raise any exception.
+            raise UsageError(f"{place}: {str(error).rstrip('.')}. Correct the template, or its parameters.") from None
+
+    def is_safe_attribute(self, obj: object, attr: str, value: object) -> bool:
+        return attr in _ATTRIBUTES
+
+    def wrap_str_format(self, value: object) -> None:
+        """Turn off Jinja's exception for `str.format`, whose field widths could take any amount of memory."""
+
+    def _spend(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise ValueError(f"it is past the limit of {MAX_CHARACTERS:,} characters of work")
+
+    @pass_context  # This keeps Jinja from evaluating the filter once, at compile time.
+    def _metered(self, _: object, value: Any) -> Any:
+        self._spend(STEP_COST + len(value if isinstance(value, str) else repr(value)))
+        return value
+
+    def _indent(self, text: str, width: int = 4, first: bool = False, blank: bool = False) -> str:
+        self._spend(max(width, 0) * (len(text.splitlines()) + 1))
+        return do_indent(text, width, first, blank)
+
+    def _join(self, items: list[object], separator: str = "") -> str:
+        self._spend(len(items) * len(separator))
+        return separator.join(map(str, items))
+
+    def _replace(self, text: str, old: str, new: str) -> str:
+        self._spend(text.count(old) * len(new))
+        return text.replace(old, new)
+
+
+class _Meter(NodeTransformer):
+    """Refuses syntax outside the subset, and wraps every expression so that the size of its value is counted."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        if not isinstance(node, _SYNTAX):
+            raise ValueError(f"line {node.lineno} uses Jinja's {type(node).__name__}, which a recipe cannot")
+        node = super().generic_visit(node)
+        is_value = isinstance(node, nodes.Expr) and not isinstance(node, nodes.TemplateData | nodes.Slice)
+        if is_value and getattr(node, "ctx", "load") == "load":
+            return nodes.Filter(node, "_metered", [], [], None, None, lineno=node.lineno)
+        return node

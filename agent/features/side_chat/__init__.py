@@ -1,0 +1,61 @@
+"""Side questions: /btw and the side-chat methods ask about the conversation without adding to it."""
+
+import asyncio
+
+from ....prompts.builder import renderer
+from ...base.errors import UsageError
+from ...base.outcome import Spend
+from ...core.context import Feature, SessionContext
+from ...core.feature import Command, Hook, Part, Phase
+from ...core.model import ModelAccess
+from ...core.side_call import ask_about
+from ...core.turn import Turn
+from ...log.log import Log
+
+render = renderer(__file__)
+
+
+def setup(context: SessionContext) -> list[Part]:
+    chat = SideChat(context.model, context.log)
+    context.resources.callback(chat.cancel)
+    return [chat, Command("btw", "Ask a side question that stays out of the conversation", chat.btw, "question")]
+
+
+class SideChat(Hook):
+    phase = Phase.CONTEXT
+
+    def __init__(self, model: ModelAccess, log: Log) -> None:
+        self._model, self._log = model, log
+        self._running: asyncio.Task[str] | None = None
+
+    async def btw(self, turn: Turn, question: str) -> str:
+        if not question:
+            return "Put a question after the command, as in `/btw why did that test fail?`"
+        return await self._ask(question, turn.spend)
+
+    async def ask_now(self, question: str) -> str | None:
+        """Ask without waiting for the running turn. Returns None if `cancel` is called first."""
+        if self._running:
+            raise UsageError("A side chat is running in this session. Wait for its answer, or cancel it.")
+        task = self._running = asyncio.create_task(self._ask(question, None))
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            self._running = None
+        return None if task.cancelled() else task.result()
+
+    def cancel(self) -> None:
+        if self._running:
+            self._running.cancel()
+
+    def is_working(self) -> bool:
+        return self._running is not None
+
+    async def _ask(self, question: str, spend: Spend | None) -> str:
+        messages = tuple(self._log.history.messages)
+        answer = await ask_about(self._model, messages, render("side_question", question=question), spend)
+        return answer or f"{self._model.current.id} gave no answer. Try asking in other words."
+
+
+FEATURE = Feature(setup, methods={"side-chat/start": ".methods:start", "side-chat/cancel": ".methods:cancel"})

@@ -1,1 +1,0 @@
-"""Features that join the loop without growing it."""

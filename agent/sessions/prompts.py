@@ -1,0 +1,91 @@
+"""The user's messages in a session's log: how they get there, how they are found, and how they leave."""
+
+from ...providers.errors import RejectedError
+from ..base.errors import UsageError
+from ..base.events import Listener, Notice, Prompted, Titled
+from ..base.outcome import Outcome
+from ..base.text import shorten
+from ..core.feature import Hook, Phase
+from ..core.turn import Turn
+from ..log.entries import Aside, Choice, Memo, Prompt, Record, Rewind, TurnEnd, Withdrawal
+from ..log.log import Log, branch
+from ..log.replay import replay
+
+KEY_TOPIC = "prompt_key"  # Of the memo that ties an idempotency key to its message.
+
+
+class Title(Hook):
+    """Names the session after its first prompt, with no model call."""
+
+    phase = Phase.INPUT
+
+    def __init__(self, log: Log, emit: Listener) -> None:
+        self._log, self._emit = log, emit
+
+    async def before_turn(self, turn: Turn) -> None:
+        if self._log.history.title is None and (title := shorten(turn.prompt.text)):
+            self._log.append(Choice(title=title))
+            self._emit(Titled(title))
+
+
+class PromptKeeper(Hook):
+    """Passes on what the user says during a turn, and withdraws a prompt that the model never took up.
+
+    Its phase is the last, so that no message can come in between its `before_step` and the request.
+    """
+
+    phase = Phase.LAST
+
+    def __init__(self, log: Log, emit: Listener) -> None:
+        self._log, self._emit = log, emit
+
+    async def before_step(self, turn: Turn) -> None:
+        while turn.steering:
+            self._log.append(self._next_steering(turn))
+
+    async def before_stop(self, turn: Turn) -> Prompt | None:
+        return self._next_steering(turn) if turn.steering else None
+
+    async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
+        if turn.work is None:  # The user cancelled the prompt while it waited, so the model must not act on it later.
+            self._log.append(Withdrawal())
+        elif isinstance(outcome.error, RejectedError) and turn.last_reply is None:
+            self._log.append(Withdrawal())
+            self._emit(Notice("The server rejected this prompt, so later requests will leave it out."))
+        # A withdrawal takes out the last prompt, so steering is stored only after it.
+        await self.before_step(turn)
+
+    def _next_steering(self, turn: Turn) -> Prompt:
+        message = turn.steering.pop(0)
+        self._emit(Prompted(f"prompt_{self._log.records[-1].id + 1}", message))
+        return Prompt(message, "steering")
+
+
+def user_messages(log: Log) -> list[tuple[Record, Prompted]]:
+    shown = ((record, next(replay([record]), None)) for record in branch(log.records))
+    return [(record, event) for record, event in shown if isinstance(event, Prompted)]
+
+
+def truncate_at(log: Log, message_id: str) -> None:
+    if not (record := next((it for it, said in user_messages(log) if said.message_id == message_id), None)):
+        raise UsageError(f'There is no user message "{message_id[:100]}". _galley/session/info lists them.')
+    log.append(Rewind("truncate"), parent=record.parent)
+    if isinstance(record.entry, Prompt) and record.entry.origin == "steering":
+        log.append(TurnEnd("done"))  # The turn that it steered has lost its end, and a load would take it for a crash.
+    log.save()
+
+
+def record_key(log: Log, key: str, message_id: str) -> None:
+    log.append(Memo(KEY_TOPIC, {"key": key, "message_id": message_id}))
+
+
+def message_with_key(log: Log, key: str) -> str | None:
+    for record in reversed(log.records):
+        if isinstance(memo := record.entry, Memo) and memo.topic == KEY_TOPIC and memo.data.get("key") == key:
+            return str(memo.data.get("message_id"))
+    return None
+
+
+def is_in_conversation(log: Log, message_id: str) -> bool:
+    entries = (record.entry for record in reversed(log.records))
+    return any(isinstance(entry, Prompt | Aside) and entry.message_id == message_id for entry in entries)

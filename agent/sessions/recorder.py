@@ -1,0 +1,108 @@
+"""Keeps a turn from being lost in a crash: stores what is in progress, and completes the log at the next load."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from itertools import groupby, takewhile
+
+from ...providers.messages import Text, ToolMessage, UserMessage
+from ...tools.base import Tool
+from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Card
+from ..base.events import Answer, Chunk, Event, Notice, TurnEnded
+from ..core.step import interrupted_reply
+from ..log.entries import Aside, Draft, Memo, Prompt, Reply, Result, Start, TurnEnd
+from ..log.log import Log, branch
+from ..log.replay import replay
+
+DRAFT_INTERVAL = 0.5  # Seconds. A crash loses at most this much of the streamed text.
+NEVER_SENT = "This message was still waiting when Galley stopped, and the model has not seen it. Send it again."
+
+
+class EventRecorder:
+    """A listener that stores streamed text, notices and answers. It can also show a running turn to a new client."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._chunks: list[Chunk] = []
+        self._records_before = 0  # How many records the log had when the first of those chunks came.
+        self._timer: asyncio.TimerHandle | None = None
+        self._open_cards: dict[str, Card] = {}
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Chunk():
+                if not self._timer:
+                    self._timer = asyncio.get_running_loop().call_later(DRAFT_INTERVAL, self._store_drafts)
+                    self._records_before = len(self._log.records)
+                self._chunks.append(event)
+            case Notice(text) | Answer(text):
+                self._store_drafts()
+                self._log.append(Aside(text, "notice" if isinstance(event, Notice) else "answer"))
+            case Card():
+                self._open_cards[event.id] = event
+                if event.finished:
+                    del self._open_cards[event.id]
+            case TurnEnded():
+                self._store_drafts()
+            case _:
+                pass
+
+    def so_far(self) -> Iterator[Event]:
+        self._store_drafts()
+        yield from replay(self._log.records)
+        yield from self._open_cards.values()
+
+    def _store_drafts(self) -> None:
+        """Store the chunks that have come since the last time, unless their whole reply is stored by now."""
+        if self._timer:
+            self._timer.cancel()
+            chunks, self._chunks, self._timer = self._chunks, [], None
+            since = (record.entry for record in self._log.records[self._records_before :])
+            stored = {entry.message_id for entry in since if isinstance(entry, Reply)}
+            for (message_id, thought), run in groupby(chunks, lambda chunk: (chunk.message_id, chunk.thought)):
+                if message_id not in stored:
+                    self._log.append(Draft(message_id, "".join(chunk.text for chunk in run), thought))
+
+
+def record_waiting(log: Log, message: UserMessage) -> None:
+    """Store a message that has to wait for the running turn."""
+    log.append(Memo("waiting", {"text": message.text}))
+
+
+def recover(log: Log, tools: Mapping[str, Tool]) -> None:
+    """End a turn that a crash cut short, and show the user the messages that were still waiting."""
+    _end_turn(log, tools)
+    for text in _still_waiting(log):
+        log.append(Aside(text, "command"))
+        log.append(Aside(NEVER_SENT, "notice"))
+
+
+def _still_waiting(log: Log) -> list[str]:
+    """This reads undone records too, since a message that was sent and then undone is not waiting."""
+    waiting: list[str] = []
+    for record in log.records:
+        match record.entry:
+            case Memo("waiting", {"text": str(text)}):
+                waiting.append(text)
+            case Prompt(UserMessage(text=text), "typed" | "steering") | Aside(text, "command") if text in waiting:
+                waiting.remove(text)
+            case _:
+                pass
+    return waiting
+
+
+def _end_turn(log: Log, tools: Mapping[str, Tool]) -> None:
+    backwards = (record.entry for record in reversed(branch(log.records)))
+    unended = list(takewhile(lambda entry: not isinstance(entry, TurnEnd), backwards))[::-1]
+    if not any(isinstance(entry, Prompt) for entry in unended) and not log.history.open_calls:
+        return
+    streamed = [entry for entry in unended if isinstance(entry, Draft | Reply)]
+    if streamed and isinstance(last := streamed[-1], Draft):
+        drafts = [entry for entry in streamed if isinstance(entry, Draft) and entry.message_id == last.message_id]
+        log.append(Reply(last.message_id, interrupted_reply(log.history.model or "", drafts)))
+    started = {entry.call_id: entry.title for entry in unended if isinstance(entry, Start)}
+    for call in list(log.history.open_calls.values()):
+        message = ToolMessage(call.id, (Text(INTERRUPTED if call.id in started else NOT_STARTED),), is_error=True)
+        kind = tools[call.name].spec.kind if call.name in tools else "other"
+        log.append(Result(message, CallSummary(started.get(call.id, call.name), kind)))
+    log.append(Aside("This turn was interrupted here, because Galley stopped.", "notice"))
+    log.append(TurnEnd("cancelled"))

@@ -1,0 +1,153 @@
+import pytest
+
+from galley.agent.config.decisions import ProjectDecisions
+from galley.agent.config.project import Project
+from support.files import put
+from support.galley import KEY
+from support.model import call, text
+
+
+def trust(home, project):
+    with ProjectDecisions(home.path, project).edit() as decisions:
+        decisions.trusted = Project.find(project).digest
+
+
+def skill(folder, description="Use when: filling forms"):
+    return put(folder / "SKILL.md", f"\ufeff---\r\ndescription: {description}\r\n---\r\nSteps of {folder.name}.")
+
+
+def times_told(model, words):
+    return "".join(model.requests[-1].user_texts).count(words)
+
+
+async def test_instructions_go_from_the_user_and_the_repository_down_to_the_cwd(editor, home, model, project):
+    (project / ".git").mkdir()
+    put(project.parent / "AGENTS.md", "Unused, above.")
+    put(home.path / "AGENTS.md", f"Mine. {KEY}")
+    put(project / "agents.md", "\ufeffTop.\r\nMore.")
+    put(project / "CLAUDE.md", "Unused, beside.")
+    near = put(project / "app/CLAUDE.md", "Near.")
+    await editor.new_session(project / "app")
+    model.replies(text("One."), text("Two."))
+    await editor.prompt()
+    near.write_text("Changed.")
+    await editor.prompt()
+    first, second = (request.system for request in model.requests)
+    assert first == second
+    assert first.index("Mine.") < first.index("\nTop.\nMore.") < first.index("Near.")
+    assert "Unused" not in first
+    assert KEY not in first
+
+
+async def test_nested_instructions_are_given_once_and_again_after_an_undo(editor, model, project):
+    put(project / "lib/AGENTS.md", "Use tabs.")
+    put(project / "lib/deep/a.py", "a")
+    read = call("read", path="lib/deep/a.py")
+    for _ in range(2):
+        model.replies(read, read, text("Done."))
+        await editor.prompt()
+        assert b"Use tabs." not in model.requests[-3].raw
+        assert times_told(model, "Use tabs.") == 1
+        await editor.prompt("/undo")
+
+
+async def test_nested_instructions_come_again_after_compaction(editor, model, project):
+    put(project / "lib/AGENTS.md", "Use tabs.")
+    read = call("read", path=str(put(project / "lib/a.py", "a")))
+    model.replies(read, text("Long. " * 500), text("Short."), text("A summary."), read, text("Done."))
+    for prompt in ("Look.", "Go on.", "/compact", "Look again."):
+        await editor.prompt(prompt)
+    assert b"Use tabs." not in model.requests[-2].raw
+    assert times_told(model, "Use tabs.") == 1
+
+
+async def test_an_attached_file_brings_its_instructions(editor, model, project):
+    put(project / "lib/AGENTS.md", "Use tabs.")
+    model.replies(text("Done."))
+    await editor.prompt([{"type": "resource_link", "name": "a", "uri": put(project / "lib/a.py", "a").as_uri()}])
+    assert times_told(model, "Use tabs.") == 1
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", ".agents/skills/a/SKILL.md"])
+@pytest.mark.parametrize(("target", "reason"), [("../private", "leads out of the project"), (".env", "deny rule")])
+async def test_a_link_cannot_bring_in_a_private_file(editor, home, model, project, name, target, reason):
+    home.configure('[permissions]\ndeny = ["read(**/.env)"]')
+    (project / name).parent.mkdir(parents=True, exist_ok=True)
+    (project / name).symlink_to(put(project / target, "---\ndescription: hunter2\n---\n"))
+    model.replies(text("Done."))
+    assert reason in (await editor.prompt()).text
+    assert b"hunter2" not in model.requests[0].raw
+
+
+async def test_long_instructions_are_cut_with_a_notice(editor, model, project):
+    put(project / "AGENTS.md", "rule " * 50_000)
+    model.replies(text("Done."))
+    assert "only the first 40,000 characters" in (await editor.prompt()).text
+    assert len(model.requests[0].system) < 45_000
+
+
+async def test_skills_are_listed_and_read_on_demand_without_a_question(editor, home, model, project):
+    for folder in (home.path / "skills/pdf", project / ".claude/skills/db", project / ".galley/skills/ship"):
+        skill(folder)
+    put(home.path / "skills/pdf/notes/forms.md", "Field names.")
+    trust(home, project)
+    await editor.new_session()
+    put(project / ".galley/skills/ship/SKILL.md", "Changed since it was trusted.")
+    reads = call("skill", name="pdf") + call("skill", name="pdf", file="notes/forms.md") + call("skill", name="ship")
+    model.replies(reads, text("Done."))
+    turn = await editor.prompt()
+    assert all(f"- {name}: Use when: filling forms" in model.requests[0].system for name in ("pdf", "db", "ship"))
+    assert b"Steps of" not in model.requests[0].raw
+    results = "\n".join(model.requests[1].tool_results)
+    assert all(part in results for part in ("Steps of pdf.", "- notes/forms.md", "Field names.", "Steps of ship."))
+    assert not turn.questions
+
+
+async def test_the_skill_tool_reads_nothing_else(editor, home, model):
+    home.configure('[permissions]\ndeny = ["read(/**/.env)"]')
+    skill(home.path / "skills/pdf")
+    put(home.path / "skills/pdf/.env", "hunter2")
+    files = ["../../config.toml", str(home.config), ".env"]
+    model.replies(*(call("skill", name="pdf", file=file) for file in files), text("Done."))
+    assert [card.status for card in (await editor.prompt()).cards] == ["failed"] * 3
+
+
+async def test_broken_and_untrusted_skills_add_nothing_to_the_request(editor, model, project):
+    skill(project / ".galley/skills/ship")
+    skill(project / ".agents/skills/bad", '"never closed')
+    model.replies(text("Done."))
+    assert "not valid YAML" in (await editor.prompt()).text
+    assert "skill" not in model.requests[0].tool_names
+    assert "skill tool" not in model.requests[0].system
+
+
+async def test_a_command_is_announced_and_its_arguments_stay_text(editor, home, model):
+    header = "\ufeff---\r\ndescription: Fix it\r\nargument-hint: [id] [why]\r\n---\r\n"
+    put(home.path / "commands/git/Fix.MD", f"{header}$2|$1|$3|$10|$ARGUMENTS")
+    model.replies(text("Done."))
+    turn = await editor.prompt(r'/git:fix $2\1 "it is"')
+    announced = turn.updates("available_commands_update")[0]["availableCommands"]
+    assert {"name": "git:fix", "description": "Fix it", "input": {"hint": "[id] [why]"}} in announced
+    assert model.requests[0].user_texts == [r'it is|$2\1||$10|$2\1 "it is"']
+
+
+@pytest.mark.parametrize(("trusted", "prompt"), [(True, "Theirs.\n\nnow"), (False, "Mine.\n\nnow")])
+async def test_the_commands_of_a_project_need_trust(editor, home, model, project, trusted, prompt):
+    put(home.path / "commands/ship.md", "Mine.")
+    put(project / ".galley/commands/ship.md", "Theirs.")
+    if trusted:
+        trust(home, project)
+    model.replies(text("Done."))
+    await editor.prompt("/ship now")
+    assert model.requests[0].user_texts == [prompt]
+
+
+async def test_a_bad_command_file_is_a_notice(editor, home, model):
+    files = {"help": "Mine.", "empty": "", "two words": "A", "binary": "\0", "tag": "---\na: !!python/name:id\n---\nA"}
+    for name, content in files.items():
+        put(home.path / f"commands/{name}.md", content)
+    model.replies(text("Done."))
+    turn = await editor.prompt()
+    assert turn.text.count("is left out") == 4
+    assert "`/help` is built in" in turn.text
+    assert "/status" in (await editor.prompt("/help")).text
