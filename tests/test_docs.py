@@ -14,7 +14,7 @@ from galley.agent.config.places import config_file
 from galley.agent.config.settings import Section
 
 ROOT = Path(__file__).parents[1]
-MANUAL = sorted((ROOT / "docs").glob("*.md"))
+MANUAL = sorted((ROOT / "docs").rglob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 
 
@@ -53,7 +53,7 @@ def test_a_snippet_loads_as_the_config_file(snippet):
 
 
 def test_the_configuration_page_names_every_setting():
-    page = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/configuration.md").read_text(encoding="utf-8")
     named = set(re.findall(r"\w+", " ".join(re.findall(r"(?<!`)`([^`\n]+)`", page))))
     assert {key for section in Section.__subclasses__() for key in section.model_fields} - named == set()
 

@@ -1,4 +1,4 @@
-"""Galley from Python. These names, as docs/python.md describes them, are all that is public."""
+"""Galley from Python. These names, as docs/reference/python.md describes them, are all that is public."""
 
 from ...providers.scripted import ScriptedProvider, call
 from ..base.errors import GalleyError, UsageError

@@ -1,4 +1,4 @@
-"""Score a model on the repair tasks beside this file. See docs/evaluation.md."""
+"""Score a model on the repair tasks beside this file. See docs/internals/evaluation.md."""
 
 import argparse
 import json

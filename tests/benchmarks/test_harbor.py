@@ -11,7 +11,9 @@ from support.model import call, text
 from support.outside import ROOT
 
 HARBOR = os.environ.get("GALLEY_TEST_HARBOR", "")
-pytestmark = pytest.mark.skipif(not HARBOR, reason="set GALLEY_TEST_HARBOR to a venv with Harbor: docs/evaluation.md")
+pytestmark = pytest.mark.skipif(
+    not HARBOR, reason="set GALLEY_TEST_HARBOR to a venv with Harbor: docs/internals/evaluation.md"
+)
 
 
 @pytest.fixture

@@ -65,7 +65,7 @@ def test_the_ci_job_leaves_a_patch_that_fixes_the_code_and_not_the_test(model, p
 
 
 def test_the_snippet_in_the_manual_runs():
-    snippet = (ROOT / "docs/python.md").read_text().split("```python\n")[1].split("```")[0]
+    snippet = (ROOT / "docs/reference/python.md").read_text().split("```python\n")[1].split("```")[0]
     printed = output_of(sys.executable, "-c", snippet)
     assert "'output': '5'" in printed
     assert printed.endswith("It is 5.\n")

@@ -26,7 +26,7 @@ def install(monkeypatch, tmp_path):
 async def test_a_package_adds_a_dialect(install):
     with pytest.raises(ValueError, match='"parrot" is not known'):
         ProviderSettings(api="parrot")
-    manual = (Path(__file__).parents[2] / "docs/providers.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/start/providers.md").read_text(encoding="utf-8")
     install(manual.partition("```python")[2].partition("```")[0])
     assert "Hello" in (await ask(Model(Endpoint("work", ProviderSettings(api="parrot").api), "echo"))).text
 

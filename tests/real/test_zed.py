@@ -1,4 +1,4 @@
-"""Galley in the real Zed, with a scripted model. docs/editors.md says how to run this."""
+"""Galley in the real Zed, with a scripted model. docs/start/editors.md says how to run this."""
 
 import subprocess
 import sys

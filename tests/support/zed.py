@@ -40,7 +40,9 @@ SETTINGS = {
 def require_zed():
     """Opt-in, so it skips even in CI: Zed is 2 GB."""
     if not (os.environ.get("GALLEY_TESTS_ZED") and os.environ.get("GALLEY_TESTS_LAVAPIPE")):
-        pytest.skip("needs GALLEY_TESTS_ZED and GALLEY_TESTS_LAVAPIPE: see docs/editors.md", allow_module_level=True)
+        pytest.skip(
+            "needs GALLEY_TESTS_ZED and GALLEY_TESTS_LAVAPIPE: see docs/start/editors.md", allow_module_level=True
+        )
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.fail("Run this under `unshare --net`, so that Zed reaches nothing but loopback.")
     subprocess.run([program("ip"), "link", "set", "lo", "up"], check=True)
