@@ -2,11 +2,9 @@
 
 from ...providers.scripted import ScriptedProvider, call
 from ..base.errors import GalleyError, UsageError
-from .events import Event
 from .functions import tool
-from .requests import PermissionRequest
-from .result import Result
 from .session import Session, open_session
+from .values import Event, PermissionRequest, Result
 
 __all__ = [
     "Event",

@@ -25,9 +25,7 @@ from ..core.user import Nobody
 from ..log.entries import Instructions
 from ..sessions import session as inner
 from ..wiring import Wiring
-from .events import Event, public_event
-from .requests import Approver, Delegate
-from .result import Result, result_of
+from .values import Approver, Delegate, Event, Result, public_event, result_of
 
 
 class Session:

@@ -7,7 +7,7 @@ from ..protocol.serve import serve_stdio
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
 from .login import ask_and_store
-from .stdio import take_over_stdio
+from .terminal.streams import take_over_stdio
 
 
 def acp(*, flags: SessionFlags = NO_FLAGS, login: bool = False) -> None:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from .main import application
-from .screen import answer
+from .terminal.streams import answer
 
 
 def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:

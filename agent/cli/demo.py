@@ -10,10 +10,9 @@ from ...providers.base import ModelRequest
 from ...providers.messages import ToolMessage
 from ..api import PermissionRequest, ScriptedProvider, call
 from ..base.errors import GalleyError
-from .job import Job
-from .output import print_result
-from .plain import Plain
-from .screen import answer, tell
+from .run import HeadlessRun
+from .terminal.progress import PlainProgress, print_result
+from .terminal.streams import answer, tell
 
 PROMPT = "A test fails. Find the bug and fix it."
 PROJECT = {
@@ -41,7 +40,7 @@ BUG = "    return ordered[middle]\n"
 FIX = "    return (ordered[middle] + ordered[~middle]) / 2\n"
 
 
-class Agreeable(Plain):
+class Agreeable(PlainProgress):
     async def approve(self, request: PermissionRequest) -> bool:
         self.show_diffs(request.call)
         self.line("  [Galley asks you here. The demo says yes.]")
@@ -54,7 +53,7 @@ def demo() -> int:
     with tempfile.TemporaryDirectory(prefix="galley-demo-") as scratch:
         for name, text in PROJECT.items():
             Path(scratch, name).write_text(text)
-        result = asyncio.run(Job(Path(scratch), PROMPT, provider=_script()).run(Agreeable()))
+        result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(Agreeable()))
     print_result(result, "text")
     answer("\nThe model was scripted. The loop, the tools, the permission gate and the test runs were real.")
     return result.exit_code

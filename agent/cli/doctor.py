@@ -17,7 +17,7 @@ from ..doctor import Checkup, Verdict
 from ..wiring import Wiring
 from .exits import Exit
 from .flags import SessionFlags, absolute_folder
-from .screen import answer
+from .terminal.streams import answer
 
 if TYPE_CHECKING:
     from ..features.mcp import ServerState

@@ -13,7 +13,7 @@ from ..config.credentials import Keys
 from ..config.load import Layer, load_settings
 from ..config.models import Models
 from ..config.places import config_file
-from .screen import answer, tell
+from .terminal.streams import answer, tell
 
 MAX_KEY_LENGTH = 16_384
 

@@ -1,7 +1,7 @@
 """galley logout"""
 
 from ..config.credentials import Keys
-from .screen import answer
+from .terminal.streams import answer
 
 
 def logout(provider: str | None = None, /) -> None:

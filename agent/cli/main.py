@@ -8,8 +8,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
 from .exits import Exit
-from .screen import tell
-from .stdio import open_closed_streams, take_over_stdio
+from .terminal.streams import open_closed_streams, take_over_stdio, tell
 
 COMMANDS = {
     "acp": "Speak the Agent Client Protocol on stdin and stdout, for an editor.",

@@ -8,7 +8,7 @@ from ..config.load import SessionConfig
 from ..config.models import Models
 from ..config.places import config_file, data_folder
 from .flags import absolute_folder
-from .screen import answer, tell
+from .terminal.streams import answer, tell
 
 HEADINGS = ("model", "window", "$/M in", "$/M out", "")
 UNKNOWN = "?"

@@ -3,22 +3,59 @@
 import asyncio
 import json
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..api.result import failure
+from ...providers.base import Provider
+from ..api import Event, Result, open_session
+from ..api.values import failure
 from ..base.errors import GalleyError, UsageError
+from ..base.signals import on_stop_signal
 from ..core.goal import usable_schema
 from ..wiring import Wiring
 from .exits import Exit
 from .flags import SessionFlags, absolute_folder
-from .job import Job
-from .output import Format, open_display, print_result
-from .screen import tell
-from .stdin import read_prompt
+from .terminal.progress import Format, PlainProgress, open_display, print_event, print_result
+from .terminal.streams import read_prompt, tell
+
+
+@dataclass(frozen=True)
+class HeadlessRun:
+    cwd: Path
+    prompt: str
+    settings: dict[str, Any] = field(default_factory=dict[str, Any])
+    files: Sequence[Path] = ()
+    schema: dict[str, Any] | None = None
+    instructions: str | None = None
+    resume: str | None = None
+    provider: Provider | None = None
+
+    async def run(self, display: PlainProgress, print_events: bool = False) -> Result:
+        def on_event(event: Event) -> None:
+            display.show(event)
+            if print_events:
+                print_event(event)
+
+        opening = open_session(
+            self.cwd,
+            settings=self.settings,
+            approve=display.approve,
+            instructions=self.instructions,
+            resume=self.resume,
+            provider=self.provider,
+        )
+        try:
+            async with opening as session:
+                on_event({"type": "session", "sessionId": session.id})
+                with on_stop_signal(session.cancel):
+                    return await session.run(self.prompt, files=self.files, schema=self.schema, on_event=on_event)
+        finally:
+            display.stop()
+
 
 MAX_SCHEMA_BYTES = 1 << 20
 
@@ -74,7 +111,7 @@ def run(
     return result.exit_code
 
 
-def _job(prompt: str | None, flags: RunFlags) -> Job:
+def _job(prompt: str | None, flags: RunFlags) -> HeadlessRun:
     limits = {"max_steps": flags.max_steps, "max_cost": flags.max_cost, "max_time": flags.max_time}
     settings = flags.layer(limits=limits, check={"commands": flags.check})
     cwd, resume = _where(flags)
@@ -83,7 +120,7 @@ def _job(prompt: str | None, flags: RunFlags) -> Job:
     if flags.recipe is None:
         if flags.param:
             raise UsageError("--param is for a recipe. Name one with --recipe FILE.")
-        return Job(cwd, read_prompt(prompt), settings, files, schema, resume=resume)
+        return HeadlessRun(cwd, read_prompt(prompt), settings, files, schema, resume=resume)
 
     from ..features.recipes.headless import prepare
 
@@ -92,7 +129,7 @@ def _job(prompt: str | None, flags: RunFlags) -> Job:
         tell(notice)
     texts = [order.prompt, read_prompt(prompt)] if prompt or not order.prompt else [read_prompt(order.prompt)]
     schema = order.schema if schema is None else schema
-    return Job(cwd, "\n\n".join(filter(None, texts)), order.settings, files, schema, order.instructions, resume)
+    return HeadlessRun(cwd, "\n\n".join(filter(None, texts)), order.settings, files, schema, order.instructions, resume)
 
 
 def _where(flags: RunFlags) -> tuple[Path, str | None]:

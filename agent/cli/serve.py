@@ -11,7 +11,7 @@ from ..base.errors import UsageError
 from ..protocol.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
-from .screen import tell
+from .terminal.streams import tell
 
 TOKEN = "GALLEY_TOKEN"
 

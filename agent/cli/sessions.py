@@ -14,7 +14,7 @@ from ..log.export import MAX_BYTES, to_json, to_markdown
 from ..log.store import Listing, Stored
 from ..wiring import Wiring
 from .flags import absolute_folder
-from .screen import answer, tell
+from .terminal.streams import answer, tell
 
 SessionId = Annotated[str, Parameter(help="As `galley sessions list` shows it.")]
 

@@ -13,7 +13,7 @@ import platformdirs
 from ...tools.workspace import disk
 from ..base.errors import UsageError
 from . import jsonc
-from .screen import answer, tell
+from .terminal.streams import answer, tell
 
 Editor = Literal["zed", "jetbrains"]
 

@@ -8,7 +8,7 @@ from ..config.load import project_layer
 from ..config.places import data_folder
 from ..config.project import FOLDER, Project
 from .flags import absolute_folder
-from .screen import answer
+from .terminal.streams import answer
 
 
 def trust(folder: Path | None = None, /, *, revoke: bool = False) -> None:

@@ -1,20 +1,20 @@
-"""The same progress on a terminal: in colour, above a few lines that show what is happening right now."""
+"""A turn's progress on a terminal."""
 
 from rich.console import Console, Group
 from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from ..api import Event, PermissionRequest
-from ..api.requests import Verdict
-from ..base.text import escape_controls
-from .plain import TAIL_LINES, Plain
+from ...api import Event, PermissionRequest
+from ...api.values import Verdict
+from ...base.text import escape_controls
+from .progress import TAIL_LINES, PlainProgress
 
 DOING = {"text": "Answering", "thought": "Thinking", "tool_output": "Running"}
 TAIL_CHARACTERS = 2000
 
 
-class Lively(Plain):
+class LiveProgress(PlainProgress):
     def __init__(self) -> None:
         super().__init__()
         self._console = Console(stderr=True, soft_wrap=True)

@@ -1,10 +1,45 @@
-"""A prompt from the command line, from stdin, or from both."""
+"""The process's standard streams."""
 
 import os
 import threading
+from contextlib import suppress
+from functools import cache
+from typing import BinaryIO
 
-from ..base.errors import UsageError
-from .screen import tell
+from ...base.errors import UsageError
+from ...base.text import escape_controls
+
+
+def answer(text: str) -> None:
+    _write(1, f"{text}\n")
+
+
+def tell(text: str, end: str = "\n") -> None:
+    with suppress(OSError):  # Nobody is watching, but the work can go on.
+        _write(2, text + end)
+
+
+def _write(descriptor: int, text: str) -> None:
+    with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
+        stream.write(escape_controls(text.replace("\r\n", "\n")))
+
+
+def open_closed_streams() -> None:
+    """Or the next file that is opened, such as a session's log, would become one of them."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
+@cache
+def take_over_stdio() -> tuple[BinaryIO, int]:
+    """Return private copies for the protocol. From here on, stdin is empty and stdout is stderr, for children too."""
+    source, sink = os.fdopen(os.dup(0), "rb"), os.dup(1)
+    os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return source, sink
+
 
 PATIENCE = 3  # seconds; CI runners and other programs often leave a pipe open that they never write to
 MAX_BYTES = 32 << 20

@@ -1,18 +1,26 @@
-"""A turn's progress as plain lines on stderr, for a pipe or a log."""
+"""What a headless turn prints, and the questions that it asks."""
 
+import asyncio
+import json
+import os
 import shlex
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Literal
 
-from ..api import Event, PermissionRequest, Result
-from ..api.requests import Verdict
-from .keyboard import ask, is_at_terminal
-from .screen import tell
+from ...api import Event, PermissionRequest, Result
+from ...api.values import Verdict
+from .streams import answer, tell
 
 TAIL_LINES = 6
 ANSWERS: dict[str, Verdict] = {"y": True, "yes": True}
 LASTING_ANSWERS: dict[str, Verdict] = {"always": "always", "never": "never"}
 
 
-class Plain:
+class PlainProgress:
     def __init__(self) -> None:
         # Whether a message is the final answer, which belongs on stdout, is known only from what follows it.
         self.held: list[Event] = []
@@ -89,3 +97,57 @@ class Plain:
         if status == "failed" or (status == "completed" and is_command):
             for text in call["output"].rstrip().split("\n")[-TAIL_LINES:]:
                 self.line(f"  {text}".rstrip(), "red" if status == "failed" and not is_command else "dim")
+
+
+KEYBOARD = Path("CON" if sys.platform == "win32" else "/dev/tty")
+
+
+@cache
+def is_at_terminal() -> bool:
+    with suppress(OSError), KEYBOARD.open("rb"):
+        return os.isatty(2)
+    return False
+
+
+async def ask(question: str) -> str:
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+
+    def read() -> None:
+        line = b""
+        with suppress(OSError), KEYBOARD.open("rb", buffering=0) as keyboard:
+            if sys.platform != "win32":
+                import termios
+
+                termios.tcflush(keyboard, termios.TCIFLUSH)  # What was typed before the question does not answer it.
+            tell(question, end="")
+            line = keyboard.readline()
+        loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace"))
+
+    threading.Thread(target=read, daemon=True).start()  # Not the loop's pool, which is waited for at exit.
+    return (await lines.get()).strip().lower()
+
+
+Format = Literal["text", "json", "jsonl"]
+
+
+def open_display() -> PlainProgress:
+    if not os.isatty(2) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        return PlainProgress()
+    from .live import LiveProgress
+
+    return LiveProgress()
+
+
+def print_event(event: Event) -> None:
+    answer(json.dumps(event))  # in ASCII, so it is exact, and harmless on a terminal
+
+
+def print_result(result: Result, form: Format) -> None:
+    if form != "text":
+        print_event(({"type": "result"} if form == "jsonl" else {}) | result.to_json())
+    elif result.output is not None:
+        answer(json.dumps(result.output))
+    elif result.text.strip():
+        answer(result.text.strip("\n"))
+    if result.error:
+        tell(f"galley: {result.error}")

@@ -1,0 +1,140 @@
+"""What a program receives from a session."""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic.alias_generators import to_camel
+
+from ..base import events
+from ..base.cards import Card
+from ..base.errors import UsageError
+from ..base.events import Checklist
+from ..base.outcome import STOP_REASONS, Report, token_counts
+from ..core import user
+
+Event = dict[str, Any]
+
+
+def public_event(event: events.Event) -> Event | None:
+    match event:
+        case events.Chunk(message_id, text, thought):
+            return {"type": "thought" if thought else "text", "messageId": message_id, "text": text}
+        case Card():
+            return {"type": "tool_call", **public_card(event)}
+        case events.CallOutput(call_id, text):
+            return {"type": "tool_output", "id": call_id, "text": text}
+        case events.ContextUsed(used, size, cost):
+            return {"type": "usage", "used": used, "size": size, "cost": cost}
+        case events.Notice(text):
+            return {"type": "notice", "text": text}
+        case Checklist(steps=steps):
+            return {"type": "plan", "entries": [{"content": it.text, "status": it.status} for it in steps]}
+        case events.Compacting(status="completed", summary=summary):
+            return {"type": "compaction", "summary": summary}
+        case _:
+            return None
+
+
+def public_card(card: Card) -> Event:
+    return {
+        "id": card.id,
+        "tool": card.tool,
+        "title": card.face.title,
+        "kind": card.face.kind,
+        "status": card.status,
+        "input": card.raw_input,
+        "diffs": [{"path": diff.path, "lines": diff.hunks()} for diff in card.face.diffs],
+        "output": card.output,
+        "exitCode": card.exit_code,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class PermissionRequest:
+    call: Event  # as in a tool_call event
+    reason: str  # why it asks, if not just because of the mode
+    rules: tuple[str, ...]  # those that "always" or "never" would add; with none, "always" is a refusal
+    mode: str | None  # the narrowest that would not have asked
+
+
+Verdict = bool | Literal["always", "never"] | None
+Approver = Callable[[PermissionRequest], Verdict | Awaitable[Verdict]]
+
+
+class Delegate(user.Nobody):
+    def __init__(self, approver: Approver) -> None:
+        self._approver = approver
+
+    async def approve(self, request: user.PermissionRequest) -> user.Decision:
+        reason = "it would run outside the sandbox" if request.leaves_sandbox else request.reason
+        asked = PermissionRequest(call=public_card(request.card), reason=reason, rules=request.scope, mode=request.mode)
+        verdict = self._approver(asked)
+        match await verdict if inspect.isawaitable(verdict) else verdict:
+            case True:
+                return "allow"
+            case "always":
+                return "allow_always"
+            case "never":
+                return "reject_always"
+            case None:
+                return "absent"
+            case _:
+                return "reject"
+
+
+_EXIT_CODES = {"done": 0, "refusal": 1, "failed": 1, "misused": 2, "max_tokens": 3, "limit": 3, "cancelled": 130}
+_UNMET = 4
+_ERRORS = {
+    "refusal": "The model refused.",
+    "max_tokens": "The reply was cut off at the model's output limit (max_output_tokens).",
+    "cancelled": "Interrupted.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    session_id: str | None = None
+    stop_reason: str = "error"
+    text: str = ""
+    model: str | None = None
+    steps: int = 0
+    usage: dict[str, int | None] = field(default_factory=lambda: token_counts(None))
+    cost: float | None = None
+    changed_files: list[str] = field(default_factory=list[str])
+    denied: list[str] = field(default_factory=list[str])
+    output: Any = None
+    error: str | None = None
+    exit_code: int
+    seconds: float = 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {to_camel(item.name): getattr(self, item.name) for item in fields(self)}
+
+
+def failure(error: Exception) -> Result:
+    """For what goes wrong before there is a turn."""
+    return Result(error=str(error), exit_code=2 if isinstance(error, UsageError) else 1)
+
+
+def result_of(session_id: str, cwd: Path, report: Report) -> Result:
+    reason, error = report.outcome.reason, report.outcome.error
+    unmet = report.unmet if reason == "done" else None
+    return Result(
+        session_id=session_id,
+        stop_reason=STOP_REASONS.get(reason, "error"),
+        text="" if error else report.text,
+        model=report.model,
+        steps=report.steps,
+        usage=token_counts(report.spend.usage),
+        cost=report.spend.cost,
+        changed_files=[os.path.relpath(it, cwd) if it.is_relative_to(cwd) else str(it) for it in report.changed_files],
+        denied=list(report.denied),
+        output=report.output if reason == "done" and not unmet else None,
+        error=str(error) if error else unmet or _ERRORS.get(reason),
+        exit_code=failure(error).exit_code if error else _UNMET if unmet else _EXIT_CODES[reason],
+        seconds=round(report.elapsed, 3),
+    )
