@@ -11,11 +11,10 @@ from ..providers.errors import AuthError, ModelError
 from ..providers.model import Model
 from ..tools.workspace import sandbox
 from .base.errors import GalleyError, StoreError
-from .config.decisions import ProjectDecisions
 from .config.load import SessionConfig
 from .config.models import Models
 from .config.places import config_file, log_file
-from .config.project import FOLDER
+from .config.project import FOLDER, ProjectDecisions
 from .diagnostics import logger
 from .wiring import Wiring
 

@@ -14,11 +14,10 @@ from ..tools.secrets import Secrets
 from ..tools.workspace.local import LocalWorkspace
 from .base.errors import GalleyError
 from .config.credentials import Keys
-from .config.decisions import ProjectDecisions
 from .config.load import Layer, SessionConfig
 from .config.models import Models
-from .config.places import data_folder, own_paths
-from .config.project import Project
+from .config.places import data_folder, galley_paths
+from .config.project import Project, ProjectDecisions
 from .config.settings import Sandbox, Settings
 from .core.context import Feature, SessionContext
 from .core.feature import Part, Parts
@@ -147,4 +146,4 @@ class Wiring:
     def _policy(self, rules: Rulebook, sandbox: Sandbox, scratch: Path, shell: str) -> Policy:
         writable = tuple((rules.roots[0] / os.path.expanduser(path)).resolve() for path in sandbox.writable)
         is_bash = Path(shell).stem == "bash"
-        return Policy(rules, own_paths(self.data, rules.roots), scratch, is_bash, writable, sandbox.network)
+        return Policy(rules, galley_paths(self.data, rules.roots), scratch, is_bash, writable, sandbox.network)

@@ -16,7 +16,7 @@ from ...tools.base import Tool
 from ..base import events
 from ..base.errors import UsageError
 from ..config.credentials import Keys
-from ..config.load import checked
+from ..config.load import validate_layer
 from ..config.settings import Settings
 from ..core.goal import Goal, usable_schema
 from ..core.options import SessionOptions
@@ -96,7 +96,7 @@ async def open_session(
 
     With a `provider`, such as a scripted one, no config file is read and nothing is stored.
     """
-    flags = checked("settings", settings or {})
+    flags = validate_layer("settings", settings or {})
     opening = SessionOptions(os.path.realpath(cwd), instructions=Instructions(instructions) if instructions else None)
     async with AsyncExitStack() as stack:
         wiring = Wiring(flags, more_parts=tools)

@@ -93,7 +93,7 @@ def parse_arguments(call: ToolCall) -> JsonObject:
     return cast(JsonObject, arguments)
 
 
-def first_card(call: ToolCall, face: CallSummary) -> Card:
+def pending_card(call: ToolCall, face: CallSummary) -> Card:
     try:
         raw_input = from_json(to_json(parse_arguments(call), inf_nan_mode="null"))  # Clients cannot read NaN.
     except ToolError:

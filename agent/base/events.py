@@ -102,7 +102,7 @@ class Titled:
 
 
 @dataclass(frozen=True, slots=True)
-class Chosen:
+class CurrentChoices:
     mode: str
     model: str | None
     thought_level: str
@@ -115,6 +115,6 @@ class TurnEnded:
 
 
 Event = (Prompted | Chunk | Card | CallOutput | Notice | Answer | Compacting | TurnEnded) | (
-    ContextUsed | Titled | Chosen | CommandsChanged | Checklist | Subagent
+    ContextUsed | Titled | CurrentChoices | CommandsChanged | Checklist | Subagent
 )
 Listener = Callable[[Event], None]

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ..base.errors import UsageError
-from ..config.load import Layer, checked
+from ..config.load import Layer, validate_layer
 from ..permissions.verdict import MODES
 
 
@@ -22,7 +22,9 @@ class SessionFlags:
 
     def layer(self, **more: object) -> Layer:
         rules = {"allow": self.allow, "deny": self.deny}
-        return checked("On the command line", {"model": self.model, "mode": self.mode, "permissions": rules, **more})
+        return validate_layer(
+            "On the command line", {"model": self.model, "mode": self.mode, "permissions": rules, **more}
+        )
 
 
 NO_FLAGS = SessionFlags()

@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 from ..base.errors import UsageError
 from ..core.options import existing_folder
 from ..log.export import MAX_BYTES, to_json, to_markdown
-from ..log.store import Listing, Stored
+from ..log.store import Listing, StoredLog
 from ..wiring import Wiring
 from .flags import absolute_folder
 from .terminal.streams import answer, tell
@@ -82,7 +82,7 @@ def delete(session_id: SessionId, /) -> None:
     Wiring().stored_sessions().store.delete(session_id)
 
 
-def _read(session_id: str) -> Stored:
+def _read(session_id: str) -> StoredLog:
     stored = Wiring().stored_sessions().store.read(session_id)
     if stored.damage:
         tell(f"galley: {stored.damage}")

@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from ..base.errors import UsageError
-from ..config.decisions import ProjectDecisions
 from ..config.load import project_layer
 from ..config.places import data_folder
-from ..config.project import FOLDER, Project
+from ..config.project import FOLDER, Project, ProjectDecisions
 from .flags import absolute_folder
 from .terminal.streams import answer
 

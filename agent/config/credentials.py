@@ -41,7 +41,7 @@ class Keys:
 
     def __init__(self, data: Path | None = None) -> None:
         self.path = (data or data_folder()) / "credentials.json"
-        self.routes: dict[str, Endpoint] = {}  # A client's, in place of the providers of the same names.
+        self.client_endpoints: dict[str, Endpoint] = {}  # A client's, in place of the providers of the same names.
         self.disabled: set[str] = set()
         self._lookups: dict[str, _KeyringCall[str | None]] = {}
         self._last_read: tuple[tuple[int, ...], Credentials] | None = None

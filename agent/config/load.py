@@ -12,9 +12,8 @@ from pydantic import ValidationError
 
 from ..base.errors import UsageError
 from ..permissions.rules import Rulebook
-from .decisions import Decisions
 from .places import config_file
-from .project import FOLDER, Project
+from .project import FOLDER, Decisions, Project
 from .settings import Permissions, Settings
 
 Layer = dict[str, Any]
@@ -33,7 +32,7 @@ def project_layer(project: Project) -> Layer:
     return parse_config(project.root / FOLDER / "config.toml", project.files.get("config.toml", b""))
 
 
-def checked(source: str, values: Mapping[str, Any]) -> Layer:
+def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:
     """Check the values of one source, so that an error can name it. None stands for a flag that was not given."""
     layer = _given(values)
     try:
@@ -54,7 +53,7 @@ def _given(values: Mapping[str, Any]) -> Layer:
 
 def _variables() -> list[Layer]:
     names = {"GALLEY_MODEL": "model", "GALLEY_MODE": "mode"}
-    return [checked(variable, {key: os.environ.get(variable) or None}) for variable, key in names.items()]
+    return [validate_layer(variable, {key: os.environ.get(variable) or None}) for variable, key in names.items()]
 
 
 def _file(path: Path) -> Layer:
@@ -71,7 +70,7 @@ def parse_config(path: Path, data: bytes) -> Layer:
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, the limit for a config file.")
     try:
-        return checked(str(path), tomllib.loads(data.decode("utf-8-sig")))
+        return validate_layer(str(path), tomllib.loads(data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:

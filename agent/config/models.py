@@ -36,7 +36,7 @@ class Models:
     @property
     def endpoints(self) -> dict[str, Endpoint]:
         """Every provider, without its key."""
-        return self._configured | self._keys.routes
+        return self._configured | self._keys.client_endpoints
 
     def key_sources(self) -> dict[str, str]:
         """For each enabled provider that has a key, where that is. The keyring is not asked."""
@@ -45,7 +45,7 @@ class Models:
             dict.fromkeys(stored.keys, str(self._keys.path))
             | dict.fromkeys(stored.keyring, "the system keyring")
             | {name: f"${found.api_key_env}" for name, found in self.endpoints.items() if _key_in_environment(found)}
-            | dict.fromkeys(self._keys.routes, "the editor")
+            | dict.fromkeys(self._keys.client_endpoints, "the editor")
         )
         return {name: sources[name] for name in self.endpoints if name in sources and name not in self._keys.disabled}
 
@@ -80,7 +80,9 @@ class Models:
         if endpoint.name in self._keys.disabled:
             raise UsageError(f"The editor has disabled {endpoint.name}. Enable it there, or choose another model.")
         self._hide_keys()
-        if endpoint.name in self._keys.routes:  # The user's key was not meant for an address that a client chose.
+        if (
+            endpoint.name in self._keys.client_endpoints
+        ):  # The user's key was not meant for an address that a client chose.
             return model
         key = _key_in_environment(endpoint) or self._keys.get(endpoint.name)
         self._secrets.add(None, key)
@@ -101,12 +103,16 @@ class Models:
 
     def _hide_keys(self) -> None:
         stored = self._keys.stored().keys
-        if self._hidden == (stored, self._keys.routes):
+        if self._hidden == (stored, self._keys.client_endpoints):
             return
-        self._hidden = stored, dict(self._keys.routes)
+        self._hidden = stored, dict(self._keys.client_endpoints)
         for key in stored.values():
             self._secrets.add(None, key)
-        for endpoint in (*BUILT_IN_ENDPOINTS.values(), *self._configured.values(), *self._keys.routes.values()):
+        for endpoint in (
+            *BUILT_IN_ENDPOINTS.values(),
+            *self._configured.values(),
+            *self._keys.client_endpoints.values(),
+        ):
             self._secrets.add(endpoint.api_key_env, _key_in_environment(endpoint))
             for variable, value in endpoint.header_variables.items():
                 self._secrets.add(variable, value)

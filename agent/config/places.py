@@ -29,7 +29,7 @@ def log_file() -> Path:
     return data_folder() / "logs" / "galley.log"
 
 
-def own_paths(data: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
+def galley_paths(data: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
     """What a session must not reach: Galley's folders or, of one that the project is in, the parts that matter."""
     paths: list[Path] = []
     for folder in {config_file().parent.resolve(), data.resolve()}:

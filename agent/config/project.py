@@ -1,13 +1,54 @@
 """A project's own .galley folder. None of it applies until the user has trusted exactly this content."""
 
 import hashlib
+import json
 import os
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
 
 from ..base.errors import UsageError
-from .decisions import ProjectDecisions
-from .places import config_file
+from .places import config_file, locked, replace_file
+from .settings import RuleText
+
+
+class Decisions(BaseModel):
+    model_config = ConfigDict(defer_build=True, extra="allow")
+
+    version: Literal[1] = 1
+    folder: str
+    allow: list[RuleText] = []
+    deny: list[RuleText] = []
+    trusted: str | None = None  # the digest of the .galley folder that the user has seen
+
+
+class ProjectDecisions:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self._folder = folder
+        self.path = data / "projects" / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]}.json"
+
+    def read(self) -> Decisions | None:
+        try:
+            return Decisions.model_validate(json.loads(self.path.read_bytes()))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError):
+            raise UsageError(
+                f"{self.path} holds your decisions about {self._folder}, but it cannot be read: it is damaged, or from "
+                "a newer Galley. Mend it, upgrade, or delete it to be asked again."
+            ) from None
+
+    @contextmanager
+    def edit(self) -> Generator[Decisions]:
+        with locked(self.path):
+            decisions = self.read() or Decisions(folder=str(self._folder))
+            yield decisions
+            replace_file(self.path, json.dumps(decisions.model_dump(), indent=2) + "\n")
+
 
 FOLDER = ".galley"
 MAX_FILES = 1000
@@ -24,7 +65,7 @@ class Project:
     @classmethod
     def find(cls, cwd: Path) -> "Project":
         """The nearest .galley, from `cwd` up to the top of its repository."""
-        for folder in reversed(folders_to(cwd)):
+        for folder in reversed(folders_from_repo_root(cwd)):
             if (folder / FOLDER).is_dir() and (folder / FOLDER).resolve() != config_file().parent.resolve():
                 return cls(folder, _read(folder / FOLDER))
         return cls(cwd)
@@ -39,7 +80,7 @@ class Project:
         return decisions is not None and decisions.trusted == self.digest
 
 
-def folders_to(cwd: Path) -> list[Path]:
+def folders_from_repo_root(cwd: Path) -> list[Path]:
     """From the top of the repository down to `cwd`. Outside a repository, only `cwd`."""
     folders = [cwd, *cwd.parents]
     top = next((depth for depth, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from ...providers.base import ThoughtLevel
 from ...providers.catalog import BUILT_IN_ENDPOINTS
 from ...providers.registry import BUILT_IN_DIALECTS, all_dialects
+from ...tools.secrets import HIDDEN, Secrets
 from ..base.errors import suggest
 from ..permissions.rules import Rule
 from ..permissions.verdict import MODES, Mode
@@ -162,3 +163,22 @@ class Settings(Section):
     editor: Editor = Field(default_factory=Editor)
     check: Check = Field(default_factory=Check)
     limits: Limits = Field(default_factory=Limits)
+
+
+PRIVATE = ("headers", "env", "args", "body")  # of a provider or a server; any value in them could be a key
+
+
+def redact(value: Any, secrets: Secrets, path: tuple[str, ...] = ()) -> Any:
+    if isinstance(value, dict):
+        return {key: redact(item, secrets, (*path, key)) for key, item in cast(dict[str, Any], value).items()}
+    if isinstance(value, list):
+        return [redact(item, secrets, path) for item in cast(list[Any], value)]
+    if value is not None and len(path) > 2 and path[2] in PRIVATE:
+        return HIDDEN
+    return redact_text(value, secrets) if isinstance(value, str) else value
+
+
+def redact_text(text: str, secrets: Secrets) -> str:
+    """Without the known keys, and without the login and the query of any URL."""
+    text = re.sub(r"(://[^\s?]*\?)\S+", rf"\1{HIDDEN}", text)
+    return secrets.hide(re.sub(r"://[^/]*@", f"://{HIDDEN}@", text))

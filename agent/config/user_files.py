@@ -20,20 +20,20 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MUL
 _LOOSE_VALUE = re.compile(r"""^(description|argument-hint): +(\[.*|[^"'|>\s].*: .*)$""", re.MULTILINE | re.IGNORECASE)
 
 
-def children(folder: Path) -> list[Path]:
+def list_folder(folder: Path) -> list[Path]:
     try:
         return sorted(folder.iterdir())
     except OSError:
         return []
 
 
-def find(folder: Path, *names: str) -> Path | None:
+def find_file(folder: Path, *names: str) -> Path | None:
     """The first of these names that is there, in any letter case."""
-    present = {path.name.lower(): path for path in reversed(children(folder))}
+    present = {path.name.lower(): path for path in reversed(list_folder(folder))}
     return next((present[name.lower()] for name in names if name.lower() in present), None)
 
 
-def follow(path: Path, project: Path | None) -> Path:
+def resolve_inside(path: Path, project: Path | None) -> Path:
     """Where a file really is. One that belongs to a `project`, and so perhaps to a stranger, has to be inside it."""
     real = resolve(path.parent, str(path))
     if project and not real.is_relative_to(project):
@@ -44,15 +44,15 @@ def follow(path: Path, project: Path | None) -> Path:
 def require_readable(policy: Policy, *names: Path) -> None:
     """Nobody is asked about a file that is read unbidden, so an ask rule keeps it out too."""
     for name in names:
-        if (verdict := policy.objection("read", name)) != ALLOW:
+        if (verdict := policy.restriction("read", name)) != ALLOW:
             raise ToolError(verdict.reason)
 
 
-def text_of(path: Path, data: bytes | None = None) -> str:
+def read_text(path: Path, data: bytes | None = None) -> str:
     return replace_surrogates(TextFile(path.name, disk.read(path).data if data is None else data).view)
 
 
-def left_out(path: Path, error: ToolError | OSError) -> str:
+def left_out_message(path: Path, error: ToolError | OSError) -> str:
     reason = str(getattr(error, "strerror", None) or error)
     return replace_surrogates(f"{code(path)} is left out: {reason.rstrip('.')}.")
 

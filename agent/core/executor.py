@@ -8,7 +8,7 @@ from itertools import groupby
 from ...providers.errors import ModelError
 from ...providers.messages import ToolCall
 from ...tools.base import Tool, ToolContext, ToolError, ToolResult
-from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Diff, first_card, parse_arguments
+from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Diff, parse_arguments, pending_card
 from ..base.errors import GalleyError, suggest
 from ..base.events import Notice
 from ..base.text import escape_controls
@@ -79,7 +79,7 @@ def _is_parallel(tool: Tool | None) -> bool:
 def _open(context: SessionContext, call: ToolCall, stored_as: StoredAs) -> OpenCall:
     tool = context.parts.tools.get(call.name)
     summary = CallSummary(call.name or "(no name)", tool.spec.kind if tool else "other")
-    return context.calls.open(first_card(call, summary), stored_as)
+    return context.calls.open(pending_card(call, summary), stored_as)
 
 
 async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_call: OpenCall) -> ToolResult:

@@ -12,7 +12,7 @@ from ..base.cards import CallSummary
 from ..base.errors import GalleyError
 from ..base.events import Listener, Notice
 from ..base.text import escape_controls
-from ..config.decisions import Decisions, ProjectDecisions
+from ..config.project import Decisions, ProjectDecisions
 from ..log.log import Log
 from ..permissions.policy import Policy
 from ..permissions.verdict import ALLOW, Effect, Mode, Verdict, strictest
@@ -118,7 +118,7 @@ class CallGate:
             self._call.card = card
 
     def hides(self, path: Path) -> bool:
-        return self._policy.objection("read", path) != ALLOW
+        return self._policy.restriction("read", path) != ALLOW
 
     def resolve(self, text: str) -> Path:
         cwd = self._policy.rules.roots[0]
@@ -134,7 +134,7 @@ class CallGate:
     def _verdict(self, accesses: Sequence[Access], mode: Mode) -> Verdict:
         """Ask and deny rules also cover the name as written, which may be a link to a file that no rule names."""
         names = ((it.kind, name) for it in accesses for name in self._written_names.get(it.target, ()))
-        by_name = [self._policy.objection(kind, name) for kind, name in names]
+        by_name = [self._policy.restriction(kind, name) for kind, name in names]
         return strictest([*(self._policy.decide(access, mode) for access in accesses), *by_name])
 
     def _decide(self, accesses: Sequence[Access]) -> Verdict:

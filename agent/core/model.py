@@ -14,7 +14,7 @@ from ...providers.messages import AssistantMessage, Usage
 from ...providers.model import Model
 from ...providers.pool import ProviderPool
 from ..base.errors import UsageError, suggest
-from ..base.events import Chosen, Listener, Notice
+from ..base.events import CurrentChoices, Listener, Notice
 from ..base.outcome import Spend
 from ..config.models import Models
 from ..log.entries import Choice, SideCall
@@ -110,9 +110,9 @@ class Choices:
     _model: ModelAccess
 
     @property
-    def current(self) -> Chosen:
+    def current(self) -> CurrentChoices:
         history = self._log.history
-        return Chosen(history.mode, history.model or self._model.models.default(), history.thought_level)
+        return CurrentChoices(history.mode, history.model or self._model.models.default(), history.thought_level)
 
     def usable_models(self) -> list[str]:
         return self._model.models.usable()

@@ -26,7 +26,7 @@ class SystemPrompt(Hook):
     async def before_step(self, turn: Turn) -> None:
         await self.write()
         history = self._log.history
-        if (folders := ", ".join(history.roots)) != history.told.get("folders", history.system_folders):
+        if (folders := ", ".join(history.roots)) != history.note_values.get("folders", history.system_folders):
             self._log.append(Note.of(render("folders", folders=folders), "folders", folders))
 
     async def write(self) -> None:

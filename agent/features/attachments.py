@@ -25,8 +25,7 @@ from ..core.model import ModelAccess
 from ..core.turn import Mention, Turn
 from ..core.warnings import warn_of_media
 from ..log.entries import Note
-from ..log.history import ATTACHMENTS
-from ..log.log import Log
+from ..log.log import ATTACHMENTS, Log
 from ..permissions.policy import Policy
 from ..permissions.verdict import ALLOW
 
@@ -92,7 +91,7 @@ class MentionedFiles:
 
     def require_undenied(self, target: Target, path: Path) -> None:
         for name in (path, Path(os.path.normpath(self.cwd / target.path))):
-            if (verdict := self.policy.objection("read", name)).effect == "deny":
+            if (verdict := self.policy.restriction("read", name)).effect == "deny":
                 raise ToolError(verdict.reason)
 
     async def read(self, path: Path, lines: tuple[int, int] | None) -> str | Media:
@@ -113,7 +112,7 @@ class MentionedFiles:
         return "\n".join(text.split("\n", last)[first - 1 : last])
 
     def _listing(self, folder: Path) -> str:
-        shown = (path for path in sorted(folder.iterdir()) if self.policy.objection("read", path) == ALLOW)
+        shown = (path for path in sorted(folder.iterdir()) if self.policy.restriction("read", path) == ALLOW)
         return "\n".join(path.name + "/" * os.path.isdir(path) for path in shown)
 
 

@@ -11,7 +11,7 @@ from ..base.errors import UsageError
 from ..base.text import code, shorten
 from ..config.places import config_file
 from ..config.project import FOLDER, Project
-from ..config.user_files import left_out, split_front_matter, text_of
+from ..config.user_files import left_out_message, read_text, split_front_matter
 from ..core.context import Feature, SessionContext
 from ..core.feature import Command, Part
 from ..core.turn import Turn
@@ -29,9 +29,9 @@ def setup(context: SessionContext) -> list[Part]:
     problems = [f"Of {len(files)} command files, only {MAX_COMMANDS} are used."] if len(files) > MAX_COMMANDS else []
     for name, (path, data) in sorted(files.items())[:MAX_COMMANDS]:
         try:
-            commands.append(_command(name, context.secrets.hide(text_of(path, data))))
+            commands.append(_command(name, context.secrets.hide(read_text(path, data))))
         except (ToolError, OSError) as error:
-            problems.append(left_out(path, error))
+            problems.append(left_out_message(path, error))
     taken = context.parts.commands
     for name in (command.name for command in commands if command.name in taken):
         problems.append(f"{code(f'/{name}')} is built in. Rename your command's file to use it.")

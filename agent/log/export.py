@@ -18,20 +18,20 @@ from .entries import Record
 from .files import BOM, header_from, record_from
 from .log import history_of
 from .replay import replay
-from .store import Stored
+from .store import StoredLog
 
 MAX_BYTES = 256 << 20
 _ADVICE = "Give what `galley sessions export` printed, saved as UTF-8."
 
 
-def to_json(stored: Stored) -> str:
+def to_json(stored: StoredLog) -> str:
     """In ASCII, so that no terminal or pipe can change its texts."""
     document = {"format": "galley-session", "header": stored.header, "records": stored.records}
     value = json.loads(jsonl.to_text(document), parse_constant=lambda _: None)  # A vendor's data may hold a NaN.
     return json.dumps(value, separators=(",", ":"))
 
 
-def from_json(document: bytes, source: str) -> Stored:
+def from_json(document: bytes, source: str) -> StoredLog:
     """All of it or nothing, unlike a log: the sender still has a whole one."""
     if len(document) > MAX_BYTES:
         raise UsageError(f"{source} is over the limit of {MAX_BYTES >> 20} MiB for an import.")
@@ -45,7 +45,7 @@ def from_json(document: bytes, source: str) -> Stored:
                 for number, value in enumerate(values, 1):
                     place = f"record {number} is wrong"
                     records.append(record_from(value, records[-1].id if records else 0, source))
-                return Stored(header, records)
+                return StoredLog(header, records)
             case _:
                 raise UsageError(f"{source} is JSON, but not a Galley session. {_ADVICE}")
     except ValueError as error:

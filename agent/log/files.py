@@ -19,7 +19,7 @@ from ..base import jsonl
 from ..base.errors import GalleyError, StoreError, UnknownSessionError
 from .entries import FORMAT_VERSION, Entry, Header, Record
 from .log import history_of, listing_of
-from .store import Listing, Stored
+from .store import Listing, StoredLog
 
 LOG, LISTING, LOCK = "log.jsonl", "listing.json", "lock"
 _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -42,7 +42,7 @@ class FileStore:
             on_failure.pop_all()
         return journal
 
-    def open(self, session_id: str) -> tuple[Stored, "FileJournal"]:
+    def open(self, session_id: str) -> tuple[StoredLog, "FileJournal"]:
         journal = FileJournal(self._find(session_id), self._hide_keys)
         try:
             return self.read(session_id), journal
@@ -50,7 +50,7 @@ class FileStore:
             journal.close()
             raise
 
-    def read(self, session_id: str) -> Stored:
+    def read(self, session_id: str) -> StoredLog:
         path = self._find(session_id) / LOG
         try:
             with path.open("rb") as lines:
@@ -59,7 +59,7 @@ class FileStore:
             raise StoreError(f"Cannot read {path}: {error.strerror}.") from None
         return replace(stored, header=replace(stored.header, id=session_id))
 
-    def holds(self, session_id: str) -> bool:
+    def exists(self, session_id: str) -> bool:
         return bool(_ID.fullmatch(session_id)) and (self._folder / session_id / LOG).is_file()
 
     def delete(self, session_id: str) -> None:
@@ -89,7 +89,7 @@ class FileStore:
         return replace(listing_of(session_id, history_of(self.read(session_id).records)), updated=updated)
 
     def _find(self, session_id: str) -> Path:
-        if not self.holds(session_id):
+        if not self.exists(session_id):
             raise UnknownSessionError(session_id)
         return self._folder / session_id
 
@@ -118,7 +118,7 @@ class FileJournal:
                 raise
         self._torn = False
 
-    def describe(self, listing: Listing) -> None:
+    def save_listing(self, listing: Listing) -> None:
         with _saving(self._folder), open(self._folder / LISTING, "wb", opener=_private) as file:
             file.write(self._line({"roots": listing.roots, "title": listing.title, "archived": listing.archived}))
 
@@ -187,7 +187,7 @@ def record_from(value: Any, after: int, source: str) -> Record:
             raise ValueError("it is not a record")
 
 
-def read_log(lines: Iterable[bytes], source: str) -> Stored:
+def read_log(lines: Iterable[bytes], source: str) -> StoredLog:
     """Everything that can be read. A line that cannot costs only itself."""
     rows = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     try:
@@ -211,4 +211,6 @@ def read_log(lines: Iterable[bytes], source: str) -> Stored:
             unread = []
     lost += unread
     where = f"line {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "") if lost else ""
-    return Stored(header, records, f"{source} is torn or damaged at {where}. All the rest was read." if lost else None)
+    return StoredLog(
+        header, records, f"{source} is torn or damaged at {where}. All the rest was read." if lost else None
+    )

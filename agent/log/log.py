@@ -4,11 +4,99 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
+from ...providers.base import ThoughtLevel
+from ...providers.messages import Message, Text, ToolCall, ToolMessage
 from ..base.errors import StoreError
+from ..base.outcome import Spend
+from ..permissions.verdict import Mode
+from . import entries
 from .entries import Choice, Entry, Record
-from .history import History
-from .store import Journal, Listing, Stored
+from .store import Journal, Listing, StoredLog
+
+ATTACHMENTS = "attachments"  # the topic of a note that belongs to a prompt, and is withdrawn with it
+
+
+@dataclass
+class History:
+    mode: Mode = "ask"
+    model: str | None = None
+    thought_level: ThoughtLevel = "default"
+    title: str | None = None
+    archived: bool = False
+    roots: tuple[str, ...] = ()
+    instructions: entries.Instructions | None = None
+    system: str | None = None
+    system_folders: str = ""
+    spend: Spend = field(default_factory=Spend)
+
+    messages: list[Message] = field(default_factory=list[Message])  # the model's context
+    note_values: dict[str, str] = field(default_factory=dict[str, str])  # the notes in that context, by topic
+    open_calls: dict[str, ToolCall] = field(default_factory=dict[str, ToolCall])  # those with no result yet
+    _notes: dict[str, Message] = field(default_factory=dict[str, Message])
+    _prompt: Message | None = None
+    _attached: list[Message] = field(default_factory=list[Message])  # in this turn
+
+    def apply(self, entry: entries.Entry, undone: bool = False) -> None:
+        """An undo takes back what was said, but not what was chosen or spent."""
+        match entry:
+            case entries.Choice():
+                for name in ("mode", "model", "thought_level", "title", "archived", "roots"):
+                    if (value := getattr(entry, name)) is not None:
+                        setattr(self, name, value)
+            case entries.Instructions():
+                self.instructions, self.system = entry, None
+            case entries.System(text, folders):
+                self.system, self.system_folders = text, folders
+            case entries.Reply(_, message, cost) if message.finish != "interrupted":
+                # No vendor says what half a reply cost, and that must not make the whole sum unknown.
+                self.spend.add(message.usage, cost)
+            case entries.SideCall(usage, cost):
+                self.spend.add(usage, cost)
+            case _:
+                pass
+        if not undone:
+            self._converse(entry)
+
+    def _converse(self, entry: entries.Entry) -> None:
+        match entry:
+            case entries.Prompt(message):
+                self._prompt = message
+                self.messages.append(message)
+            case entries.Withdrawal():
+                withdrawn = set(map(id, [self._prompt, *self._attached]))
+                self.messages = [message for message in self.messages if id(message) not in withdrawn]
+            case entries.TurnEnd():
+                self._attached = []
+            case entries.Note(message, topic, value):
+                # News goes ahead of a prompt that has not been sent yet, so that the user has the last word.
+                ahead = bool(topic and self.messages and self.messages[-1] is self._prompt)
+                self.messages.insert(len(self.messages) - ahead, message)
+                if topic == ATTACHMENTS:
+                    self._attached.append(message)
+                elif topic:
+                    self.note_values[topic], self._notes[topic] = value or "", message
+            case entries.Reply(_, message):
+                self.messages.append(message)
+                self.open_calls |= {call.id: call for call in message.tool_calls}
+            case entries.Result(message):
+                self.messages.append(message)
+                self.open_calls.pop(message.call_id, None)
+            case entries.Masking(call_ids, text):
+                masked, mask = set(call_ids), (Text(text),)
+                self.messages = [
+                    replace(it, content=mask) if isinstance(it, ToolMessage) and it.call_id in masked else it
+                    for it in self.messages
+                ]
+            case entries.Compaction(message, kept):
+                self.messages = [message, *self.messages[max(len(self.messages) - kept, 0) :]]
+                present = set(map(id, self.messages))
+                self.note_values = {
+                    topic: value for topic, value in self.note_values.items() if id(self._notes[topic]) in present
+                }
+            case _:
+                pass
 
 
 def branch(records: Sequence[Record]) -> list[Record]:
@@ -34,7 +122,7 @@ def listing_of(session_id: str, history: History) -> Listing:
 
 
 class Log:
-    def __init__(self, stored: Stored, journal: Journal) -> None:
+    def __init__(self, stored: StoredLog, journal: Journal) -> None:
         self.header = stored.header
         self.records = list(stored.records)
         self.history = history_of(self.records)
@@ -60,7 +148,7 @@ class Log:
         while self._unsaved:
             record = self._unsaved[0]
             if isinstance(record.entry, Choice) and (now := listing_of(self.header.id, self.history)) != self._listing:
-                self.journal.describe(now)
+                self.journal.save_listing(now)
                 self._listing = now
             self.journal.append(record)
             self._unsaved.popleft()

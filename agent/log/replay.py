@@ -6,7 +6,7 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from ...providers.messages import Reasoning, ToolCall, UserMessage
-from ..base.cards import Card, first_card
+from ..base.cards import Card, pending_card
 from ..base.events import Answer, Checklist, Chunk, Compacting, Event, Notice, Prompted
 from .entries import Aside, Compaction, Draft, Memo, OwnCall, Prompt, Record, Reply, Result
 from .log import branch
@@ -37,7 +37,7 @@ def replay(records: Sequence[Record]) -> Iterator[Event]:
                     if not isinstance(block, ToolCall) and block.text:
                         yield Chunk(message_id, block.text, isinstance(block, Reasoning))
             case Result(message, face) if message.call_id in calls:
-                yield last_card(first_card(calls.pop(message.call_id), face), entry)
+                yield last_card(pending_card(calls.pop(message.call_id), face), entry)
             case OwnCall(card):
                 yield card
             case Compaction(summary=summary):

@@ -23,7 +23,7 @@ READ_ONLY = Verdict("deny", "plan mode changes nothing, and runs commands only i
 @dataclass(frozen=True)
 class Policy:
     rules: Rulebook
-    own: tuple[Path, ...]  # Galley's folders
+    galley_paths: tuple[Path, ...]  # Galley's folders
     scratch: Path  # where the rest of a long output is kept for the model to read
     is_bash: bool  # the only shell whose lines can be understood
     also_writable: tuple[Path, ...] = ()  # in the sandbox
@@ -38,7 +38,7 @@ class Policy:
             case "fetch" | "mcp":
                 return self._named(access, mode)
 
-    def objection(self, kind: str, path: Path) -> Verdict:
+    def restriction(self, kind: str, path: Path) -> Verdict:
         """What the ask and deny rules alone say of a path. They hold in every mode."""
         for effect in REFUSING:
             if rule := self.rules.covering(effect, kind, path):
@@ -53,18 +53,18 @@ class Policy:
             roots,
             writable=(*roots, *self.also_writable) if may_write else (),
             read_only=(*self._protected, *self.rules.refused_places("edit")),
-            hidden=(*map(PathPattern, self.own), *self.rules.refused_places("read")),
+            hidden=(*map(PathPattern, self.galley_paths), *self.rules.refused_places("read")),
             network=self.network and may_write,
         )
 
     @cached_property
     def _protected(self) -> tuple[PathPattern, ...]:
-        return protected_places(self.rules.roots, self.own)
+        return protected_places(self.rules.roots, self.galley_paths)
 
     def _path(self, kind: str, path: Path, mode: Mode) -> Verdict:
         if kind == "edit" and mode == "plan":
             return READ_ONLY
-        if (objection := self.objection(kind, path)) != ALLOW or mode == "unrestricted":
+        if (objection := self.restriction(kind, path)) != ALLOW or mode == "unrestricted":
             return objection
         if kind == "edit" and any(place.covers(path) for place in self._protected):
             return PROTECTED
@@ -111,7 +111,7 @@ class Policy:
                     yield _by_rule(effect, rule)
                 elif "maybe" in answers or not self.is_bash:
                     yield Verdict("ask", f"it could hide what the {effect} rule {rule} names")
-        yield from (self.objection(kind, path) for kind, path in _redirections(script))
+        yield from (self.restriction(kind, path) for kind, path in _redirections(script))
 
     def _doubts_about(self, script: Script, mode: Mode) -> Iterator[Verdict]:
         """A line runs unasked only if all that it does is allowed."""

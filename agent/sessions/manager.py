@@ -85,7 +85,7 @@ class SessionManager:
         async with self._lock:
             if session := self.sessions.get(session_id):
                 await self._unload(session)
-            elif not self.stored.store.holds(session_id):
+            elif not self.stored.store.exists(session_id):
                 raise UnknownSessionError(session_id)
 
     async def delete(self, session_id: str) -> None:

@@ -12,7 +12,7 @@ from ...tools.base import ToolResult, ToolSpec
 from ...tools.workspace.base import Version, Workspace
 from ..base.cards import NOT_STARTED
 from ..base.errors import GalleyError, UsageError
-from ..base.events import Chosen, Event, Listener, Notice, Prompted, Titled, TurnEnded
+from ..base.events import CurrentChoices, Event, Listener, Notice, Prompted, Titled, TurnEnded
 from ..base.outcome import Spend
 from ..base.text import code
 from ..core.context import SessionContext
@@ -83,7 +83,7 @@ class Session:
         return self.is_busy or any(hook.is_working() for hook in self._context.parts.hooks)
 
     @property
-    def choices(self) -> Chosen:
+    def choices(self) -> CurrentChoices:
         return self._context.choices.current
 
     @property

@@ -12,7 +12,7 @@ from ..base.errors import UsageError
 from ..log.entries import Choice, Header, Record
 from ..log.export import from_json
 from ..log.log import Log, history_of, listing_of
-from ..log.store import Listing, SessionStore, Stored
+from ..log.store import Listing, SessionStore, StoredLog
 
 PAGE = 50
 
@@ -24,12 +24,12 @@ class StoredSessions:
     def new_log(self, records: Iterable[Record] = ()) -> Log:
         """Create a log with a new id, that begins with these records."""
         header = Header(str(uuid.uuid4()), round(time.time(), 3))
-        log = Log(Stored(header, list(records)), self.store.create(header))
+        log = Log(StoredLog(header, list(records)), self.store.create(header))
         try:
             for record in log.records:
                 log.journal.append(record)
             if log.records:
-                log.journal.describe(listing_of(header.id, log.history))
+                log.journal.save_listing(listing_of(header.id, log.history))
         except BaseException:
             self.discard(log)
             raise

@@ -17,7 +17,7 @@ from ...core.model import Choices
 from ...core.turn import Turn
 from ...log.export import to_json, to_markdown
 from ...log.log import Log
-from ...log.store import Stored
+from ...log.store import StoredLog
 from ...permissions.verdict import MODES
 from .permissions import permissions
 
@@ -60,7 +60,9 @@ async def _export(log: Log, workspace: Workspace, cwd: Path, secrets: Secrets, t
     """The user has named the file, so no permission is asked for. An existing file is never replaced."""
     try:
         path = resolve(cwd, name or f"galley-{log.header.id[:8]}-{len(log.records)}.md")
-        text = to_json(Stored(log.header, log.records)) if path.suffix.lower() == ".json" else to_markdown(log.records)
+        text = (
+            to_json(StoredLog(log.header, log.records)) if path.suffix.lower() == ".json" else to_markdown(log.records)
+        )
         await workspace.write(path, secrets.hide(text).encode(errors="replace"), None)
     except ChangedError:
         raise UsageError(f"{code(name)} exists. Name a new file.") from None

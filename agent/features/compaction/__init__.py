@@ -119,13 +119,13 @@ class Compactor(Hook):
             self._emit(Compacting(name, "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"))
             raise
         # Nothing is awaited from here on, so a cancel finds the context either as it was or wholly changed.
-        standing = [topic for topic in STANDING_TOPICS if topic in log.history.told]
+        standing = [topic for topic in STANDING_TOPICS if topic in log.history.note_values]
         compaction = builder.compaction(summary)
         for entry in (*plan.cuts, compaction):
             log.append(entry)
         # The summary may have replaced these notes, and their hooks do not run again before the request.
         for topic in standing:
-            if topic not in log.history.told:
+            if topic not in log.history.note_values:
                 log.append(builder.last_note(topic))
         self._emit(Compacting(name, "completed", compaction.summary))
 

@@ -7,7 +7,7 @@ from ....prompts.builder import renderer
 from ....providers.messages import AssistantMessage, Message, ToolMessage
 from ....providers.tokens import clip, message_tokens, text_tokens
 from ...log.entries import Masking
-from ...log.history import History
+from ...log.log import History
 
 # Shares of the budget for messages.
 RECENT = 0.25  # For the messages that are kept as they are.

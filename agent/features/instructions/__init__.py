@@ -11,8 +11,8 @@ from ....tools.secrets import Secrets
 from ...base.events import Listener, Notice
 from ...base.text import code, fenced
 from ...config.places import config_file
-from ...config.project import folders_to
-from ...config.user_files import find, follow, left_out, require_readable, text_of
+from ...config.project import folders_from_repo_root
+from ...config.user_files import find_file, left_out_message, read_text, require_readable, resolve_inside
 from ...core.context import Feature, SessionContext
 from ...core.feature import Hook, Part, Phase
 from ...core.turn import Turn
@@ -38,7 +38,7 @@ class InstructionFiles(Hook):
         self._warned: set[str] = set()
 
     async def system_prompt(self) -> str:
-        folders = folders_to(self._cwd)
+        folders = folders_from_repo_root(self._cwd)
         files = [await self._read(config_file().parent, None), *[await self._read(it, folders[0]) for it in folders]]
         text = "\n\n".join(dict.fromkeys(filter(None, files)))
         return text and render("instructions", files=text)
@@ -50,14 +50,14 @@ class InstructionFiles(Hook):
     async def before_step(self, turn: Turn) -> None:
         for folder, project in sorted(self._nested_folders(turn.touched).items()):
             topic = f"instructions:{folder.as_uri()}"
-            if topic not in self._log.history.told and (file := await self._read(folder, project)):
+            if topic not in self._log.history.note_values and (file := await self._read(folder, project)):
                 self._log.append(Note.of(render("instructions_nested", file=file), topic))
 
     def _nested_folders(self, touched: set[Path]) -> dict[Path, Path]:
         """The folders above these paths that the system prompt does not cover, each with the top of its project."""
         if not touched:
             return {}
-        covered = folders_to(self._cwd)
+        covered = folders_from_repo_root(self._cwd)
         projects = (covered[0], *self._policy.rules.roots)
         return {
             folder: project
@@ -67,13 +67,13 @@ class InstructionFiles(Hook):
 
     async def _read(self, folder: Path, project: Path | None) -> str:
         """The folder's file, with its name, as the model is given it. Empty if there is none that can be used."""
-        if not (path := await asyncio.to_thread(find, folder, *NAMES)):
+        if not (path := await asyncio.to_thread(find_file, folder, *NAMES)):
             return ""
         try:
-            require_readable(self._policy, path, real := follow(path, project))
-            text = self._secrets.hide(await asyncio.to_thread(text_of, real)).strip()
+            require_readable(self._policy, path, real := resolve_inside(path, project))
+            text = self._secrets.hide(await asyncio.to_thread(read_text, real)).strip()
         except (ToolError, OSError) as error:
-            self._warn_once(left_out(path, error))
+            self._warn_once(left_out_message(path, error))
             return ""
         name = code(display_path(self._cwd, path))
         section = f"{name}:\n{fenced(text[:MAX_CHARACTERS])}" if text else ""

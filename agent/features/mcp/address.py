@@ -10,7 +10,7 @@ from ....tools.base import JsonObject
 from ....tools.mcp.base import Address
 from ....tools.secrets import Secrets
 from ...base.errors import UsageError
-from ...config.load import checked
+from ...config.load import validate_layer
 from ...config.settings import McpServer
 
 CREDENTIAL = re.compile(r"key|token|secret|passw|credential|cookie|auth(?!or(?!i))|(\b|_)pat\b", re.IGNORECASE)
@@ -19,7 +19,7 @@ CREDENTIAL = re.compile(r"key|token|secret|passw|credential|cookie|auth(?!or(?!i
 def address_of(name: str, config: JsonObject, cwd: Path, secrets: Secrets) -> Address | str:
     """Returns the server's address, or an error message if its settings are invalid."""
     try:
-        server = McpServer.model_validate(checked("", {"mcp_servers": {name: config}})["mcp_servers"][name])
+        server = McpServer.model_validate(validate_layer("", {"mcp_servers": {name: config}})["mcp_servers"][name])
     except UsageError as error:
         return f"Its settings are wrong: {error}"
     for value in _credentials(server):

@@ -6,8 +6,8 @@ from pydantic import Field
 
 from ....tools.base import JsonObject, ToolError
 from ...base.errors import GalleyError
-from ...config.load import checked
-from ...config.redact import redact_text
+from ...config.load import validate_layer
+from ...config.settings import redact_text
 from ...sessions.methods import Host, InSession, content_of
 from . import McpServers
 
@@ -43,7 +43,7 @@ async def list_servers(host: Host, request: InSession) -> JsonObject:
 
 async def add(host: Host, request: Add) -> JsonObject:
     session = await host.session(request.session_id)
-    checked("", {"mcp_servers": {request.name: request.config}})
+    validate_layer("", {"mcp_servers": {request.name: request.config}})
     session.find(McpServers).add(request.name, request.config)
     # The options are changed too, so that the server comes back if the session is unloaded and loaded again.
     servers = (*session.options.mcp_servers, request.config | {"name": request.name})

@@ -33,7 +33,7 @@ class ModeNotes(Hook):
             if problem:
                 self._emit(Notice(f"There is no sandbox, so in {mode} mode {WITHOUT_SANDBOX[mode]}. {problem}"))
             self._mode, self._note = mode, mode if mode == "plan" or (mode == "auto" and not problem) else "plain"
-        if self._note != self._log.history.told.get("mode", "plain"):
+        if self._note != self._log.history.note_values.get("mode", "plain"):
             self._log.append(Note.of(render(f"mode_{self._note}"), topic="mode", value=self._note))
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from ....tools.base import ToolError
 from ...base.errors import UsageError, suggest
-from ...config.load import Layer, checked
+from ...config.load import Layer, validate_layer
 from ...config.models import Models
-from ...config.user_files import text_of
+from ...config.user_files import read_text
 from ...core.goal import usable_schema
 from .format import SERVER_TYPES, Extension, Parameter, Recipe
 from .shell import fill_command
@@ -102,7 +102,7 @@ def fill(
         text(recipe.prompt, "prompt"),
         text(recipe.instructions, "instructions"),
         None if schema is None else usable_schema(schema),
-        checked(str(source), {"check": check, "limits": limits, "mcp_servers": servers}),
+        validate_layer(str(source), {"check": check, "limits": limits, "mcp_servers": servers}),
         text(choice.goose_provider, "settings.goose_provider"),
         text(choice.goose_model, "settings.goose_model"),
         number(choice.temperature, "settings.temperature"),
@@ -130,7 +130,7 @@ def _value(parameter: Parameter, text: str | None, cwd: Path) -> str:
                 raise UsageError(f"{wrong} Give a date as YYYY-MM-DD.") from None
         case "file":
             try:
-                return text_of(cwd / os.path.expanduser(text))
+                return read_text(cwd / os.path.expanduser(text))
             except (OSError, ToolError, ValueError) as error:
                 reason = str(getattr(error, "strerror", None) or error).rstrip(".")
                 raise UsageError(f"{wrong} {reason}. Give the path of a text file.") from None

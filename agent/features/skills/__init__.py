@@ -18,8 +18,16 @@ from ...base.errors import suggest
 from ...base.events import Listener, Notice
 from ...base.text import bullets
 from ...config.places import config_file
-from ...config.project import FOLDER, Project, folders_to
-from ...config.user_files import children, find, follow, left_out, require_readable, split_front_matter, text_of
+from ...config.project import FOLDER, Project, folders_from_repo_root
+from ...config.user_files import (
+    find_file,
+    left_out_message,
+    list_folder,
+    read_text,
+    require_readable,
+    resolve_inside,
+    split_front_matter,
+)
 from ...core.context import Feature, SessionContext
 from ...core.feature import Hook, Part, Phase
 from ...core.turn import Turn
@@ -47,16 +55,16 @@ class Skill:
 
     def read(self, path: Path) -> str:
         if self.trusted is None:
-            return text_of(follow(path, self.project))
+            return read_text(resolve_inside(path, self.project))
         if path not in self.trusted:
             raise ToolError(f"{path} is not among the files that the user has trusted. Use one that the skill lists.")
-        return text_of(path, self.trusted[path])
+        return read_text(path, self.trusted[path])
 
     def other_files(self, policy: Policy) -> list[str]:
         folder = self.main.parent
         paths = self.trusted or filter(os.path.isfile, folder.rglob("*"))
         others = (path for path in paths if path.is_relative_to(folder) and path != self.main)
-        shown = (display_path(folder, path) for path in others if policy.objection("read", path) == ALLOW)
+        shown = (display_path(folder, path) for path in others if policy.restriction("read", path) == ALLOW)
         return sorted(islice((name for name in shown if not name.startswith(".")), MAX_LISTED_FILES))
 
 
@@ -97,12 +105,12 @@ class Skills(Hook):
             self._problems.append(f"Of {len(candidates)} skills, only the nearest {MAX_SKILLS} are used.")
         for skill in candidates[-MAX_SKILLS:]:
             try:
-                require_readable(self._policy, skill.main, follow(skill.main, skill.project))
+                require_readable(self._policy, skill.main, resolve_inside(skill.main, skill.project))
                 fields, _ = split_front_matter(skill.read(skill.main))
                 if not fields.get("description"):
                     raise ToolError("its front matter needs a `description` that says when to use the skill")
             except (ToolError, OSError) as error:
-                self._problems.append(left_out(skill.main, error))
+                self._problems.append(left_out_message(skill.main, error))
             else:
                 name = (fields.get("name") or display_path(skill.main.parents[1], skill.main.parent))[:MAX_NAME]
                 self._skills[name], self._descriptions[name] = skill, fields["description"][:MAX_DESCRIPTION]
@@ -126,20 +134,20 @@ class Skills(Hook):
             return ToolResult(await asyncio.to_thread(read))
 
         # A skill is read without a question even outside the session's folders, unless an ask or deny rule names it.
-        names = {path, follow(path, skill.project)}
-        ruled = tuple(Access("read", str(name)) for name in names if self._policy.objection("read", name) != ALLOW)
+        names = {path, resolve_inside(path, skill.project)}
+        ruled = tuple(Access("read", str(name)) for name in names if self._policy.restriction("read", name) != ALLOW)
         return Action(f"Read {display_path(folder, path)} of the skill {args.name}", ruled, run)
 
 
 def _candidates(cwd: Path, project: Project) -> list[Skill]:
     """Those nearest to the cwd come last, so that they replace others of the same name."""
-    folders = folders_to(cwd)
+    folders = folders_from_repo_root(cwd)
     in_project = [(folder / name, folders[0]) for folder in folders for name in PROJECT_FOLDERS]
     on_disk = [
         Skill(main, top)
         for parent, top in [(config_file().parent / "skills", None), *in_project]
-        for folder in children(parent)
-        if (main := find(folder, MAIN_FILE))
+        for folder in list_folder(parent)
+        if (main := find_file(folder, MAIN_FILE))
     ]
     trusted = {project.root / FOLDER / name: data for name, data in sorted(project.files.items())}
     parent = project.root / FOLDER / "skills"

@@ -25,7 +25,7 @@ from ...core.system_prompt import SystemPrompt
 from ...core.turn import Turn
 from ...log.entries import Choice, Entry, Header, Reply, SideCall, System
 from ...log.log import Log
-from ...log.store import Stored
+from ...log.store import StoredLog
 
 MAX_AT_ONCE = 4
 PARENT_ONLY_TOOLS = ("task", "plan", "ask_user")
@@ -111,7 +111,7 @@ class ChildLog(Log):
     """A subagent's log, which is kept in memory. Only what the subagent costs is stored, in its parent's log."""
 
     def __init__(self, parent: Log) -> None:
-        super().__init__(Stored(Header(f"task_{secrets.token_hex(8)}", time.time()), []), parent.journal)
+        super().__init__(StoredLog(Header(f"task_{secrets.token_hex(8)}", time.time()), []), parent.journal)
         self._parent, given = parent, parent.history
         self.append(Choice(given.mode, given.model, given.thought_level, roots=given.roots))
         self.append(System(f"{given.system}\n\n{render('subagent')}", given.system_folders))

@@ -58,7 +58,7 @@ class ChangeReport:
     def _diff_lines(self, change: Change) -> Iterator[str]:
         name = self._name(change.path)
         before, after = (state.data if state else b"" for state in (change.before, change.after))
-        if self.policy.objection("read", change.path) != ALLOW:
+        if self.policy.restriction("read", change.path) != ALLOW:
             yield f"{name}: not shown, because a rule guards its content"
         elif max(len(before), len(after)) > MAX_COMPARED or b"\0" in before + after:
             yield f"{name}: binary or large, from {len(before):,} to {len(after):,} bytes"

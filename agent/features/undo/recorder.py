@@ -118,7 +118,7 @@ class ChangeRecorder(Hook):
         return await restore(self._workspace, changes, self._store(self._roots[0]).snapshots.merge)
 
     def _store(self, root: Path) -> CheckpointStore:
-        return CheckpointStore(self._folder, root, self._secrets, self._access.policy.own)
+        return CheckpointStore(self._folder, root, self._secrets, self._access.policy.galley_paths)
 
     def _may_change_anything(self, action: Action) -> bool:
         """True of commands and MCP tools, which do not say what they will change, unless a sandbox lets them none."""

@@ -15,8 +15,7 @@ from ...config.edit import edit_config, parse_key
 from ...config.load import Layer, load_settings
 from ...config.models import Models
 from ...config.places import config_file
-from ...config.redact import redact, redact_text
-from ...config.settings import Settings
+from ...config.settings import Settings, redact, redact_text
 from ...core.options import existing_folder
 from ...doctor import Checkup, Verdict
 from ...sessions.methods import Params

@@ -74,7 +74,7 @@ class Lifecycle:
         return {"sessions": [*map(Listing.to_json, found)]} | ({"nextCursor": cursor} if cursor else {})
 
     async def status(self, request: schema.SessionStatusRequest) -> Message:
-        if not self._manager.stored.store.holds(request.session_id):
+        if not self._manager.stored.store.exists(request.session_id):
             raise UnknownSessionError(request.session_id)
         return {"status": "open" if request.session_id in self._manager.sessions else "saved"}
 

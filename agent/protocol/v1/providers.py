@@ -9,7 +9,7 @@ from acp import schema
 from ....providers.model import VARIABLE, Endpoint
 from ...base.errors import UsageError, suggest
 from ...config.credentials import Keys
-from ...config.load import checked
+from ...config.load import validate_layer
 from ...config.models import Models
 from ..dispatch import Dispatcher
 from ..lines import Message
@@ -41,14 +41,16 @@ class Providers:
         if api_type not in DIALECTS:
             raise UsageError(f'The apiType "{api_type[:100]}" is not supported. {suggest(api_type, DIALECTS)}')
         headers = {header: value.strip() for header, value in (request.headers or {}).items()}
-        checked("providers/set", {"providers": {name: {"base_url": request.base_url, "headers": headers}}})
+        validate_layer("providers/set", {"providers": {name: {"base_url": request.base_url, "headers": headers}}})
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise UsageError("A header holds a line break or another character that HTTP does not allow.")
         if any(map(VARIABLE.search, headers.values())):
             raise UsageError("A client's header cannot name a variable of Galley's environment. Send the value.")
         old = endpoints[name]
         api = old.api if API_TYPES[old.api] == api_type else DIALECTS[api_type]
-        self._keys.routes[name] = replace(old, api=api, base_url=request.base_url, api_key_env=None, headers=headers)
+        self._keys.client_endpoints[name] = replace(
+            old, api=api, base_url=request.base_url, api_key_env=None, headers=headers
+        )
         self._keys.disabled.discard(name)
         self._models()  # Hides the new credentials, from turns that are running too.
         return {}

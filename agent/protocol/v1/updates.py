@@ -11,11 +11,11 @@ from ...base.events import (
     Answer,
     CallOutput,
     Checklist,
-    Chosen,
     Chunk,
     CommandsChanged,
     Compacting,
     ContextUsed,
+    CurrentChoices,
     Event,
     Notice,
     Prompted,
@@ -69,7 +69,7 @@ class Updates:
             case Titled(title):
                 now = datetime.now(UTC).isoformat()
                 yield {"sessionUpdate": "session_info_update", "title": title, "updatedAt": now}
-            case Chosen(mode):
+            case CurrentChoices(mode):
                 if mode != self._mode:
                     self._mode = mode
                     yield {"sessionUpdate": "current_mode_update", "currentModeId": mode}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from acp import schema
 
 from ...base.cards import Card
-from ...base.events import CallOutput, Checklist, Chosen, CommandsChanged, Event, Prompted, TurnEnded
+from ...base.events import CallOutput, Checklist, CommandsChanged, CurrentChoices, Event, Prompted, TurnEnded
 from ...sessions.session import Session
 from ..dispatch import request_error
 from ..lines import Message
@@ -31,7 +31,7 @@ class Updates(v1.Updates):
                 yield from self._calls.add_output(call_id, text)
             case CommandsChanged():
                 yield {"sessionUpdate": "available_commands_update", **available_commands(self._session)}
-            case Chosen():
+            case CurrentChoices():
                 yield {"sessionUpdate": "config_option_update", **config_options(self._session)}
             case Checklist():
                 plan = {"type": "items", "planId": "plan", "entries": v1.plan_entries(event)}

@@ -1,7 +1,6 @@
 import pytest
 
-from galley.agent.config.decisions import ProjectDecisions
-from galley.agent.config.project import Project
+from galley.agent.config.project import Project, ProjectDecisions
 from support.files import put
 from support.galley import KEY
 from support.model import call, text

@@ -9,7 +9,7 @@ from galley.agent.base import jsonl
 from galley.agent.log import export
 from galley.agent.log.entries import Aside, Entry, Header, Memo, Prompt, Record
 from galley.agent.log.files import read_log
-from galley.agent.log.store import Stored
+from galley.agent.log.store import StoredLog
 from galley.providers.messages import UserMessage
 from support.model import text
 
@@ -29,7 +29,7 @@ def test_the_samples_hold_every_kind_of_entry_and_no_field_of_them_is_dropped():
 
 def test_a_session_with_numbers_that_json_lacks_can_be_exported_and_imported():
     memo = Memo("vendor", {"odd": [float("nan"), float("inf"), 1.5]})
-    exported = export.to_json(Stored(Header("a", 0), [Record(1, 0, 0, memo)]))
+    exported = export.to_json(StoredLog(Header("a", 0), [Record(1, 0, 0, memo)]))
     [record] = export.from_json(exported.encode(), "export").records
     assert record.entry.data == {"odd": [None, None, 1.5]}
 
