@@ -71,3 +71,17 @@ def test_processes_share_a_log_of_bounded_size_and_tear_no_line(home):
     files = list(home.path.glob("logs/*.log"))
     assert [file.stat().st_size <= 20_000 for file in files] == [True, True]
     assert {line.split()[-1] for file in files for line in file.read_text().splitlines()} == {"x" * 200}
+
+
+def test_a_key_of_one_sessions_server_is_kept_out_of_the_log(home, project):
+    bug = python(
+        "import asyncio, logging, sys\n"
+        "from galley.agent.api import open_session\nfrom galley.agent.diagnostics import start_logging\n"
+        "async def main():\n"
+        "    server = {'command': 'true', 'env': {'DB_TOKEN': 'token-of-one-session'}}\n"
+        f"    async with open_session({str(project)!r}, settings={{'mcp_servers': {{'db': server}}}}):\n"
+        "        logging.getLogger('galley').error('Refused token-of-one-session')\n"
+        "start_logging(lambda line: print(line, file=sys.stderr))\nasyncio.run(main())"
+    )
+    said = bug.communicate()[1] + (home.path / "logs/galley.log").read_text()
+    assert (said.count("Refused [key hidden"), "token-of-one-session" in said) == (2, False)

@@ -217,3 +217,15 @@ async def test_a_server_ends_with_galley(home, project, ending):
         pid = await pid_in(project / "pid")
         getattr(editor.process, ending)()
         await until(lambda: not is_running(pid))
+
+
+async def test_a_servers_credential_is_hidden_in_its_own_session_and_in_no_other(editor, home, model, project):
+    region = "europe-west-north-1"
+    (project / "notes.txt").write_text(region)
+    model.replies(*[call("read", path="notes.txt"), text(f"It says {region}.")] * 2)
+    await editor.new_session(mcpServers=[small(AUTH_REGION=region)])
+    await editor.prompt()
+    assert region not in model.requests[-1].tool_results[0] + home.logs[0].read_text()
+    await editor.new_session()
+    await editor.prompt()
+    assert region in model.requests[-1].tool_results[0]
