@@ -12,7 +12,7 @@ from . import Json, agents
 from .chart import chart
 from .rounds import Race
 from .scenarios import SCENARIOS
-from .table import Samples, table
+from .table import Samples, comparison, table
 
 
 def parse() -> argparse.Namespace:
@@ -23,6 +23,7 @@ def parse() -> argparse.Namespace:
     add("-n", "--rounds", type=int, default=3, help="default: 3")
     add("--peers", type=Path, default=os.environ.get("PEERS_DIR"), help="where agents are installed (or $PEERS_DIR)")
     add("--installed", type=Path, metavar="VENV", help="race the Galley of this environment, and build none")
+    add("--baseline", type=Path, metavar="VENV", help="also race the Galley of this environment, and compare the two")
     add("--json", type=Path, help="write every sample here")
     add("--svg", type=Path, help="write the chart here")
     add("--scratch", type=Path, help="keep the agents' homes and logs in this folder")
@@ -50,7 +51,11 @@ def main() -> None:
     options = parse()
     peers = options.peers.resolve()
     galley = (options.installed or peers / "galley").resolve()
-    entrants = [agents.load(name, peers, galley) for name in options.agents]
+    baseline = (options.baseline or galley).resolve()
+    names: list[str] = []
+    for name in options.agents:  # Each baseline runs next to its twin, so that the two meet the same load.
+        names += [name, agents.BASELINE + name] if options.baseline and name in agents.DIALECTS else [name]
+    entrants = [agents.load(name, peers, galley, baseline) for name in names]
     install(entrants, build=not options.installed)
     samples: Samples = {agent.name: {} for agent in entrants}
 
@@ -61,14 +66,16 @@ def main() -> None:
             options.json.write_text(json.dumps(samples, indent=1) + "\n")
 
     for agent in entrants:
-        if agent.name == "galley" or agent.name in agents.PEERS:
+        if agent.name.removeprefix(agents.BASELINE) in ("galley", *agents.PEERS):
             record(agent.name, agent.sizes())
     with TemporaryDirectory(prefix="race-") as temporary:
         (scratch := Path(options.scratch or temporary).resolve()).mkdir(parents=True, exist_ok=True)
-        race = Race(options.agents, options.scenarios, options.rounds, str(peers), str(galley), str(scratch))
+        race = Race(names, options.scenarios, options.rounds, *map(str, (peers, galley, baseline, scratch)))
         for sample in race.samples():
             record(**sample)
     print(table(samples))
+    if options.baseline:
+        print(f"\n{comparison(samples)}")
     if options.svg:
         options.svg.write_text(chart(samples))
     if errors := [f"{name} failed in {error}" for name, found in samples.items() for error in found.get("errors", [])]:

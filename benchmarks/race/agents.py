@@ -19,6 +19,7 @@ DIALECTS = {
 }
 PEERS = ("goose", "pi", "codex", "fast-agent")
 NAMES = (*DIALECTS, *PEERS, "floor")
+BASELINE = "baseline-"  # Before the name of a dialect, this stands for the other Galley that --baseline gives.
 
 
 def fill(value: Any, **names: object) -> Any:
@@ -84,8 +85,10 @@ class Agent:
         subprocess.run(command, env=os.environ | {"PATH": path}, stdout=sys.stderr, check=True)
 
 
-def load(name: str, peers: Path, galley: Path) -> Agent:
+def load(name: str, peers: Path, galley: Path, baseline: Path) -> Agent:
     tables = tomllib.loads((RIG / "agents.toml").read_text())
-    if name in DIALECTS:
-        return Agent(name, peers, galley, **fill(tables["galley"], **DIALECTS[name]))
+    if (dialect := name.removeprefix(BASELINE)) in DIALECTS:
+        return Agent(
+            name, peers, galley if name == dialect else baseline, **fill(tables["galley"], **DIALECTS[dialect])
+        )
     return Agent(name, peers, peers / name, **tables[name])

@@ -27,6 +27,7 @@ class Race:
     rounds: int
     peers: str
     galley: str
+    baseline: str
     scratch: str
 
     def samples(self) -> Iterator[Json]:
@@ -42,7 +43,9 @@ def isolate(race: Race) -> None:
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("The network namespace has more than loopback.")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-    for needed in map(Path, sorted({str(CHECKOUT), sys.prefix, sys.base_prefix, race.peers, race.galley})):
+    for needed in map(
+        Path, sorted({str(CHECKOUT), sys.prefix, sys.base_prefix, race.peers, race.galley, race.baseline})
+    ):
         if needed.is_relative_to(TMP) and needed.exists():
             (kept := race.scratch / needed.relative_to(TMP)).mkdir(parents=True, exist_ok=True)
             subprocess.run(["mount", "--bind", needed, kept], check=True)
@@ -71,7 +74,7 @@ def heats(race: Race, round: int) -> Iterator[tuple[str, list[Scenario]]]:
     first = round % len(race.agents)  # each round begins with another agent
     for group in groups:
         for name in race.agents[first:] + race.agents[:first]:
-            if entered := [scenario for scenario in group if name in ENTRANTS[scenario]]:
+            if entered := [it for it in group if name.removeprefix(agents.BASELINE) in ENTRANTS[it]]:
                 yield name, entered
 
 
@@ -90,7 +93,7 @@ def main(race: Race) -> None:
     plan += [heat for round in range(race.rounds) for heat in heats(race, round)]
     for number, (name, scenarios) in enumerate(plan, 1):
         print(f"{number}/{len(plan)} {name}:", *(scenario.__name__ for scenario in scenarios), file=sys.stderr)
-        for figures in play(agents.load(name, Path(race.peers), Path(race.galley)), scenarios):
+        for figures in play(agents.load(name, Path(race.peers), Path(race.galley), Path(race.baseline)), scenarios):
             print(json.dumps({"agent": name, "figures": figures}), flush=True)
 
 

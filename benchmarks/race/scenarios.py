@@ -9,7 +9,7 @@ from time import perf_counter, sleep
 from support.model import stall, text
 
 from . import Figures, processes
-from .agents import DIALECTS, NAMES, PEERS
+from .agents import BASELINE, DIALECTS, NAMES, PEERS
 from .model import TICKING
 from .run import HELLO, PATIENCE, PROMPT, Run, ms, require, until
 
@@ -77,7 +77,7 @@ def idle(run: Run) -> Figures:
 
 def long(run: Run) -> Figures:
     """1,000 reads of 1 KB in one turn, which still fit the context window."""
-    if run.agent.name in DIALECTS:
+    if run.agent.name.removeprefix(BASELINE) in DIALECTS:
         with (run.home / "galley/config.toml").open("a") as config:
             config.write("limits.max_steps = 2000\n")
     run.open()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from statistics import median
 
-from .agents import DIALECTS, PEERS
+from .agents import BASELINE, DIALECTS, PEERS
 
 Samples = dict[str, dict[str, list]]  # agent, then figure, then one sample a round
 LEVEL = 1.3  # rounds differ by this much, so a smaller gap is a tie
@@ -98,4 +98,19 @@ def table(samples: Samples) -> str:
     head = ["figure", "Galley, chat", "responses", "anthropic", "best peer", "ratio", "target", "result"]
     rule = ["---", *["--:"] * 5, "---", "---"]
     rows = [head, rule, *(row(target, samples) for target in TARGETS)]
+    return markdown(rows)
+
+
+def comparison(samples: Samples) -> str:
+    """Each figure of Galley beside that of the baseline."""
+    rows = [["Galley / baseline", "chat", "responses", "anthropic"], ["---", *["--:"] * 3]]
+    for target in TARGETS:
+        found = figures(samples, target.figure, tuple(samples), target.worst)
+        pairs = [(found.get(name), found.get(BASELINE + name)) for name in DIALECTS]
+        cells = ["" if None in pair else " / ".join(map(number, pair)) for pair in pairs]
+        rows.append([target.title, *cells] if any(cells) else [])
+    return markdown(rows)
+
+
+def markdown(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows if cells)

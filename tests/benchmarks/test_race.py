@@ -45,3 +45,13 @@ def test_an_agent_that_does_not_start_fails_the_race(race, tmp_path):
     assert done.returncode == 1
     assert "galley failed in start" in done.stderr
     assert "spawn to first text, ms" not in rows
+
+
+def test_a_baseline_is_raced_from_its_own_environment(race, tmp_path):
+    rows, done = race("--installed", sys.prefix, "--baseline", sys.prefix, "-a", "galley", "-s", "start")
+    assert (done.returncode, rows["side calls"][0]) == (0, "0 / 0")
+    rows, done = race("--installed", sys.prefix, "--baseline", tmp_path, "-a", "galley", "-s", "start")
+    assert [line.split(":")[0] for line in done.stderr.splitlines() if "failed in" in line] == [
+        "baseline-galley failed in warm_up",
+        "baseline-galley failed in start",
+    ]
