@@ -1,9 +1,13 @@
 """Galley as users get it: built, installed with its dependencies, and run away from the checkout."""
 
+import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from zipfile import ZipFile
 
 import pytest
@@ -56,6 +60,24 @@ def test_the_wheel_holds_every_file_of_every_package_and_no_other(files, wheel):
     with ZipFile(wheel) as archive:
         shipped = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert shipped == {f"galley/{name}" for name in files if name.startswith(packages)}
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            yield node.module.split(".")[0]
+
+
+def test_the_declared_dependencies_are_those_that_the_source_imports():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    required = [*project["dependencies"], *(it for extra in project["optional-dependencies"].values() for it in extra)]
+    sources = (path for marker in ROOT.glob("*/__init__.py") for path in marker.parent.rglob("*.py"))
+    modules = {module for path in sources for module in imported_by(path)} - sys.stdlib_module_names
+    providing = packages_distributions()
+    imported = {name.lower().replace("_", "-") for module in modules for name in providing[module]}
+    assert imported == {re.match(r"[\w-]+", requirement)[0] for requirement in required}
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])
