@@ -16,7 +16,7 @@ from ....tools.typed import TypedTool
 from ....tools.workspace.process import wait_despite_cancel
 from ...base.cards import Card
 from ...base.events import CallOutput, Event, Listener, Notice, Subagent
-from ...base.outcome import Report
+from ...base.outcome import Outcome, Report
 from ...base.text import escape_controls, shorten
 from ...core.context import Feature, SessionContext
 from ...core.feature import Hook, Part, Phase
@@ -62,6 +62,9 @@ class Subagents(Hook):
 
     async def before_tool(self, turn: Turn, action: Action) -> None:
         self._turn = turn  # A tool is not told which turn calls it.
+
+    async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
+        self._turn = None  # A turn holds its whole request in encoded form, which must not stay in memory.
 
     async def prepare(self, args: Args, _: ToolContext) -> Action:
         title = escape_controls(shorten(args.title) or shorten(args.prompt))

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from filelock import FileLock
 
-from galley.agent.config.decisions import ProjectDecisions
+from galley.agent.config.project import ProjectDecisions
 from support.model import call, text
 
 
