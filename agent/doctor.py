@@ -1,8 +1,9 @@
-"""Checks of the set-up that ask no server, and what to do about each finding."""
+"""The checks of the set-up that contact no server. `galley doctor` runs them, and so can an editor."""
 
 import shutil
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Literal
@@ -18,88 +19,94 @@ from .config.project import FOLDER, ProjectDecisions
 from .diagnostics import logger
 from .wiring import Wiring
 
-Verdict = Literal["ok", "warning", "FAILED", "skipped", ""]
+CheckStatus = Literal["ok", "warning", "FAILED", "skipped", ""]  # The empty one marks a line of progress.
 
-PROGRAMS = (
+OPTIONAL_PROGRAMS = (
     ("git", "git", "/undo cannot take back what commands change"),
     ("ripgrep", "rg", "searches are slower"),
 )
 
 
+@dataclass
 class Checkup:
-    def __init__(self, wiring: Wiring, cwd: Path, report: Callable[[Verdict, str, str], None]) -> None:
-        self._wiring, self._cwd, self._report = wiring, cwd, report
-        self.failed = False
+    """One run of the checks. A caller can add checks of its own, with `checking` and `report`."""
+
+    wiring: Wiring
+    cwd: Path
+    on_report: Callable[[CheckStatus, str, str], None]  # Receives each finding's status, subject and text.
+    failed: bool = False
+
+    def report(self, status: CheckStatus, subject: str, text: str) -> None:
+        self.failed |= status == "FAILED"
+        self.on_report(status, subject, self.wiring.secrets.hide(text))
+
+    @contextmanager
+    def checking(self, subject: str, on_error: CheckStatus = "FAILED") -> Generator[None]:
+        """Report an error in the block as a finding, so that the remaining checks still run."""
+        try:
+            yield
+        except (GalleyError, ModelError, OSError) as error:
+            self.report(on_error, subject, str(error))
+        except Exception:
+            logger.exception("Please report this bug")
+            self.report(on_error, subject, "This check could not finish, because of a bug in Galley.")
 
     def check_settings(self) -> tuple[SessionConfig | None, Model | None]:
-        setup = model = None
-        with self._checking("config"):
-            setup = self._config()
-        with self._checking("data"):
-            self._data()
-        if setup:
-            with self._checking("keys"):
-                model = self._keys(setup)
-        return setup, model
+        """Returns the config and the default model, each of which is None if it is not usable."""
+        config = model = None
+        with self.checking("config"):
+            config = self._check_config()
+        with self.checking("data"):
+            self._check_data_folder()
+        if config:
+            with self.checking("keys"):
+                model = self._check_keys(config)
+        return config, model
 
     def check_machine(self) -> None:
         if problem := sandbox.problem():
-            self._say("warning", "sandbox", f"{problem} Without it, auto mode asks before each command.")
+            self.report("warning", "sandbox", f"{problem} Without it, auto mode asks before each command.")
         else:
-            self._say("ok", "sandbox", "Commands can be confined.")
-        for name, program, loss in PROGRAMS:
+            self.report("ok", "sandbox", "Commands can be confined.")
+        for name, program, consequence in OPTIONAL_PROGRAMS:
             found = shutil.which(program)
-            advice = f"It is not on PATH, so {loss}. Install {name} with your package manager."
-            self._say("ok" if found else "warning", name, found or advice)
+            advice = f"It is not on PATH, so {consequence}. Install {name} with your package manager."
+            self.report("ok" if found else "warning", name, found or advice)
 
-    def _config(self) -> SessionConfig:
-        setup = SessionConfig.load(self._cwd, self._wiring.data, self._wiring.flags)
-        setup.rulebook((self._cwd,), ProjectDecisions(self._wiring.data, self._cwd).read())
-        self._say("ok", "config", f"{config_file()}{'' if config_file().exists() else ' (absent, so defaults apply)'}")
-        for warning in setup.warnings:
-            self._say("warning", "project", warning)
-        if setup.project.files:
-            self._say("ok", "project", f"{setup.project.root / FOLDER} is trusted.")
-        return setup
+    def _check_config(self) -> SessionConfig:
+        config = SessionConfig.load(self.cwd, self.wiring.data, self.wiring.flags)
+        config.rulebook((self.cwd,), ProjectDecisions(self.wiring.data, self.cwd).read())  # Raises for a bad rule.
+        path = config_file()
+        self.report("ok", "config", str(path) if path.exists() else f"{path} (absent, so defaults apply)")
+        for warning in config.warnings:
+            self.report("warning", "project", warning)
+        if config.project.files:
+            self.report("ok", "project", f"{config.project.root / FOLDER} is trusted.")
+        return config
 
-    def _data(self) -> None:
-        data = self._wiring.data
+    def _check_data_folder(self) -> None:
+        data = self.wiring.data
         try:
             data.mkdir(mode=0o700, parents=True, exist_ok=True)
             TemporaryFile(dir=data).close()
         except OSError as error:
             advice = "Make it a folder that you can write to, or set GALLEY_HOME to one."
             raise StoreError(f"Sessions cannot be saved in {data}: {error.strerror}. {advice}") from error
-        self._say("ok", "data", f"{data} (the log is {log_file()})")
+        self.report("ok", "data", f"{data} (the log is {log_file()})")
 
-    def _keys(self, setup: SessionConfig) -> Model:
-        models = Models(setup.settings, self._wiring.secrets, self._wiring.keys)
-        model = _with_key(models.resolve(None))
+    def _check_keys(self, config: SessionConfig) -> Model:
+        models = Models(config.settings, self.wiring.secrets, self.wiring.keys)
+        model = _require_key(models.resolve(None))
         sources = ", ".join(f"{name} from {source}" for name, source in models.key_sources().items())
-        self._say("ok", "keys", sources or f"{model.id} needs none.")
-        for name in setup.settings.fallback:
-            models.describe(name)  # No session opens if this fails.
-            with self._checking("fallback", "warning"):
-                _with_key(models.resolve(name))
+        self.report("ok", "keys", sources or f"{model.id} needs none.")
+        for name in config.settings.fallback:
+            models.describe(name)  # A wrong name is a failure and not a warning, because no session would open.
+            with self.checking("fallback", "warning"):
+                _require_key(models.resolve(name))
         return model
 
-    @contextmanager
-    def _checking(self, subject: str, verdict: Verdict = "FAILED") -> Generator[None]:
-        """One check's failure does not keep the others from running."""
-        try:
-            yield
-        except (GalleyError, ModelError, OSError) as error:
-            self._say(verdict, subject, str(error))
-        except Exception:
-            logger.exception("Please report this bug")
-            self._say(verdict, subject, "The check met a bug in Galley.")
 
-    def _say(self, verdict: Verdict, subject: str, text: str) -> None:
-        self.failed |= verdict == "FAILED"
-        self._report(verdict, subject, self._wiring.secrets.hide(text))
-
-
-def _with_key(model: Model) -> Model:
+def _require_key(model: Model) -> Model:
     endpoint = model.endpoint
     if endpoint.needs_key and not endpoint.api_key:
         raise AuthError(f"{model.id} needs a key. Run `galley login {endpoint.name}`, or set {endpoint.api_key_env}.")

@@ -1,4 +1,4 @@
-"""Galley from Python. These names, as docs/reference/python.md describes them, are all that is public."""
+"""Galley's Python API. Only the names below are public, and docs/reference/python.md describes them."""
 
 from ...providers.scripted import ScriptedProvider, call
 from ..base.errors import GalleyError, UsageError

@@ -1,4 +1,4 @@
-"""A session for a program."""
+"""Opens a session for a Python program, and runs prompts in it."""
 
 import asyncio
 import os
@@ -25,17 +25,17 @@ from ..core.user import Nobody
 from ..log.entries import Instructions
 from ..sessions import session as inner
 from ..wiring import Wiring
-from .values import Approver, Delegate, Event, Result, public_event, result_of
+from .values import Approver, CallbackUser, Event, Result, public_event, result_of
 
 
 class Session:
-    """Made by `open_session`."""
+    """A conversation with the agent. Get one from `open_session`."""
 
     def __init__(self, session: inner.Session, approve: Approver | None) -> None:
         self.id = session.id
         self._session = session
-        self._floor = asyncio.Lock()  # so that a caller's events are those of its own turn
-        self._user = Delegate(approve) if approve else Nobody()
+        self._run_lock = asyncio.Lock()  # One `run` at a time, so that each gets only its own turn's events.
+        self._user = CallbackUser(approve) if approve else Nobody()
 
     async def run(
         self,
@@ -45,40 +45,37 @@ class Session:
         schema: Mapping[str, Any] | None = None,
         on_event: Callable[[Event], object] | None = None,
     ) -> Result:
-        """Carry out a prompt. A failed turn is a Result too; what `on_event` raises ends the turn and is raised."""
+        """Run one turn, and return its Result even if it fails. An error in `on_event` ends the turn and is raised."""
         if not prompt.strip():
             raise UsageError("The prompt is empty. Give some text.")
         goal = replace(Goal.of(self._session.settings.check), schema=None if schema is None else usable_schema(schema))
-        raised: list[Exception] = []
+        listener_errors: list[Exception] = []
 
         def listen(event: events.Event) -> None:
             try:
-                if on_event and not raised and (shown := public_event(event)):
-                    on_event(shown)
+                if on_event and not listener_errors and (public := public_event(event)):
+                    on_event(public)
             except Exception as error:
-                raised.append(error)
+                listener_errors.append(error)
                 turn.cancel()
 
-        async with self._floor:
+        async with self._run_lock:
             detach = self._session.attach(self._user, listen)
-            turn = self._session.submit(UserMessage.of(prompt), [_mention(file) for file in files], goal)
+            mentions = [Mention(Path(file).resolve().as_uri()) for file in files]
+            turn = self._session.submit(UserMessage.of(prompt), mentions, goal)
             try:
                 await asyncio.shield(turn.ended)
-            finally:
+            finally:  # If the caller is cancelled, the turn must end before `run` does.
                 turn.cancel()
                 await asyncio.shield(turn.ended)
                 detach()
-        if raised:
-            raise raised[0]
+        if listener_errors:
+            raise listener_errors[0]
         return result_of(self.id, Path(self._session.roots[0]), turn.ended.result())
 
     def cancel(self) -> None:
-        """End the running turn, whose `run` then returns."""
+        """End the running turn. Its `run` then returns a Result."""
         self._session.cancel()
-
-
-def _mention(file: str | Path) -> Mention:
-    return Mention(Path(file).resolve().as_uri())
 
 
 @asynccontextmanager
@@ -92,22 +89,22 @@ async def open_session(
     resume: str | None = None,
     provider: Provider | None = None,
 ) -> AsyncGenerator[Session]:
-    """`settings` are shaped like the config file, and beat it.
+    """Open a new session, or the stored one with the id `resume`. `settings` override the config file's.
 
     With a `provider`, such as a scripted one, no config file is read and nothing is stored.
     """
     flags = validate_layer("settings", settings or {})
-    opening = SessionOptions(os.path.realpath(cwd), instructions=Instructions(instructions) if instructions else None)
+    options = SessionOptions(os.path.realpath(cwd), instructions=Instructions(instructions) if instructions else None)
     async with AsyncExitStack() as stack:
         wiring = Wiring(flags, more_parts=tools)
         if provider:
             data = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="galley-")))
-            alone = Settings.model_validate({"model": "demo/scripted"} | flags)
-            wiring = replace(wiring, settings=alone, data=data, keys=Keys(data), pool=ProviderPool(lambda _: provider))
+            given = Settings.model_validate({"model": "demo/scripted"} | flags)
+            wiring = replace(wiring, settings=given, data=data, keys=Keys(data), pool=ProviderPool(lambda _: provider))
         manager = wiring.manager()
         stack.push_async_callback(manager.close)
-        session = await manager.load(resume, opening) if resume else manager.create(opening)
+        session = await manager.load(resume, options) if resume else manager.create(options)
         for option in ("mode", "model", "thought_level"):
-            if resume and option in flags:
+            if resume and option in flags:  # A resumed session would otherwise keep its stored choice.
                 session.choose(option, flags[option])
         yield Session(session, approve)

@@ -1,4 +1,4 @@
-"""What a program receives from a session."""
+"""What a program receives from a session: events, permission requests and results, made from the internal ones."""
 
 import inspect
 import os
@@ -12,11 +12,10 @@ from pydantic.alias_generators import to_camel
 from ..base import events
 from ..base.cards import Card
 from ..base.errors import UsageError
-from ..base.events import Checklist
 from ..base.outcome import STOP_REASONS, Report, token_counts
 from ..core import user
 
-Event = dict[str, Any]
+Event = dict[str, Any]  # The same objects that `--output jsonl` prints.
 
 
 def public_event(event: events.Event) -> Event | None:
@@ -24,14 +23,14 @@ def public_event(event: events.Event) -> Event | None:
         case events.Chunk(message_id, text, thought):
             return {"type": "thought" if thought else "text", "messageId": message_id, "text": text}
         case Card():
-            return {"type": "tool_call", **public_card(event)}
+            return {"type": "tool_call", **_public_card(event)}
         case events.CallOutput(call_id, text):
             return {"type": "tool_output", "id": call_id, "text": text}
         case events.ContextUsed(used, size, cost):
             return {"type": "usage", "used": used, "size": size, "cost": cost}
         case events.Notice(text):
             return {"type": "notice", "text": text}
-        case Checklist(steps=steps):
+        case events.Checklist(steps=steps):
             return {"type": "plan", "entries": [{"content": it.text, "status": it.status} for it in steps]}
         case events.Compacting(status="completed", summary=summary):
             return {"type": "compaction", "summary": summary}
@@ -39,7 +38,7 @@ def public_event(event: events.Event) -> Event | None:
             return None
 
 
-def public_card(card: Card) -> Event:
+def _public_card(card: Card) -> Event:
     return {
         "id": card.id,
         "tool": card.tool,
@@ -55,25 +54,27 @@ def public_card(card: Card) -> Event:
 
 @dataclass(frozen=True, kw_only=True)
 class PermissionRequest:
-    call: Event  # as in a tool_call event
-    reason: str  # why it asks, if not just because of the mode
-    rules: tuple[str, ...]  # those that "always" or "never" would add; with none, "always" is a refusal
-    mode: str | None  # the narrowest that would not have asked
+    call: Event  # It has the fields of a tool_call event.
+    reason: str  # Why Galley asks. It is empty if the mode is the only reason.
+    rules: tuple[str, ...]  # The rules that "always" or "never" would add. If there are none, "always" refuses.
+    mode: str | None  # The narrowest mode that would not have asked.
 
 
-Verdict = bool | Literal["always", "never"] | None
-Approver = Callable[[PermissionRequest], Verdict | Awaitable[Verdict]]
+Approval = bool | Literal["always", "never"] | None  # None means that nobody could be asked.
+Approver = Callable[[PermissionRequest], Approval | Awaitable[Approval]]
 
 
-class Delegate(user.Nobody):
+class CallbackUser(user.Nobody):
+    """A user whose permission requests are answered by the program's `approve` function."""
+
     def __init__(self, approver: Approver) -> None:
         self._approver = approver
 
     async def approve(self, request: user.PermissionRequest) -> user.Decision:
         reason = "it would run outside the sandbox" if request.leaves_sandbox else request.reason
-        asked = PermissionRequest(call=public_card(request.card), reason=reason, rules=request.scope, mode=request.mode)
-        verdict = self._approver(asked)
-        match await verdict if inspect.isawaitable(verdict) else verdict:
+        call = _public_card(request.card)
+        answer = self._approver(PermissionRequest(call=call, reason=reason, rules=request.scope, mode=request.mode))
+        match await answer if inspect.isawaitable(answer) else answer:
             case True:
                 return "allow"
             case "always":
@@ -87,7 +88,7 @@ class Delegate(user.Nobody):
 
 
 _EXIT_CODES = {"done": 0, "refusal": 1, "failed": 1, "misused": 2, "max_tokens": 3, "limit": 3, "cancelled": 130}
-_UNMET = 4
+_GOAL_UNMET = 4  # The exit code when a check still fails, or the answer does not fit the schema.
 _ERRORS = {
     "refusal": "The model refused.",
     "max_tokens": "The reply was cut off at the model's output limit (max_output_tokens).",
@@ -97,6 +98,8 @@ _ERRORS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """How a turn ended. docs/guides/scripting.md describes the fields."""
+
     session_id: str | None = None
     stop_reason: str = "error"
     text: str = ""
@@ -115,8 +118,8 @@ class Result:
         return {to_camel(item.name): getattr(self, item.name) for item in fields(self)}
 
 
-def failure(error: Exception) -> Result:
-    """For what goes wrong before there is a turn."""
+def failure_result(error: Exception) -> Result:
+    """A result with only the error and its exit code, for a run that failed before its turn could start."""
     return Result(error=str(error), exit_code=2 if isinstance(error, UsageError) else 1)
 
 
@@ -135,6 +138,6 @@ def result_of(session_id: str, cwd: Path, report: Report) -> Result:
         denied=list(report.denied),
         output=report.output if reason == "done" and not unmet else None,
         error=str(error) if error else unmet or _ERRORS.get(reason),
-        exit_code=failure(error).exit_code if error else _UNMET if unmet else _EXIT_CODES[reason],
+        exit_code=failure_result(error).exit_code if error else _GOAL_UNMET if unmet else _EXIT_CODES[reason],
         seconds=round(report.elapsed, 3),
     )

@@ -1,23 +1,21 @@
-"""galley acp"""
-
 import asyncio
 import gc
 
 from ..protocol.serve import serve_stdio
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
-from .login import ask_and_store
+from .login import ask_and_store_key
 from .terminal.streams import take_over_stdio
 
 
 def acp(*, flags: SessionFlags = NO_FLAGS, login: bool = False) -> None:
-    """Speak the Agent Client Protocol on stdin and stdout, for an editor.
+    """Serve one editor until it disconnects.
 
     Args:
-        login: Ask for an API key instead, store it, and exit. Editors add this flag to log in.
+        login: Only ask for an API key, store it, and exit. Editors add this flag to log in.
     """
     if login:
-        ask_and_store(None, flags.layer())
+        ask_and_store_key(None, flags.layer())
     else:
-        gc.freeze()  # What the imports made is there to stay, so no collection need look at it again.
+        gc.freeze()  # The imported objects are never freed, so the garbage collector can skip them.
         asyncio.run(serve_stdio(Wiring(flags.layer()), *take_over_stdio()))

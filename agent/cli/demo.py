@@ -1,5 +1,3 @@
-"""galley demo"""
-
 import asyncio
 import shlex
 import sys
@@ -12,7 +10,7 @@ from ..api import PermissionRequest, ScriptedProvider, call
 from ..base.errors import GalleyError
 from .run import HeadlessRun
 from .terminal.progress import PlainProgress, print_result
-from .terminal.streams import answer, tell
+from .terminal.streams import print_err, print_out
 
 PROMPT = "A test fails. Find the bug and fix it."
 PROJECT = {
@@ -40,22 +38,21 @@ BUG = "    return ordered[middle]\n"
 FIX = "    return (ordered[middle] + ordered[~middle]) / 2\n"
 
 
-class Agreeable(PlainProgress):
+class ApproveAll(PlainProgress):
     async def approve(self, request: PermissionRequest) -> bool:
-        self.show_diffs(request.call)
-        self.line("  [Galley asks you here. The demo says yes.]")
+        self.print_diffs(request.call)
+        self.print_line("  [Galley would ask for your permission here. The demo says yes.]")
         return True
 
 
 def demo() -> int:
-    """Watch Galley fix a bug in a scratch project. The model is scripted, so this needs no key or network."""
-    tell(f"Prompt: {PROMPT}\n")
+    print_err(f"Prompt: {PROMPT}\n")
     with tempfile.TemporaryDirectory(prefix="galley-demo-") as scratch:
         for name, text in PROJECT.items():
             Path(scratch, name).write_text(text)
-        result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(Agreeable()))
+        result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(ApproveAll()))
     print_result(result, "text")
-    answer("\nThe model was scripted. The loop, the tools, the permission gate and the test runs were real.")
+    print_out("\nThe model was scripted. The loop, the tools, the permission gate and the test runs were real.")
     return result.exit_code
 
 
@@ -73,11 +70,11 @@ def _script() -> ScriptedProvider:
             call("edit", path="stats.py", old_string=BUG, new_string=FIX),
         ],
         ["Now the tests again.", call("shell", command=tests)],
-        _verdict,
+        _final_reply,
     )
 
 
-def _verdict(request: ModelRequest) -> str:
+def _final_reply(request: ModelRequest) -> str:
     last = request.messages[-1]
     if isinstance(last, ToolMessage) and not last.is_error:
         return "Fixed: median() now takes the mean of the two middle values. Both tests pass."

@@ -15,12 +15,13 @@ from ..permissions.verdict import MODES
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class SessionFlags:
-    model: Annotated[str | None, Parameter(help="provider/model, such as ollama/qwen3-coder or demo/echo.")] = None
-    mode: Annotated[str | None, Parameter(help=f"How much to do unasked: {', '.join(MODES)}.")] = None
-    allow: Annotated[list[str] | None, Parameter(help="What may run unasked, as 'shell(pytest *)'. Repeatable.")] = None
-    deny: Annotated[list[str] | None, Parameter(help="What to refuse in any mode, as 'read(.env)'. Repeatable.")] = None
+    model: Annotated[str | None, Parameter(help="The model, such as ollama/qwen3-coder or demo/echo.")] = None
+    mode: Annotated[str | None, Parameter(help=f"How much may run without asking: {', '.join(MODES)}.")] = None
+    allow: Annotated[list[str] | None, Parameter(help="An allow rule, like 'shell(pytest *)'. Repeatable.")] = None
+    deny: Annotated[list[str] | None, Parameter(help="A deny rule, like 'read(.env)'. Repeatable.")] = None
 
     def layer(self, **more: object) -> Layer:
+        """These flags and any `more` settings, validated, as the layer that overrides the config files."""
         rules = {"allow": self.allow, "deny": self.deny}
         return validate_layer(
             "On the command line", {"model": self.model, "mode": self.mode, "permissions": rules, **more}
@@ -34,4 +35,4 @@ def absolute_folder(given: Path | None) -> Path:
     try:
         return Path(os.path.realpath(given or "."))
     except FileNotFoundError:
-        raise UsageError("The current folder no longer exists. Change to another.") from None
+        raise UsageError("The current folder no longer exists. Change to another folder.") from None

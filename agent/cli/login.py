@@ -1,5 +1,3 @@
-"""galley login"""
-
 import os
 import sys
 from getpass import getpass
@@ -13,47 +11,45 @@ from ..config.credentials import Keys
 from ..config.load import Layer, load_settings
 from ..config.models import Models
 from ..config.places import config_file
-from .terminal.streams import answer, tell
+from .terminal.streams import print_err, print_out
 
 MAX_KEY_LENGTH = 16_384
 
 
-def login(provider: str | None = None, /, *stray: Annotated[str, Parameter(show=False)], file: bool = False) -> None:
-    """Store a provider's API key, which is asked for or read from a pipe.
+def login(provider: str | None = None, /, *extra: Annotated[str, Parameter(show=False)], file: bool = False) -> None:
+    """Store a provider's API key.
 
     Args:
-        provider: Such as anthropic, openai, or one from the configuration.
+        provider: The provider, such as anthropic, openai, or one from your config file.
         file: Keep the key in a file that only you can read, even if there is a system keyring.
     """
-    if stray:
-        raise UsageError(
-            "A key is never taken as an argument, which others can see. Leave it out, and type or pipe it."
-        )
-    ask_and_store(provider, {}, in_file=file)
+    if extra:  # The parser's own error would print the extra argument, which is probably the key.
+        raise UsageError("A key is never taken as an argument, because others can see those. Type it or pipe it in.")
+    ask_and_store_key(provider, {}, in_file=file)
 
 
-def ask_and_store(provider: str | None, flags: Layer, *, in_file: bool = False) -> None:
+def ask_and_store_key(provider: str | None, flags: Layer, *, in_file: bool = False) -> None:
     settings, keys = load_settings(flags), Keys()
     models = Models(settings, Secrets(), keys)
     choices = [name for name, found in models.endpoints.items() if found.api_key_env or found.base_url]
     provider = (provider or _ask_for_provider(choices, (settings.model or "").partition("/")[0])).strip()
     if provider not in choices and (provider := provider.lower()) not in choices:
-        # What was given is not repeated, since it may be the key.
+        # The error does not quote the argument, because it may be the key.
         raise UsageError(f"That is not a provider that takes a key. {suggest(provider, choices)}")
 
     in_keyring = keys.store(provider, _ask_for_key(provider), in_file=in_file)
-    answer(f"The key for {provider} is stored in {'the system keyring' if in_keyring else keys.path}.")
+    print_out(f"The key for {provider} is stored in {'the system keyring' if in_keyring else keys.path}.")
     if (source := models.key_sources()[provider]).startswith("$"):
-        tell(f"While {source} is set, it is used instead.")
+        print_err(f"While {source} is set, Galley uses it instead of the stored key.")
     if not models.default():
-        tell(f'Now name a model in {config_file()}, as in model = "{provider}/NAME".')
+        print_err(f'Now name a model in {config_file()}, as in model = "{provider}/NAME".')
 
 
 def _ask_for_provider(choices: list[str], configured: str) -> str:
     default = configured if configured in choices else ""
     if os.isatty(0):
-        tell(f"Providers: {', '.join(choices)}")
-        tell(f"Provider [{default}]: " if default else "Provider: ", end="")
+        print_err(f"Providers: {', '.join(choices)}")
+        print_err(f"Provider [{default}]: " if default else "Provider: ", end="")
         default = _read_line() or default
     if not default:
         raise UsageError("Name the provider, as in: galley login anthropic")
@@ -66,11 +62,9 @@ def _ask_for_key(provider: str) -> str:
     except (EOFError, UnicodeDecodeError):
         key = ""
     if not key:
-        raise UsageError("No key was given, so nothing is stored.")
+        raise UsageError("No key was given, so nothing was stored. Run this again, and type or pipe the key.")
     if len(key) > MAX_KEY_LENGTH or " " in key or not (key.isascii() and key.isprintable()):
-        raise UsageError(
-            f"That is not a key, which is one word of at most {MAX_KEY_LENGTH} ASCII characters. Nothing is stored."
-        )
+        raise UsageError(f"That is not a key. Give only the key: one word of up to {MAX_KEY_LENGTH} ASCII characters.")
     return key
 
 

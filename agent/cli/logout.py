@@ -1,19 +1,17 @@
-"""galley logout"""
-
 from ..config.credentials import Keys
-from .terminal.streams import answer
+from .terminal.streams import print_out
 
 
 def logout(provider: str | None = None, /) -> None:
-    """Drop the keys that `galley login` stored. Those in the environment stay in use.
+    """Delete the keys that `galley login` stored.
 
     Args:
-        provider: Drop only this provider's key.
+        provider: Delete only this provider's key.
     """
     keys = Keys()
-    if dropped := keys.forget(provider):
-        answer(f"Dropped the key for: {', '.join(dropped)}")
+    if deleted := keys.forget(provider):
+        print_out(f"Dropped the key for: {', '.join(deleted)}")
     elif others := keys.stored().providers:
-        answer(f"No key is stored for {provider}, only for: {', '.join(others)}")
+        print_out(f"No key is stored for {provider}, only for: {', '.join(others)}")
     else:
-        answer("No key is stored.")
+        print_out("No key is stored.")

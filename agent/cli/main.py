@@ -7,22 +7,23 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
-from .exits import Exit
-from .terminal.streams import open_closed_streams, take_over_stdio, tell
+from . import ExitCode
+from .terminal.streams import open_closed_streams, print_err, take_over_stdio
 
+# Help shows these texts in place of each docstring's first line, so that `galley --help` imports no command.
 COMMANDS = {
     "acp": "Speak the Agent Client Protocol on stdin and stdout, for an editor.",
-    "run": "Carry out one prompt, and print the answer.",
-    "serve": "Speak the Agent Client Protocol over WebSocket and HTTP.",
-    "demo": "Watch Galley fix a bug with a scripted model. Needs no key.",
+    "run": "Run one prompt. The answer goes to stdout, and progress to stderr.",
+    "serve": "Speak the Agent Client Protocol over WebSocket and HTTP. Whoever has the URL can run commands as you.",
+    "demo": "Watch Galley fix a bug with a scripted model. It needs no key and no network.",
     "sessions": "List, read, export, import and delete stored sessions.",
-    "trust": "Let a project's .galley folder apply.",
-    "login": "Store a provider's API key.",
-    "logout": "Drop stored keys.",
-    "models": "List the models that are usable now.",
+    "trust": "Trust a project's .galley folder. Read it first, because it can allow and start commands.",
+    "login": "Store a provider's API key, which you type or pipe in.",
+    "logout": "Delete stored API keys. Keys in the environment stay in use.",
+    "models": "List the usable models, with their context windows and their prices in USD per million tokens.",
     "setup": "Add Galley to Zed or a JetBrains IDE.",
     "doctor": "Check the set-up, and say how to fix what is wrong.",
-    "completion": "Print a script for shell completion.",
+    "completion": "Print a script for shell completion. For bash: source <(galley completion bash)",
 }
 
 
@@ -35,40 +36,37 @@ def _version() -> str:
 def application() -> App:
     summary = "A coding agent for any model, for editors and scripts."
     app = App("galley", help=summary, version=_version, default_parameter=Parameter(negative=()))
-    for position, (name, job) in enumerate(COMMANDS.items()):
-        app.command(f"{__package__}.{name}:{name}", help=job, sort_key=position)
+    for position, (name, help_text) in enumerate(COMMANDS.items()):
+        app.command(f"{__package__}.{name}:{name}", help=help_text, sort_key=position)
     return app
 
 
 def main() -> int:
-    # Starting makes a few hundred thousand objects that all stay, and collecting among them costs a tenth of it.
+    # Start-up creates many long-lived objects. At the default threshold, collecting garbage takes a tenth of its time.
     gc.set_threshold(50_000)
     open_closed_streams()
-    if sys.argv[1:2] == ["--login"]:  # Some editors put a login's arguments in place of the configured ones.
+    if sys.argv[1:2] == ["--login"]:  # To log in, some editors replace the configured arguments with this flag.
         sys.argv.insert(1, "acp")
     if sys.argv[1:2] == ["acp"] and not {"-h", "--help", "--version", "--login"} & {*sys.argv}:
-        take_over_stdio()  # before the command's imports, any of which might print
-    start_logging(tell)
+        take_over_stdio()  # This comes before the command's imports, because any of them might print.
+    start_logging(print_err)
     try:
         return application()(print_error=False, exit_on_error=False, result_action="return_int_as_exit_code_else_zero")
-    except UnusedCliTokensError as error:
-        is_run = sys.argv[1:2] == ["run"]
-        tell(f"galley: {error} {'Put quotes around a prompt of several words.' if is_run else 'See --help.'}")
-        return Exit.USAGE
     except CycloptsError as error:
-        tell(f"galley: {error} See --help.")
-        return Exit.USAGE
+        is_unquoted = isinstance(error, UnusedCliTokensError) and sys.argv[1:2] == ["run"]
+        print_err(f"galley: {error} {'Put quotes around a prompt of several words.' if is_unquoted else 'See --help.'}")
+        return ExitCode.USAGE
     except BrokenPipeError:
-        return Exit.FAILED
+        return ExitCode.FAILED
     except (GalleyError, OSError) as error:
         logger.debug("The command failed", exc_info=True)
-        tell(f"galley: {error}")
-        return Exit.USAGE if isinstance(error, UsageError) else Exit.FAILED
+        print_err(f"galley: {error}")
+        return ExitCode.USAGE if isinstance(error, UsageError) else ExitCode.FAILED
     except KeyboardInterrupt:
-        return Exit.INTERRUPTED
+        return ExitCode.INTERRUPTED
     except Exception:
         logger.exception("Please report this bug")
-        return Exit.FAILED
+        return ExitCode.FAILED
 
 
 if __name__ == "__main__":

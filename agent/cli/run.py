@@ -1,5 +1,3 @@
-"""galley run"""
-
 import asyncio
 import json
 import re
@@ -12,19 +10,23 @@ from cyclopts import Parameter
 
 from ...providers.base import Provider
 from ..api import Event, Result, open_session
-from ..api.values import failure
+from ..api.values import failure_result
 from ..base.errors import GalleyError, UsageError
 from ..base.signals import on_stop_signal
 from ..core.goal import usable_schema
 from ..wiring import Wiring
-from .exits import Exit
+from . import ExitCode
 from .flags import SessionFlags, absolute_folder
-from .terminal.progress import Format, PlainProgress, open_display, print_event, print_result
-from .terminal.streams import read_prompt, tell
+from .terminal.progress import Format, PlainProgress, open_progress, print_event, print_result
+from .terminal.streams import print_err, read_prompt
+
+MAX_SCHEMA_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
 class HeadlessRun:
+    """One prompt, run in a session that is opened for it and closed afterwards."""
+
     cwd: Path
     prompt: str
     settings: dict[str, Any] = field(default_factory=dict[str, Any])
@@ -34,30 +36,27 @@ class HeadlessRun:
     resume: str | None = None
     provider: Provider | None = None
 
-    async def run(self, display: PlainProgress, print_events: bool = False) -> Result:
+    async def run(self, progress: PlainProgress, print_events: bool = False) -> Result:
         def on_event(event: Event) -> None:
-            display.show(event)
+            progress.show(event)
             if print_events:
                 print_event(event)
 
-        opening = open_session(
+        new_session = open_session(
             self.cwd,
             settings=self.settings,
-            approve=display.approve,
+            approve=progress.approve,
             instructions=self.instructions,
             resume=self.resume,
             provider=self.provider,
         )
         try:
-            async with opening as session:
+            async with new_session as session:
                 on_event({"type": "session", "sessionId": session.id})
                 with on_stop_signal(session.cancel):
                     return await session.run(self.prompt, files=self.files, schema=self.schema, on_event=on_event)
         finally:
-            display.stop()
-
-
-MAX_SCHEMA_BYTES = 1 << 20
+            progress.stop()
 
 
 @Parameter(name="*")
@@ -65,58 +64,58 @@ MAX_SCHEMA_BYTES = 1 << 20
 class RunFlags(SessionFlags):
     cwd: Annotated[Path | None, Parameter(help="The project's folder, if not the current one.")] = None
     file: Annotated[list[Path] | None, Parameter(help="Attach a file, an image or a folder. Repeatable.")] = None
-    output: Annotated[Format, Parameter(help="The answer, one JSON object, or a JSON event a line.")] = "text"
-    latest: Annotated[bool, Parameter(name="--continue", help="Go on with this folder's last session.")] = False
-    session: Annotated[str | None, Parameter(help="Go on with the session that has this id.")] = None
+    output: Annotated[Format, Parameter(help="Print the answer, a JSON result, or JSON events.")] = "text"
+    latest: Annotated[bool, Parameter(name="--continue", help="Continue this folder's last session.")] = False
+    session: Annotated[str | None, Parameter(help="Continue the session that has this id.")] = None
     check: Annotated[list[str] | None, Parameter(help="A command that must succeed at the end. Repeatable.")] = None
     schema: Annotated[Path | None, Parameter(help="A JSON Schema that the answer must fit.")] = None
-    recipe: Annotated[Path | None, Parameter(help="A recipe, in YAML or JSON. Other flags beat it.")] = None
-    param: Annotated[list[str] | None, Parameter(help="KEY=VALUE, for the recipe. Repeatable.")] = None
+    recipe: Annotated[Path | None, Parameter(help="A YAML or JSON recipe. Other flags override it.")] = None
+    param: Annotated[list[str] | None, Parameter(help="A recipe's parameter, as KEY=VALUE. Repeatable.")] = None
     max_steps: Annotated[int | None, Parameter(help="Stop after this many model calls.")] = None
     max_cost: Annotated[float | None, Parameter(help="Stop once the turn has cost this many USD.")] = None
     max_time: Annotated[float | None, Parameter(help="Stop after this many seconds.")] = None
-    fail_on_denied: Annotated[bool, Parameter(help="Exit with 5 if a call was refused.")] = False
-
-
-def _not_a_flag(_type: object, prompt: str | None) -> None:
-    """A prompt may be `-` or begin like a list, but a mistyped flag must not be sent to a model."""
-    if prompt and re.match(r"--?[a-zA-Z][\w-]*(=|$)", prompt):
-        raise ValueError("There is no such option.")
+    fail_on_denied: Annotated[bool, Parameter(help="Exit with 5 if a tool call was refused.")] = False
 
 
 NO_FLAGS = RunFlags()
 
 
+def _reject_unknown_flag(_type: object, prompt: str | None) -> None:
+    """A prompt may begin with a hyphen, as a Markdown list does, but a mistyped flag must not become the prompt."""
+    if prompt and re.match(r"--?[a-zA-Z][\w-]*(=|$)", prompt):
+        raise ValueError("There is no such option.")
+
+
 def run(
-    prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True, validator=_not_a_flag)] = None,
+    prompt: Annotated[str | None, Parameter(allow_leading_hyphen=True, validator=_reject_unknown_flag)] = None,
     /,
     *,
     flags: RunFlags = NO_FLAGS,
 ) -> int:
-    """Carry out one prompt. The answer goes to stdout, and progress to stderr.
+    """Run one prompt, and return the exit code.
 
     Args:
-        prompt: What to do. Piped stdin is added to it; leave it out, or give -, to use stdin alone.
+        prompt: What to do. Piped stdin is added to it. To use stdin alone, leave the prompt out or give -.
     """
     try:
-        job = _job(prompt, flags)
-        result = asyncio.run(job.run(display := open_display(), print_events=flags.output == "jsonl"))
+        headless = _prepare_run(prompt, flags)
+        result = asyncio.run(headless.run(progress := open_progress(), print_events=flags.output == "jsonl"))
     except GalleyError as error:
-        print_result(result := failure(error), flags.output)
+        print_result(result := failure_result(error), flags.output)
         return result.exit_code
-    if flags.fail_on_denied and result.denied and result.exit_code == Exit.DONE:
-        result = replace(result, error=f"Refused: {', '.join(result.denied)}", exit_code=Exit.DENIED)
+    if flags.fail_on_denied and result.denied and result.exit_code == ExitCode.DONE:
+        result = replace(result, error=f"Refused: {', '.join(result.denied)}", exit_code=ExitCode.DENIED)
     print_result(result, flags.output)
-    display.sum_up(result)
+    progress.print_summary(result)
     return result.exit_code
 
 
-def _job(prompt: str | None, flags: RunFlags) -> HeadlessRun:
+def _prepare_run(prompt: str | None, flags: RunFlags) -> HeadlessRun:
     limits = {"max_steps": flags.max_steps, "max_cost": flags.max_cost, "max_time": flags.max_time}
     settings = flags.layer(limits=limits, check={"commands": flags.check})
-    cwd, resume = _where(flags)
-    files = [_attachment(path, cwd) for path in flags.file or ()]
-    schema = _schema(flags.schema) if flags.schema else None
+    cwd, resume = _folder_and_session(flags)
+    files = [_find_attachment(path, cwd) for path in flags.file or ()]
+    schema = _read_schema(flags.schema) if flags.schema else None
     if flags.recipe is None:
         if flags.param:
             raise UsageError("--param is for a recipe. Name one with --recipe FILE.")
@@ -124,32 +123,33 @@ def _job(prompt: str | None, flags: RunFlags) -> HeadlessRun:
 
     from ..features.recipes.headless import prepare
 
-    order = prepare(flags.recipe, flags.param or (), cwd, settings)
-    for notice in order.notices:
-        tell(notice)
-    texts = [order.prompt, read_prompt(prompt)] if prompt or not order.prompt else [read_prompt(order.prompt)]
-    schema = order.schema if schema is None else schema
-    return HeadlessRun(cwd, "\n\n".join(filter(None, texts)), order.settings, files, schema, order.instructions, resume)
+    recipe = prepare(flags.recipe, flags.param or (), cwd, settings)
+    for notice in recipe.notices:
+        print_err(notice)
+    texts = [recipe.prompt, read_prompt(prompt)] if prompt or not recipe.prompt else [read_prompt(recipe.prompt)]
+    prompt = "\n\n".join(filter(None, texts))
+    schema = recipe.schema if schema is None else schema
+    return HeadlessRun(cwd, prompt, recipe.settings, files, schema, recipe.instructions, resume)
 
 
-def _where(flags: RunFlags) -> tuple[Path, str | None]:
-    """The folder, and the session to go on with."""
+def _folder_and_session(flags: RunFlags) -> tuple[Path, str | None]:
+    """The working folder, and the id of the session to continue, if any. --session implies that session's folder."""
     cwd = absolute_folder(flags.cwd)
     if flags.session is not None and flags.latest:
-        raise UsageError("Give either --continue or --session.")
+        raise UsageError("Give either --continue or --session, not both.")
     if flags.session is not None:
         stored = Wiring().stored_sessions().folder_of(flags.session)
         return stored if stored and not flags.cwd else cwd, flags.session
     return cwd, Wiring().stored_sessions().latest(cwd) if flags.latest else None
 
 
-def _attachment(path: Path, cwd: Path) -> Path:
+def _find_attachment(path: Path, cwd: Path) -> Path:
     if found := next((place for place in (path, cwd / path) if place.exists()), None):
         return found
-    raise UsageError(f"--file: there is no {path}.")
+    raise UsageError(f"--file: {path} does not exist. Check the path.")
 
 
-def _schema(path: Path) -> dict[str, Any]:
+def _read_schema(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_SCHEMA_BYTES + 1)

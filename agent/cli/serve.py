@@ -1,5 +1,3 @@
-"""galley serve"""
-
 import asyncio
 import os
 import secrets
@@ -11,16 +9,13 @@ from ..base.errors import UsageError
 from ..protocol.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
-from .terminal.streams import tell
+from .terminal.streams import print_err
 
 TOKEN = "GALLEY_TOKEN"
 
 
 def serve(*, options: Options = DEFAULTS, flags: SessionFlags = NO_FLAGS) -> None:
-    """Speak the Agent Client Protocol over WebSocket and HTTP, and print the URL.
-
-    The URL holds the token, which is GALLEY_TOKEN or a random one. Whoever has it can run commands as you.
-    """
+    """Serve clients over the network. The URL that is printed contains the token: GALLEY_TOKEN, or a random one."""
     if not all(map(find_spec, ["hypercorn", "starlette"])):
         raise UsageError("The server needs the extra `serve`. In Galley's clone, run: uv tool install '.[serve]'")
     from ..protocol.server.run import serve_network
@@ -35,5 +30,5 @@ def _token() -> str:
     if not token:
         raise UsageError(f"{TOKEN} is empty. Set it to a long secret, or unset it to get a random one.")
     if len(token) < SHORTEST_KEY:
-        tell(f"galley: {TOKEN} is easy to guess and cannot be hidden in output. Use {SHORTEST_KEY} characters or more.")
+        print_err(f"galley: {TOKEN} is too short to keep secret. Use {SHORTEST_KEY} characters or more.")
     return token

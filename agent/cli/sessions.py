@@ -1,5 +1,3 @@
-"""galley sessions"""
-
 import json
 import sys
 from datetime import datetime
@@ -14,11 +12,11 @@ from ..log.export import MAX_BYTES, to_json, to_markdown
 from ..log.store import Listing, StoredLog
 from ..wiring import Wiring
 from .flags import absolute_folder
-from .terminal.streams import answer, tell
+from .terminal.streams import print_err, print_out
 
-SessionId = Annotated[str, Parameter(help="As `galley sessions list` shows it.")]
+SessionId = Annotated[str, Parameter(help="The session's id, as `galley sessions list` shows it.")]
 
-sessions = App("sessions", help="List, read, export, import and delete stored sessions.")
+sessions = App("sessions")
 
 
 @sessions.command(name="list")
@@ -26,66 +24,67 @@ def list_(
     *,
     cwd: Path | None = None,
     archived: bool = False,
-    both: Annotated[bool, Parameter(name="--all")] = False,
+    show_all: Annotated[bool, Parameter(name="--all")] = False,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
 ) -> None:
     """List the sessions of every folder, the latest first.
 
     Args:
-        cwd: Only those of this folder.
-        archived: Only the archived ones, which are otherwise left out.
-        both: The archived ones too.
+        cwd: List only the sessions of this folder.
+        archived: List only archived sessions, which are otherwise left out.
+        show_all: List archived sessions as well as the others.
         as_json: Print a JSON array.
     """
-    found = list(Wiring().stored_sessions().listings(cwd and absolute_folder(cwd), archived=None if both else archived))
+    folder = cwd and absolute_folder(cwd)
+    found = list(Wiring().stored_sessions().listings(folder, archived=None if show_all else archived))
     if as_json:
-        _print_exactly(json.dumps([listing.to_json() for listing in found]))
+        print_out(json.dumps([listing.to_json() for listing in found]))
     elif found:
-        answer("\n".join(map(_row, found)))
+        print_out("\n".join(map(_row, found)))
     else:
-        tell("There are no such sessions." if cwd or archived else "There are no sessions to list.")
+        print_err("No session matches these flags." if cwd or archived else "There are no sessions to list.")
 
 
 @sessions.command
 def show(session_id: SessionId, /) -> None:
-    """Print a session as Markdown, to read."""
-    answer(to_markdown(_read(session_id).records))
+    """Print a session as Markdown."""
+    print_out(to_markdown(_read(session_id).records))
 
 
 @sessions.command
 def export(session_id: SessionId, /) -> None:
-    """Print a session as JSON, which `import` takes."""
-    _print_exactly(to_json(_read(session_id)))
+    """Print a session as JSON that `galley sessions import` can read."""
+    print_out(to_json(_read(session_id)))
 
 
 @sessions.command(name="import")
 def import_(file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, cwd: Path | None = None) -> None:
-    """Store an exported session, and print its new id. It starts in the mode ask, with no additional directories.
+    """Store an exported session, and print its new id. It starts in `ask` mode, with no additional directories.
 
     Args:
-        file: What `export` printed, of 256 MiB at most, or - for stdin.
-        cwd: The folder that it is to belong to, if not the one that it was made in.
+        file: A file of up to 256 MiB that `galley sessions export` wrote, or - for stdin.
+        cwd: The session's new folder. By default it keeps the folder that it was created in.
     """
-    home = cwd and existing_folder("--cwd", absolute_folder(cwd))
+    folder = cwd and existing_folder("--cwd", absolute_folder(cwd))
     source = "stdin" if file == "-" else file
     try:
         with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
             document = stream.read(MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
-    answer(Wiring().stored_sessions().import_(document, source, home))
+    print_out(Wiring().stored_sessions().import_(document, source, folder))
 
 
 @sessions.command
 def delete(session_id: SessionId, /) -> None:
-    """Delete a session for good."""
+    """Delete a session permanently."""
     Wiring().stored_sessions().store.delete(session_id)
 
 
 def _read(session_id: str) -> StoredLog:
     stored = Wiring().stored_sessions().store.read(session_id)
     if stored.damage:
-        tell(f"galley: {stored.damage}")
+        print_err(f"galley: {stored.damage}")
     return stored
 
 
@@ -93,8 +92,3 @@ def _row(listing: Listing) -> str:
     when = f"{datetime.fromtimestamp(listing.updated / 1e9):%Y-%m-%d %H:%M}"
     title = (listing.title or "(no title)") + " (archived)" * listing.archived
     return f"{listing.id}  {when}  {listing.roots[0]}  {title}".replace("\n", "\\n")
-
-
-def _print_exactly(text: str) -> None:
-    with open(1, "wb", closefd=False) as stdout:
-        stdout.write(f"{text}\n".encode())

@@ -1,5 +1,3 @@
-"""galley setup"""
-
 import json
 import os
 import shutil
@@ -13,7 +11,7 @@ import platformdirs
 from ...tools.workspace import disk
 from ..base.errors import UsageError
 from . import jsonc
-from .terminal.streams import answer, tell
+from .terminal.streams import print_err, print_out
 
 Editor = Literal["zed", "jetbrains"]
 
@@ -24,19 +22,19 @@ def setup(editor: Editor, /, *, write: bool = False) -> None:
     """Print the entry that lets an editor start Galley.
 
     Args:
-        editor: The editor.
+        editor: The editor to add Galley to.
         write: Merge the entry into the editor's settings. Your comments and other settings stay as they are.
     """
     path = _settings_file(editor)
     entry: dict[str, Any] = {"type": "custom"} if editor == "zed" else {}
     entry |= {"command": _command(), "args": ["acp"], "env": {}}
     if not write:
-        answer(json.dumps({SERVERS: {NAME: entry}}, indent=2))
-        tell(f"Add this to {path}, or run `galley setup {editor} --write`.")
+        print_out(json.dumps({SERVERS: {NAME: entry}}, indent=2))
+        print_err(f"Add this to {path}, or run `galley setup {editor} --write`.")
     elif _merge_into(path, entry):
-        answer(f"Galley is now in {path}. Choose it as the agent of a new chat.")
+        print_out(f"Galley is now in {path}. Choose it as the agent of a new chat.")
     else:
-        answer(f"Galley is already in {path}.")
+        print_out(f"Galley is already in {path}.")
 
 
 def _settings_file(editor: Editor) -> Path:
@@ -49,47 +47,46 @@ def _settings_file(editor: Editor) -> Path:
 
 
 def _command() -> str:
-    """Links are not followed, since an installer's link outlasts an upgrade."""
+    """The path of `galley`. A link is not resolved, because an upgrade keeps the link but may move its target."""
     if not (command := shutil.which(sys.argv[0]) or shutil.which("galley", path=sysconfig.get_path("scripts"))):
         raise UsageError("The galley command is not installed. Install the package galley-acp, and run this again.")
     return str(Path(command).absolute())
 
 
 def _merge_into(path: Path, entry: dict[str, Any]) -> bool:
-    """Whether anything had to change."""
-    target = Path(os.path.realpath(path))  # A link, as dotfile managers make them, stays a link.
+    """Add the entry to the settings file, or update it there. Returns whether the file changed."""
+    target = Path(os.path.realpath(path))  # Writing to the target keeps a dotfile manager's link intact.
     old = disk.read(target) if target.exists() else None
     try:
         text = old.data.decode() if old else ""
-        merged = _merged(text, entry)
+        merged = _with_entry(text, entry)
     except (ValueError, RecursionError) as error:
         problem = "it is not UTF-8" if isinstance(error, UnicodeError) else error
-        raise UsageError(
-            f"{path} is left as it is: {problem}. Mend that, or leave out --write and add the entry yourself."
-        ) from None
+        advice = "Fix that, or leave out --write and add the entry yourself."
+        raise UsageError(f"Cannot change {path}: {problem}. {advice}") from None
     if merged != text:
         disk.write(target, merged.encode(), old.version if old else None)
     return merged != text
 
 
-def _merged(text: str, entry: dict[str, Any]) -> str:
-    settings = _object(jsonc.parse(text), "its content")
-    servers = _object(settings.get(SERVERS, {}), SERVERS)
+def _with_entry(text: str, entry: dict[str, Any]) -> str:
+    settings = _require_object(jsonc.parse(text), "its content")
+    servers = _require_object(settings.get(SERVERS, {}), SERVERS)
     if NAME not in servers:
         return jsonc.with_value(text, (SERVERS, NAME), entry)
-    present = _object(servers[NAME], f"{SERVERS}.{NAME}")
-    if not isinstance(given := present.get("args", []), list):
+    old_entry = _require_object(servers[NAME], f"{SERVERS}.{NAME}")
+    if not isinstance(given := old_entry.get("args", []), list):
         raise ValueError(f"{SERVERS}.{NAME}.args is not a list")
     arguments = cast(list[object], given)
-    # What comes before "acp" was meant for another command, such as uvx.
-    further = arguments[arguments.index("acp") + 1 :] if "acp" in arguments else arguments
-    for name, value in (entry | {"args": ["acp", *further]}).items():
+    # The user's flags after "acp" are kept. Arguments before it were meant for another command, such as uvx.
+    user_flags = arguments[arguments.index("acp") + 1 :] if "acp" in arguments else arguments
+    for name, value in (entry | {"args": ["acp", *user_flags]}).items():
         if name != "env":
             text = jsonc.with_value(text, (SERVERS, NAME, name), value)
     return text
 
 
-def _object(value: object, name: str) -> dict[str, Any]:
+def _require_object(value: object, name: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"{name} is not an object")
     return cast(dict[str, Any], value)

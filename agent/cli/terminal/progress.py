@@ -1,4 +1,4 @@
-"""What a headless turn prints, and the questions that it asks."""
+"""Shows a turn: its progress and permission questions on stderr, and only its result on stdout."""
 
 import asyncio
 import json
@@ -12,69 +12,74 @@ from pathlib import Path
 from typing import Literal
 
 from ...api import Event, PermissionRequest, Result
-from ...api.values import Verdict
-from .streams import answer, tell
+from ...api.values import Approval
+from .streams import print_err, print_out
 
+Format = Literal["text", "json", "jsonl"]
+
+KEYBOARD = Path("CON" if sys.platform == "win32" else "/dev/tty")  # Answers come from here, since stdin may be a pipe.
 TAIL_LINES = 6
-ANSWERS: dict[str, Verdict] = {"y": True, "yes": True}
-LASTING_ANSWERS: dict[str, Verdict] = {"always": "always", "never": "never"}
+ANSWERS: dict[str, Approval] = {"y": True, "yes": True}
+LASTING_ANSWERS: dict[str, Approval] = {"always": "always", "never": "never"}
 
 
 class PlainProgress:
-    def __init__(self) -> None:
-        # Whether a message is the final answer, which belongs on stdout, is known only from what follows it.
-        self.held: list[Event] = []
-        self._announced: set[str] = set()
-        self._diffed: set[str] = set()
+    """Prints progress as plain lines, which suit a pipe or a log."""
 
-    def line(self, text: str, style: str = "") -> None:
-        tell(text)
+    def __init__(self) -> None:
+        # The model's text is held back until a tool call follows it. Otherwise it is the answer, which goes to stdout.
+        self._held_text: list[Event] = []
+        self._calls_shown: set[str] = set()
+        self._diffs_shown: set[str] = set()
+
+    def print_line(self, text: str, style: str = "") -> None:
+        print_err(text)
 
     def show(self, event: Event) -> None:
         match event["type"]:
             case "text":
-                if self.held and self.held[0]["messageId"] != event["messageId"]:
-                    self.held.clear()
-                self.held.append(event)
+                if self._held_text and self._held_text[0]["messageId"] != event["messageId"]:
+                    self._held_text.clear()
+                self._held_text.append(event)
             case "tool_call":
-                self._show_call(event)
+                self._print_call(event)
             case "notice":
-                self.line(event["text"], "yellow")
+                self.print_line(event["text"], "yellow")
             case "plan":
                 for entry in event["entries"]:
-                    self.line(f"  [{'x' if entry['status'] == 'completed' else ' '}] {entry['content']}", "dim")
+                    self.print_line(f"  [{'x' if entry['status'] == 'completed' else ' '}] {entry['content']}", "dim")
             case "compaction":
-                self.line("The earlier conversation was summarised, to make room in the model's context.", "yellow")
+                self.print_line("The earlier conversation was summarised to fit the context window.", "yellow")
             case _:
                 pass
 
-    def show_diffs(self, call: Event) -> None:
-        if call["id"] not in self._diffed:
-            self._diffed.add(call["id"])
+    def print_diffs(self, call: Event) -> None:
+        if call["id"] not in self._diffs_shown:
+            self._diffs_shown.add(call["id"])
             for diff in call["diffs"]:
-                self.line(f"  {diff['path']}", "bold")
+                self.print_line(f"  {diff['path']}", "bold")
                 for text in diff["lines"]:
-                    self.line(f"  {text}", {"+": "green", "-": "red"}.get(text[:1], "dim"))
+                    self.print_line(f"  {text}", {"+": "green", "-": "red"}.get(text[:1], "dim"))
 
-    async def approve(self, request: PermissionRequest) -> Verdict:
-        if not is_at_terminal():
+    async def approve(self, request: PermissionRequest) -> Approval:
+        if not _has_terminal():
             rules = " ".join(f"--allow {shlex.quote(rule)}" for rule in request.rules)
             flags = " or ".join(filter(None, [rules, request.mode and f"--mode {request.mode}"]))
-            self.line(f"  There is no terminal to ask on. {flags or 'No flag'} would allow it.")
+            self.print_line(f"  There is no terminal to ask on. {flags or 'No flag'} would allow it.")
             return None
-        self.show_diffs(request.call)
-        self.line(f"{'Run' if request.call['kind'] == 'execute' else 'Allow'}: {request.call['title']}", "bold")
+        self.print_diffs(request.call)
+        self.print_line(f"{'Run' if request.call['kind'] == 'execute' else 'Allow'}: {request.call['title']}", "bold")
         if request.reason:
-            self.line(f"This asks because {request.reason}.", "yellow")
+            self.print_line(f"Galley asks because {request.reason}.", "yellow")
         if request.rules:
-            self.line(f"Type always or never to settle {', '.join(request.rules)} for this project.", "dim")
-        return (ANSWERS | (LASTING_ANSWERS if request.rules else {})).get(await ask("[y/N] "), False)
+            self.print_line(f"Type always or never to decide on {', '.join(request.rules)} for this project.", "dim")
+        return (ANSWERS | (LASTING_ANSWERS if request.rules else {})).get(await _ask("[y/N] "), False)
 
     def stop(self) -> None:
-        pass
+        """Erase whatever was drawn only for the duration of the turn."""
 
-    def sum_up(self, result: Result) -> None:
-        if is_at_terminal() and result.steps:
+    def print_summary(self, result: Result) -> None:
+        if _has_terminal() and result.steps:
             tokens = result.usage["totalTokens"]
             facts = [
                 f"{len(result.changed_files)} file{'s' * (len(result.changed_files) != 1)} changed",
@@ -82,34 +87,31 @@ class PlainProgress:
                 "cost not known" if result.cost is None else f"${result.cost:.4f}",
                 f"{result.seconds:.1f} s",
             ]
-            self.line(", ".join(facts), "dim")
+            self.print_line(", ".join(facts), "dim")
 
-    def _show_call(self, call: Event) -> None:
-        if remark := "".join(event["text"] for event in self.held).strip():
-            self.line(remark)
-        self.held.clear()
+    def _print_call(self, call: Event) -> None:
+        if message := "".join(event["text"] for event in self._held_text).strip():
+            self.print_line(message)
+        self._held_text.clear()
         is_command, status = call["kind"] == "execute", call["status"]
-        if call["id"] not in self._announced:
-            self._announced.add(call["id"])
-            self.line(f"{'$' if is_command else '>'} {call['title']}", "cyan")
-        if status == "completed" and call["diffs"] and is_at_terminal():
-            self.show_diffs(call)
+        if call["id"] not in self._calls_shown:
+            self._calls_shown.add(call["id"])
+            self.print_line(f"{'$' if is_command else '>'} {call['title']}", "cyan")
+        if status == "completed" and call["diffs"] and _has_terminal():
+            self.print_diffs(call)
         if status == "failed" or (status == "completed" and is_command):
             for text in call["output"].rstrip().split("\n")[-TAIL_LINES:]:
-                self.line(f"  {text}".rstrip(), "red" if status == "failed" and not is_command else "dim")
-
-
-KEYBOARD = Path("CON" if sys.platform == "win32" else "/dev/tty")
+                self.print_line(f"  {text}".rstrip(), "red" if status == "failed" and not is_command else "dim")
 
 
 @cache
-def is_at_terminal() -> bool:
+def _has_terminal() -> bool:
     with suppress(OSError), KEYBOARD.open("rb"):
         return os.isatty(2)
     return False
 
 
-async def ask(question: str) -> str:
+async def _ask(question: str) -> str:
     loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
 
     def read() -> None:
@@ -118,36 +120,33 @@ async def ask(question: str) -> str:
             if sys.platform != "win32":
                 import termios
 
-                termios.tcflush(keyboard, termios.TCIFLUSH)  # What was typed before the question does not answer it.
-            tell(question, end="")
+                termios.tcflush(keyboard, termios.TCIFLUSH)  # Earlier typing must not count as the answer.
+            print_err(question, end="")
             line = keyboard.readline()
         loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace"))
 
-    threading.Thread(target=read, daemon=True).start()  # Not the loop's pool, which is waited for at exit.
+    threading.Thread(target=read, daemon=True).start()  # A thread of asyncio's pool would block the exit.
     return (await lines.get()).strip().lower()
 
 
-Format = Literal["text", "json", "jsonl"]
-
-
-def open_display() -> PlainProgress:
+def open_progress() -> PlainProgress:
     if not os.isatty(2) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return PlainProgress()
-    from .live import LiveProgress
+    from .live import LiveProgress  # It imports rich, which is slow to load.
 
     return LiveProgress()
 
 
 def print_event(event: Event) -> None:
-    answer(json.dumps(event))  # in ASCII, so it is exact, and harmless on a terminal
+    print_out(json.dumps(event))  # This JSON is printable ASCII, so `print_out` has nothing to escape.
 
 
-def print_result(result: Result, form: Format) -> None:
-    if form != "text":
-        print_event(({"type": "result"} if form == "jsonl" else {}) | result.to_json())
+def print_result(result: Result, output: Format) -> None:
+    if output != "text":
+        print_event(({"type": "result"} if output == "jsonl" else {}) | result.to_json())
     elif result.output is not None:
-        answer(json.dumps(result.output))
+        print_out(json.dumps(result.output))
     elif result.text.strip():
-        answer(result.text.strip("\n"))
+        print_out(result.text.strip("\n"))
     if result.error:
-        tell(f"galley: {result.error}")
+        print_err(f"galley: {result.error}")

@@ -1,4 +1,4 @@
-"""The process's standard streams."""
+"""Stdin, stdout and stderr. Every command imports this module, so it must import nothing slow."""
 
 import os
 import threading
@@ -9,23 +9,31 @@ from typing import BinaryIO
 from ...base.errors import UsageError
 from ...base.text import escape_controls
 
+STDIN_TIMEOUT = 3  # Seconds. CI runners and other programs often leave a pipe open that they never write to.
+MAX_STDIN_BYTES = 32 << 20
 
-def answer(text: str) -> None:
+
+def printable(text: str) -> str:
+    """Escape control characters, so that text from a model or a command cannot control the terminal."""
+    return escape_controls(text.replace("\r\n", "\n"))
+
+
+def print_out(text: str) -> None:
     _write(1, f"{text}\n")
 
 
-def tell(text: str, end: str = "\n") -> None:
-    with suppress(OSError):  # Nobody is watching, but the work can go on.
+def print_err(text: str, end: str = "\n") -> None:
+    with suppress(OSError):  # A closed or full stderr is no reason to stop the work.
         _write(2, text + end)
 
 
 def _write(descriptor: int, text: str) -> None:
     with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
-        stream.write(escape_controls(text.replace("\r\n", "\n")))
+        stream.write(printable(text))
 
 
 def open_closed_streams() -> None:
-    """Or the next file that is opened, such as a session's log, would become one of them."""
+    """Point any closed standard stream at the null device. Otherwise the next file opened would take its place."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
@@ -33,7 +41,10 @@ def open_closed_streams() -> None:
 
 @cache
 def take_over_stdio() -> tuple[BinaryIO, int]:
-    """Return private copies for the protocol. From here on, stdin is empty and stdout is stderr, for children too."""
+    """Returns copies of stdin and stdout that only the protocol uses.
+
+    Afterwards stdin is empty and stdout goes to stderr, so that no library or child process can disturb the protocol.
+    """
     source, sink = os.fdopen(os.dup(0), "rb"), os.dup(1)
     os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), 0)
     os.close(nothing)
@@ -41,30 +52,26 @@ def take_over_stdio() -> tuple[BinaryIO, int]:
     return source, sink
 
 
-PATIENCE = 3  # seconds; CI runners and other programs often leave a pipe open that they never write to
-MAX_BYTES = 32 << 20
-
-
 def read_prompt(argument: str | None) -> str:
-    given = "" if argument in (None, "-") else argument
-    at_terminal = os.isatty(0)
+    """The argument followed by any piped input. If the argument is None or `-`, stdin alone is the prompt."""
     if argument in (None, "-"):
-        if at_terminal:
-            tell("Type the prompt, then press Ctrl-D.")
-        piped = _read_stdin(None)
+        if os.isatty(0):
+            print_err("Type the prompt, then press Ctrl-D.")
+        parts = [_read_stdin(None)]
     else:
-        piped = "" if at_terminal else _read_stdin(PATIENCE)
-    if prompt := "\n\n".join(part for part in (given, piped) if part.strip()):
+        parts = [argument, "" if os.isatty(0) else _read_stdin(STDIN_TIMEOUT)]
+    if prompt := "\n\n".join(part for part in parts if part.strip()):
         return prompt
     raise UsageError('There is no prompt. Give one, as in: galley run "Fix the failing test"')
 
 
-def _read_stdin(patience: float | None) -> str:
+def _read_stdin(timeout: float | None) -> str:
+    """Read stdin to its end. The timeout applies only to the first byte."""
     data, begun = bytearray(), threading.Event()
 
     def read() -> None:
         try:
-            while len(data) <= MAX_BYTES and (piece := os.read(0, 1 << 16)):
+            while len(data) <= MAX_STDIN_BYTES and (piece := os.read(0, 1 << 16)):
                 data.extend(piece)
                 begun.set()
         finally:
@@ -72,10 +79,12 @@ def _read_stdin(patience: float | None) -> str:
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
-    if not begun.wait(patience):
-        tell(f"Nothing came on stdin in {patience} s, so it is skipped. Use the prompt - to wait for it.")
+    if not begun.wait(timeout):
+        print_err(f"Nothing came on stdin in {timeout} s, so it is skipped. To wait for it, give - as the prompt.")
         return ""
     reader.join()
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"stdin is over the limit of {MAX_BYTES >> 20} MiB. Save it to a file, and name that.")
+    if len(data) > MAX_STDIN_BYTES:
+        raise UsageError(
+            f"stdin is over the limit of {MAX_STDIN_BYTES >> 20} MiB. Put it in a file for Galley to read."
+        )
     return data.decode("utf-8-sig", "replace")

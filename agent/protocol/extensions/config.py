@@ -17,7 +17,7 @@ from ...config.models import Models
 from ...config.places import config_file
 from ...config.settings import Settings, redact, redact_text
 from ...core.options import existing_folder
-from ...doctor import Checkup, Verdict
+from ...doctor import CheckStatus, Checkup
 from ...sessions.methods import Params
 from ..lines import Message
 from . import Extensions
@@ -72,8 +72,8 @@ async def list_models(host: Extensions, request: Params) -> Message:
 async def diagnose(host: Extensions, request: InFolder) -> Message:
     checks: list[Message] = []
 
-    def report(verdict: Verdict, subject: str, text: str) -> None:
-        checks.append({"subject": subject, "status": verdict.lower(), "text": redact_text(text, host.wiring.secrets)})
+    def report(status: CheckStatus, subject: str, text: str) -> None:
+        checks.append({"subject": subject, "status": status.lower(), "text": redact_text(text, host.wiring.secrets)})
 
     checkup = Checkup(host.wiring, existing_folder("cwd", request.cwd), report)
     checkup.check_settings()

@@ -6,8 +6,8 @@ from support.galley import KEY, run
 from support.model import error, text
 
 
-def line(done, verdict, subject):
-    [found] = [it for it in done.stdout.splitlines() if it.split()[:2] == [verdict, subject]]
+def line(done, status, subject):
+    [found] = [it for it in done.stdout.splitlines() if it.split()[:2] == [status, subject]]
     return found
 
 

@@ -13,7 +13,7 @@ ODD = "Naïve 🙂 \x1b[2J\r\n\x7f\u202e\n````\n# Heading <script>x</script>"
 
 
 @pytest.fixture
-def shelf(home):
+def sessions(home):
     return Wiring().stored_sessions()
 
 
@@ -30,25 +30,25 @@ async def stored(editor, model, tmp_path):
     return editor.session
 
 
-async def test_an_export_imports_whole_but_grants_nothing(editor, model, shelf, stored, tmp_path):
+async def test_an_export_imports_whole_but_grants_nothing(editor, model, sessions, stored, tmp_path):
     exported = run("sessions", "export", stored).stdout
     assert exported.isascii()
     (tmp_path / "saved.json").write_text(json.dumps(json.loads(exported), indent=1), "utf-8-sig", newline="\r\n")
     copy = run("sessions", "import", tmp_path / "saved.json").stdout.strip()
 
-    old, new = ([it for it in shelf.store.read(id).records if it.entry.type != "choice"] for id in (stored, copy))
+    old, new = ([it for it in sessions.store.read(id).records if it.entry.type != "choice"] for id in (stored, copy))
     assert old == new
-    assert {it.id: len(it.roots) for it in shelf.listings()} == {stored: 2, copy: 1}
+    assert {it.id: len(it.roots) for it in sessions.listings()} == {stored: 2, copy: 1}
     assert (await editor.load(copy)).user_text == ODD
     model.replies(call("shell", command="true"), text("Refused."))
     assert len((await editor.prompt(answer="reject")).questions) == 1
 
 
-async def test_sessions_are_imported_to_a_folder_listed_and_deleted(editor, shelf, stored, tmp_path):
+async def test_sessions_are_imported_to_a_folder_listed_and_deleted(editor, sessions, stored, tmp_path):
     def listed(*flags):
         return [it["sessionId"] for it in json.loads(run("sessions", "list", "--json", *flags).stdout)]
 
-    copy = run("sessions", "import", "-", "--cwd", tmp_path, input=to_json(shelf.store.read(stored))).stdout.strip()
+    copy = run("sessions", "import", "-", "--cwd", tmp_path, input=to_json(sessions.store.read(stored))).stdout.strip()
     await editor.request("session/archive", sessionId=stored)
     [row] = run("sessions", "list").stdout.splitlines()
     assert all(part in row for part in (copy, str(tmp_path), "Naïve 🙂 \\x1b[2J"))
@@ -59,9 +59,9 @@ async def test_sessions_are_imported_to_a_folder_listed_and_deleted(editor, shel
     assert (gone.returncode, "is not known here" in gone.stderr) == (2, True)
 
 
-async def test_what_was_said_stays_text_in_the_markdown(shelf, stored):
+async def test_what_was_said_stays_text_in_the_markdown(sessions, stored):
     shown = run("sessions", "show", stored).stdout
-    assert shown == to_markdown(shelf.store.read(stored).records) + "\n"
+    assert shown == to_markdown(sessions.store.read(stored).records) + "\n"
     page = MarkdownIt().render(shown)
     assert (page.count("<h1>"), page.count("<h3>Tool: "), page.count("&lt;script&gt;")) == (1, 2, 4)
     assert "<strong>Done.</strong>" in page
@@ -83,7 +83,7 @@ async def test_what_was_said_stays_text_in_the_markdown(shelf, stored):
         (lambda document: bytes(MAX_BYTES + 1), "limit of 256 MiB"),
     ],
 )
-async def test_a_bad_file_is_refused_and_leaves_nothing(home, shelf, stored, spoil, said):
+async def test_a_bad_file_is_refused_and_leaves_nothing(home, sessions, stored, spoil, said):
     with pytest.raises(GalleyError, match=said):
-        shelf.import_(spoil(to_json(shelf.store.read(stored)).encode()))
+        sessions.import_(spoil(to_json(sessions.store.read(stored)).encode()))
     assert [folder.name for folder in (home.path / "sessions").iterdir()] == [stored]
