@@ -1,4 +1,4 @@
-"""The diagnostic log: a private file for warnings and tracebacks and, if GALLEY_LOG asks, for more. It holds no key."""
+"""The diagnostic log: a private file of warnings and tracebacks, with keys hidden. GALLEY_LOG adds more detail."""
 
 import logging
 import os
@@ -14,19 +14,19 @@ from .base.errors import StoreError, suggest
 
 WIRE = logging.DEBUG - 1
 LEVELS = {"debug": logging.DEBUG, "wire": WIRE}
-MAX_FILE = 10 << 20  # bytes; one older file is kept as well
-MAX_RECORD = 1 << 20  # characters
+MAX_FILE = 10 << 20  # Bytes. One older file is kept as well.
+MAX_RECORD = 1 << 20  # Characters.
 SECRET_FIELD = re.compile(r"(^env|^headers|key|token|secret|password|authorization)$", re.IGNORECASE)
 
 logger = logging.getLogger("galley")
-_from_clients = Secrets()  # apart from the providers' keys, since these are kept from the log alone
-_secrets = WeakSet([_from_clients])  # Held weakly, so that a session's go when the session does.
+_from_clients = Secrets()  # Values from ACP messages that look like keys. Only this log hides them.
+_secrets = WeakSet([_from_clients])  # Held weakly, so that a session's secrets are freed with it.
 _secrets_lock = threading.Lock()  # Any thread may log.
 
 
 def start_logging(tell: Callable[[str], None]) -> None:
-    """Nothing is opened until there is something to log. `tell` gets one line for each warning or error."""
-    # Libraries stay at warnings, since their details include request headers.
+    """The file is not created until something is logged. `tell` is given one line for each warning or error."""
+    # Libraries log only warnings and errors, because their debug messages include request headers.
     logging.basicConfig(handlers=[_Handler(tell)], format="%(asctime)s %(process)d %(levelname)s %(name)s: %(message)s")
     logging.addLevelName(WIRE, "WIRE")
     threading.excepthook = lambda failure: logger.error("A thread failed", exc_info=failure.exc_value)
@@ -42,7 +42,7 @@ def keep_out_of_log(secrets: Secrets) -> None:
 
 
 def log_message(direction: Literal["received", "sent"], message: dict[str, Any]) -> None:
-    """For a transport to call with each ACP message."""
+    """Transports call this with each ACP message."""
     if logger.isEnabledFor(WIRE):
         from .base.jsonl import to_text
 
@@ -54,23 +54,24 @@ def log_message(direction: Literal["received", "sent"], message: dict[str, Any])
         logger.debug("%s #%s %s", direction, message["id"], message.get("method") or message.get("error") or "result")
 
 
-def _without_keys(value: object, field: str = "", secret: bool = False, of_server: bool = False) -> object:
+def _without_keys(value: object, field: str = "", secret: bool = False, in_server: bool = False) -> object:
+    """`secret` and `in_server` say that the value is inside a secret field, or inside an MCP server's settings."""
     secret = secret or bool(SECRET_FIELD.search(field))
-    of_server = of_server or field == "mcpServers"
+    in_server = in_server or field == "mcpServers"
     match value:
         case dict():
             items = cast(dict[str, object], value).items()
-            return {name: _without_keys(item, name, secret, of_server) for name, item in items}
+            return {name: _without_keys(item, name, secret, in_server) for name, item in items}
         case list() | tuple():
-            return [_without_keys(item, field, secret, of_server) for item in cast(list[object], value)]
-        case str() if secret and field != "name":
+            return [_without_keys(item, field, secret, in_server) for item in cast(list[object], value)]
+        case str() if secret and field != "name":  # ACP lists variables and headers as {"name": ..., "value": ...}.
             for key in (value, value.split(" ", 1)[-1]):  # A server may quote it later, with or without a "Bearer".
                 _from_clients.add(None, key)
             return HIDDEN
-        case str() if of_server and field == "args":
+        case str() if in_server and field == "args":
             return HIDDEN
-        case str() if field == "baseUrl" or (of_server and field == "url"):
-            return re.sub(r"(?s)^(\w+://)?(?:.*@)?([^/?#]*).*", r"\1\2/…", value)  # Any other part can hold a key.
+        case str() if field == "baseUrl" or (in_server and field == "url"):
+            return re.sub(r"(?s)^(\w+://)?(?:.*@)?([^/?#]*).*", r"\1\2/…", value)  # Keep only scheme and host.
         case str():
             return _hide(value)
         case _:
@@ -113,7 +114,7 @@ def _append(path: Path, text: str) -> None:
     from .config.places import locked
 
     line = f"{text}\n".encode(errors="replace")
-    with locked(path):  # Opened anew each time, since another process may have moved it aside.
+    with locked(path):  # The file is opened for each record, because another process may have rotated it.
         if path.exists() and path.stat().st_size + len(line) > MAX_FILE:
             path.replace(path.with_suffix(".old.log"))
         with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

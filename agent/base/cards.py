@@ -1,4 +1,4 @@
-"""A tool call as the user sees it."""
+"""A card is a tool call as the user sees it: its title, input, diffs, status and output."""
 
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -9,10 +9,10 @@ from pydantic_core import from_json, to_json
 from ...providers.messages import ToolCall
 from ...tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
 
-WHOLE_FILE_LINES = 300  # past this a diff holds only the part that changes, to spare the wire, the log and the editor
+WHOLE_FILE_LINES = 300  # The diff of a longer file holds only the changed part, to keep messages and the log small.
 CONTEXT_LINES = 3
 
-# The results of calls that a cancel or a crash has cut short.
+# The results that the model gets for calls that a cancel or a crash has cut short.
 NOT_STARTED = "Not run: the turn ended before this call started."
 INTERRUPTED = "Interrupted while it was running, so it may have had some of its effects."
 
@@ -21,41 +21,40 @@ INTERRUPTED = "Interrupted while it was running, so it may have had some of its 
 class Diff:
     path: str
     old: str | None  # None for a new file
-    new: str | None  # None for a deleted one
-    line: int = 1  # where both texts start in the file
+    new: str | None  # None for a deleted file
+    line: int = 1  # the line of the file at which both texts start
 
     @classmethod
     def of(cls, change: FileChange) -> "Diff":
-        path, old, new = str(change.path), _shown(change.before), _shown(change.after)
+        path, old, new = str(change.path), _decode(change.before), _decode(change.after)
         if old is None or new is None or old.count("\n") <= WHOLE_FILE_LINES:
             return cls(path, old, new)
         before, after = old.split("\n"), new.split("\n")
-        same = _shared(before, after)
+        same = _common_prefix_length(before, after)
         start = max(same - CONTEXT_LINES, 0)
-        tail = max(_shared(before[same:][::-1], after[same:][::-1]) - CONTEXT_LINES, 0)
+        tail = max(_common_prefix_length(before[same:][::-1], after[same:][::-1]) - CONTEXT_LINES, 0)
         old, new = ("\n".join(lines[start : len(lines) - tail]) for lines in (before, after))
         return cls(path, old, new, start + 1)
 
     def hunks(self) -> list[str]:
-        """The lines of a unified diff, without its headers."""
+        """Returns the lines of a unified diff, without its headers."""
         old, new = ((text or "").splitlines() for text in (self.old, self.new))
         lines = list(unified_diff(old, new, lineterm="", n=CONTEXT_LINES))[3:]
         return ["..." if line.startswith("@@") else line for line in lines]
 
 
-def _shown(data: bytes | None) -> str | None:
+def _decode(data: bytes | None) -> str | None:
     return None if data is None else data.decode("utf-8-sig", "replace")
 
 
-def _shared(left: list[str], right: list[str]) -> int:
-    """How many lines both begin with."""
+def _common_prefix_length(left: list[str], right: list[str]) -> int:
     differing = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
     return next(differing, min(len(left), len(right)))
 
 
 @dataclass(frozen=True, slots=True)
 class CallSummary:
-    """What a call does, as far as that is known."""
+    """What a call does. A call that is not prepared yet has no locations or diffs."""
 
     title: str
     kind: ToolKind
@@ -65,7 +64,7 @@ class CallSummary:
 
 @dataclass(frozen=True, slots=True)
 class Card:
-    """The whole state of a call. It is an event too, sent again at each change."""
+    """The whole state of a call. It is also an event, which is sent again whenever the state changes."""
 
     id: str
     tool: str
@@ -81,7 +80,7 @@ class Card:
 
 
 def parse_arguments(call: ToolCall) -> JsonObject:
-    """Never repaired: a guess at cut-off arguments would write half a file."""
+    """Invalid JSON is never repaired, because completing cut-off arguments could write half a file."""
     try:
         arguments = from_json(call.arguments.strip().encode(errors="replace") or b"{}")
     except ValueError as error:
@@ -93,9 +92,9 @@ def parse_arguments(call: ToolCall) -> JsonObject:
     return cast(JsonObject, arguments)
 
 
-def pending_card(call: ToolCall, face: CallSummary) -> Card:
+def pending_card(call: ToolCall, summary: CallSummary) -> Card:
     try:
         raw_input = from_json(to_json(parse_arguments(call), inf_nan_mode="null"))  # Clients cannot read NaN.
     except ToolError:
         raw_input = call.arguments
-    return Card(call.id, call.name, raw_input, face)
+    return Card(call.id, call.name, raw_input, summary)

@@ -1,4 +1,4 @@
-"""Failures that are for the user to read: each message names the cause and says what to do."""
+"""Errors whose messages are shown to the user. Each message names the cause and says what to do."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,17 +13,17 @@ class UsageError(GalleyError):
 
 
 class UnknownSessionError(UsageError):
-    def __init__(self, session_id: str, advice: str = "`galley sessions list` shows those that there are.") -> None:
+    def __init__(self, session_id: str, advice: str = "`galley sessions list` shows the stored sessions.") -> None:
         super().__init__(f'The session "{session_id[:100]}" is not known here. {advice}')
         self.session_id = session_id[:100]
 
 
 class StoreError(GalleyError):
-    """A session's log cannot be read or written."""
+    """Something that Galley stores, such as a session's log or a key, cannot be read or written."""
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """The sentence that follows the mention of a wrong name."""
+    """Returns a sentence that suggests the closest choice, or lists them all. A mere swap of letters is preferred."""
     choices = list(choices)
     nearest = sorted(get_close_matches(wrong.lower(), choices, n=2), key=lambda name: sorted(name) != sorted(wrong))
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Use one of: {', '.join(choices)}."

@@ -1,4 +1,4 @@
-"""What a running session tells its front ends."""
+"""The events that a running session sends to its front ends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from .outcome import Reason, Report
 MAX_STEPS = 100
 
 
+# These two are the `plan` tool's schema, so their names, and any docstring, would reach the model.
 class Step(BaseModel):
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
@@ -33,7 +34,7 @@ class Checklist(BaseModel):
 
 @dataclass(slots=True)
 class Chunk:
-    """A piece of the model's text. Each try at a reply has its own `message_id`."""
+    """A piece of the model's text. Each attempt at a reply has its own `message_id`."""
 
     message_id: str
     text: str
@@ -50,28 +51,28 @@ class CallOutput:
 
 @dataclass(frozen=True, slots=True)
 class ContextUsed:
-    used: int
+    used: int  # in tokens, as is the size of the context window
     size: int
-    cost: float | None  # of the whole session
+    cost: float | None  # of the whole session, in USD
 
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Galley's own word to the user, which the model never sees."""
+    """A message from Galley to the user. The model never sees it."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A slash command's reply, in Markdown."""
+    """Markdown that Galley gives in place of a model's reply, such as the output of a slash command."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Prompted:
-    """The user's own words, for one who was not there to type them."""
+    """A message from the user. It is an event so that a replay, or another client, can show it."""
 
     message_id: str
     message: UserMessage
@@ -88,7 +89,7 @@ class Compacting:
 class Subagent:
     id: str
     title: str
-    ended: Reason | None = None
+    ended: Reason | None = None  # None when the subagent starts
 
 
 @dataclass(frozen=True, slots=True)

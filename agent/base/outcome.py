@@ -1,4 +1,4 @@
-"""How a turn ended, and what it took."""
+"""How a turn ended, and what it cost."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,9 +8,9 @@ from ...providers.messages import AssistantMessage, Usage
 
 CostSource = Literal["provider_reported", "estimated"]
 Reason = Literal["done", "max_tokens", "limit", "refusal", "cancelled", "failed", "misused"]
-"""`misused` is a slash command's, whose answer says what was wrong."""
+"""`misused` means that a slash command was used wrongly. Its answer says how."""
 
-STOP_REASONS: dict[Reason, str] = {
+STOP_REASONS: dict[Reason, str] = {  # ACP's names for the reasons. ACP has none for a failed turn.
     "done": "end_turn",
     "misused": "end_turn",
     "max_tokens": "max_tokens",
@@ -33,7 +33,7 @@ def token_counts(usage: Usage | None) -> dict[str, int | None]:
 @dataclass(frozen=True, slots=True)
 class Outcome:
     reason: Reason
-    error: Exception | None = None  # why it failed
+    error: Exception | None = None  # set if the reason is "failed"
 
     @classmethod
     def of(cls, reply: AssistantMessage) -> "Outcome":
@@ -42,7 +42,7 @@ class Outcome:
 
 @dataclass(slots=True)
 class Spend:
-    """The sum of some model calls."""
+    """The tokens and the cost of several model calls, added up."""
 
     usage: Usage | None = None
     known_cost: float = 0
@@ -63,28 +63,28 @@ class Spend:
 
     @property
     def cost(self) -> float | None:
-        """In USD; None unless every call has a price."""
+        """The cost in USD, or None unless every call has a price."""
         return round(self.known_cost, 10) if self.cost_source else None
 
 
 def _sum(a: Usage, b: Usage) -> Usage:
-    def known(x: int | None, y: int | None) -> int | None:
+    def add(x: int | None, y: int | None) -> int | None:
         return None if x is None and y is None else (x or 0) + (y or 0)
 
-    cached = known(a.cache_read, b.cache_read), known(a.cache_write, b.cache_write)
+    cached = add(a.cache_read, b.cache_read), add(a.cache_write, b.cache_write)
     return Usage(a.input + b.input, a.output + b.output, *cached)
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
     outcome: Outcome
-    text: str  # the final answer, if it came to one
+    text: str  # the final answer, which is empty if there was none
     model: str | None
     steps: int
     spend: Spend
     changed_files: tuple[Path, ...]
     denied: tuple[str, ...]  # the titles of the calls that the gate refused
-    unmet: str | None  # why a check or a schema is not known to hold
-    output: object
+    unmet: str | None  # why the checks or the output schema are not known to be satisfied
+    output: object  # the answer as parsed JSON, if an output schema was given
     elapsed: float  # seconds
     time_to_first_token: float | None

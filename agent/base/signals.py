@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a lost terminal, as a request to stop cleanly."""
+"""Turns Ctrl-C, SIGTERM and a closed terminal into a request to stop cleanly."""
 
 import asyncio
 import os
@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 
-GRACE = 5  # seconds for stopping cleanly, which could otherwise wait for ever on a client that no longer reads
+STOP_TIMEOUT = 5  # Seconds until a forced exit. A clean stop could wait for ever on a client that no longer reads.
 
 
 @contextmanager
@@ -18,19 +18,19 @@ def on_stop_signal(stop: Callable[[], None]) -> Generator[None]:
 
     def handle(number: int, _frame: object) -> None:
         loop.call_soon_threadsafe(stop)
-        last_resort = threading.Timer(GRACE, os._exit, [128 + number])
-        last_resort.daemon = True
-        last_resort.start()
-        timers.append(last_resort)
+        forced_exit = threading.Timer(STOP_TIMEOUT, os._exit, [128 + number])
+        forced_exit.daemon = True
+        forced_exit.start()
+        timers.append(forced_exit)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # ignored under nohup
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
         numbers.append(signal.SIGHUP)
-    before = {number: signal.signal(number, handle) for number in numbers}
+    old_handlers = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
         for timer in timers:
             timer.cancel()
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)

@@ -1,1 +1,1 @@
-"""Settings, and the models and keys that they name."""
+"""Settings, model choices, stored keys, and what the user has decided about each project."""

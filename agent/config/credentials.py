@@ -18,10 +18,10 @@ from ..base.errors import StoreError
 from .places import data_folder, locked, replace_file
 
 SERVICE = "galley"
-READ_PATIENCE = 3  # seconds, in which every session of the process stands still
-CHANGE_PATIENCE = 30  # long enough to type the keyring's password
+READ_TIMEOUT = 3  # Seconds. It is short because reading the keyring blocks every session of the process.
+WRITE_TIMEOUT = 30  # Seconds, enough for the user to type the keyring's password.
 
-Answer = TypeVar("Answer")
+T = TypeVar("T")
 
 
 class Credentials(BaseModel):
@@ -29,7 +29,7 @@ class Credentials(BaseModel):
 
     version: Literal[1] = 1
     keys: dict[str, str] = {}
-    keyring: dict[str, str] = {}  # each provider's account there, whose name is new with every login
+    keyring: dict[str, str] = {}  # Each provider's account. Every login makes a new one, so no cached key is stale.
 
     @property
     def providers(self) -> list[str]:
@@ -37,17 +37,17 @@ class Credentials(BaseModel):
 
 
 class Keys:
-    """The stored keys as they are now, whichever process stored them, and what this process's client has set."""
+    """The stored keys, including other processes' changes, and the providers that the ACP client set or disabled."""
 
     def __init__(self, data: Path | None = None) -> None:
         self.path = (data or data_folder()) / "credentials.json"
-        self.client_endpoints: dict[str, Endpoint] = {}  # A client's, in place of the providers of the same names.
+        self.client_endpoints: dict[str, Endpoint] = {}  # They replace the configured providers of the same names.
         self.disabled: set[str] = set()
         self._lookups: dict[str, _KeyringCall[str | None]] = {}
         self._last_read: tuple[tuple[int, ...], Credentials] | None = None
 
     def stored(self) -> Credentials:
-        """Read again only when the file has changed, since every step asks several times."""
+        """The file is read again only if it has changed, because every step calls this several times."""
         try:
             status = self.path.stat()
             stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -63,15 +63,15 @@ class Keys:
         stored = self.stored()
         if not (account := stored.keyring.get(provider)):
             return stored.keys.get(provider)
-        if account not in self._lookups or self._lookups[account].fruitless:
-            self._lookups[account] = _KeyringCall(lambda ring: ring.get_password(SERVICE, account), READ_PATIENCE)
-        return self._lookups[account].answer()
+        if account not in self._lookups or self._lookups[account].found_nothing:
+            self._lookups[account] = _KeyringCall(lambda ring: ring.get_password(SERVICE, account), READ_TIMEOUT)
+        return self._lookups[account].result()
 
     def store(self, provider: str, key: str, *, in_file: bool = False) -> bool:
-        """Tells whether the key went to the keyring."""
+        """Returns True if the key was stored in the keyring, and False if in the file."""
         account = f"{provider}-{uuid.uuid4().hex[:8]}"
-        in_keyring = not in_file and _KeyringCall(lambda ring: _put(ring, account, key), CHANGE_PATIENCE).answer()
-        with self._change() as stored:
+        in_keyring = not in_file and _KeyringCall(lambda ring: _save(ring, account, key), WRITE_TIMEOUT).result()
+        with self._edit() as stored:
             stored.keys.pop(provider, None)
             replaced = stored.keyring.pop(provider, None)
             if in_keyring:
@@ -79,18 +79,18 @@ class Keys:
             else:
                 stored.keys[provider] = key
         if replaced:
-            with suppress(StoreError):  # The new key is in force, and may be the way around a broken keyring.
-                _erase(replaced)
+            with suppress(StoreError):  # A broken keyring must not fail a login that stored its key in the file.
+                _delete_from_keyring(replaced)
         return in_keyring
 
     def forget(self, provider: str | None = None) -> list[str]:
-        """Drop one provider's key, or all. Returns the providers that had one."""
+        """Delete one provider's key, or with None every key. Returns the providers that had one."""
         found = self.stored()
         names = [name for name in found.providers if provider in (None, name)]
         for name in names:
             if account := found.keyring.get(name):
-                _erase(account)
-            with self._change() as stored:
+                _delete_from_keyring(account)
+            with self._edit() as stored:
                 stored.keys.pop(name, None)
                 stored.keyring.pop(name, None)
         return names
@@ -103,60 +103,58 @@ class Keys:
         except (OSError, ValueError):
             raise StoreError(
                 f"{self.path} holds your keys, but it cannot be read: it is damaged, or from a newer Galley. "
-                "Mend it, upgrade, or delete it and run `galley login` again."
+                "Repair the file, upgrade Galley, or delete the file and run `galley login` again."
             ) from None
 
     @contextmanager
-    def _change(self) -> Generator[Credentials]:
+    def _edit(self) -> Generator[Credentials]:
         with locked(self.path):
             self._last_read = None
             yield (stored := self._read())
             replace_file(self.path, json.dumps(stored.model_dump(), indent=2) + "\n")
 
 
-class _KeyringCall(Generic[Answer]):
-    """In a thread of its own, since a keyring may wait for ever on a dialog that nobody sees."""
+class _KeyringCall(Generic[T]):
+    """Calls the keyring in a thread of its own, because a keyring may wait for ever on a dialog that nobody sees."""
 
-    def __init__(self, call: Callable[[ModuleType], Answer], patience: float) -> None:
+    def __init__(self, call: Callable[[ModuleType], T], timeout: float) -> None:
         import keyring
 
-        self._future: Future[Answer] = Future()
-        self._deadline = time.monotonic() + patience
+        self._future: Future[T] = Future()
+        self._deadline = time.monotonic() + timeout
         threading.Thread(target=self._run, args=(call, keyring), daemon=True).start()
 
     @property
-    def fruitless(self) -> bool:
+    def found_nothing(self) -> bool:
         return self._future.done() and bool(self._future.exception() or not self._future.result())
 
-    def answer(self) -> Answer:
-        """Only the first caller waits. A late answer serves those that come after it."""
+    def result(self) -> T:
+        """Waits only until the deadline. A result that arrives after it is still returned to later callers."""
         if not wait([self._future], max(0, self._deadline - time.monotonic())).done:
             problem = "does not answer"
         elif error := self._future.exception():
             problem = f"failed ({str(error) or type(error).__name__})"
         else:
             return self._future.result()
-        raise StoreError(
-            f"The system keyring {problem}. Unlock it and try again, or do without it: `galley login --file`."
-        )
+        raise StoreError(f"The system keyring {problem}. Unlock it and try again, or use `galley login --file`.")
 
-    def _run(self, call: Callable[[ModuleType], Answer], keyring: ModuleType) -> None:
+    def _run(self, call: Callable[[ModuleType], T], keyring: ModuleType) -> None:
         try:
             self._future.set_result(call(keyring))
         except Exception as error:  # Each backend has errors of its own.
             self._future.set_exception(error)
 
 
-def _put(keyring: ModuleType, account: str, key: str) -> bool:
-    if keyring.get_keyring().priority < 1:  # the stand-ins for no keyring, and backends that keep plain text
+def _save(keyring: ModuleType, account: str, key: str) -> bool:
+    if keyring.get_keyring().priority < 1:  # There is no real keyring, or it would store the key as plain text.
         return False
     keyring.set_password(SERVICE, account, key)
     return True
 
 
-def _erase(account: str) -> None:
-    def erase(keyring: ModuleType) -> None:
+def _delete_from_keyring(account: str) -> None:
+    def delete(keyring: ModuleType) -> None:
         if keyring.get_password(SERVICE, account) is not None:
             keyring.delete_password(SERVICE, account)
 
-    _KeyringCall(erase, CHANGE_PATIENCE).answer()
+    _KeyringCall(delete, WRITE_TIMEOUT).result()

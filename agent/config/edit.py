@@ -16,45 +16,46 @@ from ..base.errors import UsageError
 from .load import Layer, parse_config
 from .places import config_file, locked, replace_file
 
-MAX_KEY = 500  # characters
-_GONE = uuid.uuid4().hex  # marks the heading of a table that is to go
+MAX_KEY = 500  # Characters.
+_MARKER = uuid.uuid4().hex  # Text that no key or config file contains.
 
 
 def parse_key(key: str) -> list[str]:
-    """A dotted key, as TOML has it."""
+    """Splits a dotted TOML key into its names, by letting the TOML parser assign a marker to it."""
     path: list[str] = []
     with suppress(ValueError):
-        node: Any = tomllib.loads(f"{key} = '{_GONE}'") if len(key) <= MAX_KEY else None
+        node: Any = tomllib.loads(f"{key} = '{_MARKER}'") if len(key) <= MAX_KEY else None
         while isinstance(node, dict) and len(table := cast(Layer, node)) == 1:
             [(name, node)] = table.items()
             path.append(name)
-        if node == _GONE:
+        if node == _MARKER:
             return path
     raise UsageError(f'"{key[:100]}" is not a key. Write it as in TOML: providers.work.models."qwen2.5".temperature.')
 
 
 def edit_config(path: Sequence[str], value: object, check: Callable[[Layer], None]) -> None:
-    """None removes the setting. Nothing is written unless the whole result is right, and passes `check`."""
+    """A value of None removes the setting. Nothing is written unless the new config is valid, and passes `check`."""
     file = config_file()
     with locked(file):
         data = file.read_bytes() if file.exists() else b""
         try:
             text = data.decode("utf-8-sig").replace("\r\n", "\n")
+            # The change is made to plain data too, to check below that tomlkit's text means the same.
             document, wanted = tomlkit.parse(text), tomllib.loads(text)
             for table in (document, wanted):
-                _put(table, path, value)
-            text = re.sub(f"(?m)^.*{_GONE}.*\n?", "", tomlkit.dumps(document))
+                _set(table, path, value)
+            text = re.sub(f"(?m)^.*{_MARKER}.*\n?", "", tomlkit.dumps(document))
         except (ValueError, TOMLKitError, RecursionError) as error:
-            raise UsageError(f"Cannot change {file}: {error}. It is as it was.") from None
+            raise UsageError(f"Cannot change {file}: {error}. The file is unchanged.") from None
         text = "\ufeff" * data.startswith(codecs.BOM_UTF8) + text.replace("\n", "\r\n" if b"\r\n" in data else "\n")
         layer = parse_config(file, text.encode(errors="replace"))
-        if _pruned(layer) != _pruned(wanted):
-            raise UsageError(f"The layout of {file} does not allow this change. Make it by hand.")
+        if _without_empty_tables(layer) != _without_empty_tables(wanted):
+            raise UsageError(f"Cannot make this change and keep the layout of {file}. Edit the file by hand.")
         check(layer)
         replace_file(file, text)
 
 
-def _put(table: Any, path: Sequence[str], value: object) -> None:
+def _set(table: Any, path: Sequence[str], value: object) -> None:
     name, *rest = path
     if value is None and name not in table:
         return
@@ -63,20 +64,19 @@ def _put(table: Any, path: Sequence[str], value: object) -> None:
             table[name] = {}
         if not isinstance(table[name], dict):
             raise ValueError(f"{name} is not a table")
-        _put(table[name], rest, value)
+        _set(table[name], rest, value)
     elif isinstance(table.get(name), Table) and isinstance(value, dict | None):
-        # Key by key, since tomlkit would drop a table's comments with it, even those above the next table.
+        # Change it key by key: tomlkit drops a table's comments with the table, even those above the next one.
         for key in dict.fromkeys([*table[name], *cast(Layer, value or {})]):
-            _put(table[name], [key], cast(Layer, value or {}).get(key))
+            _set(table[name], [key], cast(Layer, value or {}).get(key))
         if value is None and name in table:
-            table[name].comment(_GONE)
+            table[name].comment(_MARKER)  # `edit_config` then removes the line of this heading.
     elif value is None:
         del table[name]
     else:
         table[name] = value
 
 
-def _pruned(layer: Layer) -> Layer:
-    """An empty table says the same as none."""
-    inner = {key: _pruned(cast(Layer, value)) if isinstance(value, dict) else value for key, value in layer.items()}
+def _without_empty_tables(layer: Layer) -> Layer:
+    inner = {key: _without_empty_tables(cast(Layer, it)) if isinstance(it, dict) else it for key, it in layer.items()}
     return {key: value for key, value in inner.items() if value != {}}

@@ -1,4 +1,4 @@
-"""Reads settings from their sources, and lays them over each other."""
+"""Reads settings from their sources, and merges them."""
 
 import os
 import tomllib
@@ -17,15 +17,51 @@ from .project import FOLDER, Decisions, Project
 from .settings import Permissions, Settings
 
 Layer = dict[str, Any]
-"""The settings that one source gives, checked."""
+"""The validated settings from one source, such as a file or the command line."""
 
 MAX_FILE_BYTES = 1 << 20
-ADDED_UP = ("allow", "ask", "deny", "writable")  # so that no source can drop another's deny rule
+JOINED_LISTS = ("allow", "ask", "deny", "writable")  # Never replaced, so that no source can drop another's deny rule.
+
+
+@dataclass(frozen=True)
+class SessionConfig:
+    settings: Settings
+    project: Project  # It has no files unless it is trusted.
+    warnings: tuple[str, ...] = ()
+    project_rules: Permissions = field(default_factory=Permissions)  # Their paths start at the project's root.
+
+    @classmethod
+    def load(cls, cwd: Path, data: Path, flags: Layer) -> "SessionConfig":
+        try:
+            project = Project.find(cwd)
+        except UsageError as error:  # A stranger's repository must not be able to keep Galley from starting.
+            return cls(load_settings(flags), Project(cwd), (f"{error} It is ignored.",))
+        if not project.files or project.is_trusted(data):
+            layer = project_layer(project)
+            rules = Permissions.model_validate(layer.pop("permissions", {}))
+            return cls(load_settings(flags, layer), project, project_rules=rules)
+        warning = (
+            f"{project.root / FOLDER} is ignored, because you have not trusted its current content. "
+            "Read it, run `galley trust` in the project, and start a new session."
+        )
+        return cls(load_settings(flags), Project(cwd), (warning,))
+
+    def rulebook(self, roots: tuple[Path, ...], decisions: Decisions | None) -> Rulebook:
+        rules = Rulebook(roots)
+        for given, folder in ((self.settings.permissions, None), (self.project_rules, self.project.root)):
+            rules.add("allow", given.allow, folder)
+            rules.add("ask", given.ask, folder)
+            rules.add("deny", given.deny, folder)
+        if decisions:
+            rules.remember("allow", decisions.allow)
+            rules.remember("deny", decisions.deny)
+        return rules
 
 
 def load_settings(flags: Layer, project: Layer | None = None) -> Settings:
     """Flags beat the environment, which beats a trusted project's file, which beats the user's."""
-    return Settings.model_validate(reduce(_over, [_file(config_file()), project or {}, *_variables(), flags]))
+    layers = [_read_config(config_file()), project or {}, *_environment_layers(), flags]
+    return Settings.model_validate(reduce(_merge, layers))
 
 
 def project_layer(project: Project) -> Layer:
@@ -33,30 +69,30 @@ def project_layer(project: Project) -> Layer:
 
 
 def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:
-    """Check the values of one source, so that an error can name it. None stands for a flag that was not given."""
-    layer = _given(values)
+    """Each source is validated alone, so that an error can name it. A value of None counts as not given."""
+    layer = _without_none(values)
     try:
         Settings.model_validate(layer)
     except ValidationError as error:
         problem = error.errors()[0]
-        place = filter(None, [source, ".".join(map(str, problem["loc"]))])
+        where = filter(None, [source, ".".join(map(str, problem["loc"]))])
         reason = problem["msg"].removeprefix("Value error, ").replace("Field required", "This is missing")
         reason = "This should be a table" if problem["type"] in ("model_type", "dict_type") else reason
-        raise UsageError(": ".join([*place, reason if reason[-1] in ".?" else f"{reason}."])) from None
+        raise UsageError(": ".join([*where, reason if reason[-1] in ".?" else f"{reason}."])) from None
     return layer
 
 
-def _given(values: Mapping[str, Any]) -> Layer:
+def _without_none(values: Mapping[str, Any]) -> Layer:
     present = {key: value for key, value in values.items() if value is not None}
-    return {key: _given(cast(Layer, value)) if isinstance(value, dict) else value for key, value in present.items()}
+    return {key: _without_none(cast(Layer, it)) if isinstance(it, dict) else it for key, it in present.items()}
 
 
-def _variables() -> list[Layer]:
+def _environment_layers() -> list[Layer]:
     names = {"GALLEY_MODEL": "model", "GALLEY_MODE": "mode"}
     return [validate_layer(variable, {key: os.environ.get(variable) or None}) for variable, key in names.items()]
 
 
-def _file(path: Path) -> Layer:
+def _read_config(path: Path) -> Layer:
     try:
         with path.open("rb") as file:
             return parse_config(path, file.read(MAX_FILE_BYTES + 1))
@@ -77,46 +113,11 @@ def parse_config(path: Path, data: bytes) -> Layer:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct the file and try again.") from None
 
 
-def _over(below: Layer, above: Layer) -> Layer:
+def _merge(below: Layer, above: Layer) -> Layer:
     merged = below | above
     for key in below.keys() & above.keys():
         if isinstance(above[key], dict):
-            merged[key] = _over(below[key], above[key])
-        elif key in ADDED_UP:
+            merged[key] = _merge(below[key], above[key])
+        elif key in JOINED_LISTS:
             merged[key] = below[key] + above[key]
     return merged
-
-
-@dataclass(frozen=True)
-class SessionConfig:
-    settings: Settings
-    project: Project  # with no files unless it is trusted
-    warnings: tuple[str, ...] = ()
-    project_rules: Permissions = field(default_factory=Permissions)  # apart, since their paths start at its root
-
-    @classmethod
-    def load(cls, cwd: Path, data: Path, flags: Layer) -> "SessionConfig":
-        try:
-            project = Project.find(cwd)
-        except UsageError as error:  # A stranger's repository must not be able to keep Galley from starting.
-            return cls(load_settings(flags), Project(cwd), (f"{error} It is ignored.",))
-        if not project.files or project.is_trusted(data):
-            layer = project_layer(project)
-            rules = Permissions.model_validate(layer.pop("permissions", {}))
-            return cls(load_settings(flags, layer), project, project_rules=rules)
-        warning = (
-            f"{project.root / FOLDER} is ignored, because you have not trusted it as it is now. "
-            "Read it, run `galley trust` in the project, and start a new session."
-        )
-        return cls(load_settings(flags), Project(cwd), (warning,))
-
-    def rulebook(self, roots: tuple[Path, ...], decided: Decisions | None) -> Rulebook:
-        rules = Rulebook(roots)
-        for given, folder in ((self.settings.permissions, None), (self.project_rules, self.project.root)):
-            rules.add("allow", given.allow, folder)
-            rules.add("ask", given.ask, folder)
-            rules.add("deny", given.deny, folder)
-        if decided:
-            rules.remember("allow", decided.allow)
-            rules.remember("deny", decided.deny)
-        return rules

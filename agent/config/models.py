@@ -1,4 +1,4 @@
-"""From the name of a model to all that is needed to ask it."""
+"""Turns a model's name, such as "openai/gpt-5", into its endpoint, its key and its configured settings."""
 
 import os
 from dataclasses import replace
@@ -15,9 +15,9 @@ from .settings import ModelSettings, ProviderSettings, Settings
 
 
 class Models:
-    """The built-in providers, as the settings and the client change and add to them.
+    """The built-in providers, with the changes and additions from the settings and from the ACP client.
 
-    Keys are looked for anew each time, so that a login reaches the sessions that are open.
+    Keys are looked up at each use, so that a login takes effect in sessions that are already open.
     """
 
     def __init__(self, settings: Settings, secrets: Secrets, keys: Keys) -> None:
@@ -25,12 +25,12 @@ class Models:
         self._configured = BUILT_IN_ENDPOINTS | {
             name: _endpoint(name, given) for name, given in settings.providers.items()
         }
-        self._facts = {
-            (provider, name): _facts(model)
+        self._model_settings = {
+            (provider, name): _model_fields(model)
             for provider, given in settings.providers.items()
             for name, model in given.models.items()
         }
-        self._hidden: tuple[dict[str, str], dict[str, Endpoint]] | None = None
+        self._last_hidden: tuple[dict[str, str], dict[str, Endpoint]] | None = None
         self._hide_keys()
 
     @property
@@ -39,7 +39,7 @@ class Models:
         return self._configured | self._keys.client_endpoints
 
     def key_sources(self) -> dict[str, str]:
-        """For each enabled provider that has a key, where that is. The keyring is not asked."""
+        """Says where the key of each enabled provider is, if it has one. This does not open the keyring."""
         stored = self._keys.stored()
         sources = (
             dict.fromkeys(stored.keys, str(self._keys.path))
@@ -50,13 +50,13 @@ class Models:
         return {name: sources[name] for name in self.endpoints if name in sources and name not in self._keys.disabled}
 
     def default(self) -> str | None:
-        """The configured model, or that of the first built-in provider that has a key."""
-        defaults = (f"{found.name}/{found.default_model}" for found in self._with_keys() if found.default_model)
+        """Returns the configured model, or else the default model of the first provider that has a key."""
+        defaults = (f"{it.name}/{it.default_model}" for it in self._endpoints_with_keys() if it.default_model)
         return self._settings.model or next(defaults, None)
 
     def usable(self) -> list[str]:
-        """The models to choose from, the default first. None lacks a key that it needs, but no server is asked."""
-        with_keys = self._with_keys()
+        """Lists the models whose provider has a key or needs none, the default first. No server is contacted."""
+        with_keys = self._endpoints_with_keys()
         keyless = {name for name, endpoint in self.endpoints.items() if not endpoint.needs_key}
         ready = {endpoint.name for endpoint in with_keys} | (keyless - self._keys.disabled)
         named = (
@@ -68,7 +68,7 @@ class Models:
         return [model for model in dict.fromkeys(named) if model and model.partition("/")[0] in ready]
 
     def resolve(self, model_id: str | None) -> Model:
-        """The model, or for None the default, with its key."""
+        """Returns the model with its key, ready for a request. None means the default model."""
         if not (model_id := model_id or self.default()):
             raise AuthError(
                 "No model is set up. Run `galley login`, set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, or "
@@ -80,39 +80,34 @@ class Models:
         if endpoint.name in self._keys.disabled:
             raise UsageError(f"The editor has disabled {endpoint.name}. Enable it there, or choose another model.")
         self._hide_keys()
-        if (
-            endpoint.name in self._keys.client_endpoints
-        ):  # The user's key was not meant for an address that a client chose.
-            return model
+        if endpoint.name in self._keys.client_endpoints:
+            return model  # The user's key must not be sent to an address that a client chose.
         key = _key_in_environment(endpoint) or self._keys.get(endpoint.name)
         self._secrets.add(None, key)
         return replace(model, endpoint=replace(endpoint, api_key=key)) if key else model
 
     def describe(self, model_id: str) -> Model:
-        """The model without its key."""
+        """Returns the model without its key. Raises a UsageError if its provider is not known."""
         provider, _, name = model_id.partition("/")
         if provider not in self.endpoints:
             raise UsageError(
                 f'The model "{model_id}" names no known provider. {suggest(provider, self.endpoints)} '
                 f"To add one, put a [providers.{provider}] table in {config_file()}."
             )
-        return Model(self.endpoints[provider], name, **self._facts.get((provider, name), {}))
+        return Model(self.endpoints[provider], name, **self._model_settings.get((provider, name), {}))
 
-    def _with_keys(self) -> list[Endpoint]:
+    def _endpoints_with_keys(self) -> list[Endpoint]:
         return [self.endpoints[name] for name in self.key_sources()]
 
     def _hide_keys(self) -> None:
-        stored = self._keys.stored().keys
-        if self._hidden == (stored, self._keys.client_endpoints):
+        """Add every provider's credentials to the secrets, used or not, so that no output can reveal one."""
+        stored, from_client = self._keys.stored().keys, self._keys.client_endpoints
+        if self._last_hidden == (stored, from_client):
             return
-        self._hidden = stored, dict(self._keys.client_endpoints)
+        self._last_hidden = stored, dict(from_client)
         for key in stored.values():
             self._secrets.add(None, key)
-        for endpoint in (
-            *BUILT_IN_ENDPOINTS.values(),
-            *self._configured.values(),
-            *self._keys.client_endpoints.values(),
-        ):
+        for endpoint in (*BUILT_IN_ENDPOINTS.values(), *self._configured.values(), *from_client.values()):
             self._secrets.add(endpoint.api_key_env, _key_in_environment(endpoint))
             for variable, value in endpoint.header_variables.items():
                 self._secrets.add(variable, value)
@@ -133,11 +128,11 @@ def _endpoint(name: str, given: ProviderSettings) -> Endpoint:
     return Endpoint(name, **values)
 
 
-def _facts(given: ModelSettings) -> dict[str, Any]:
-    facts = given.model_dump() | {"price": given.price and Price(**given.price.model_dump())}
+def _model_fields(given: ModelSettings) -> dict[str, Any]:
+    fields = given.model_dump() | {"price": given.price and Price(**given.price.model_dump())}
     if given.context_window and 2 * (given.max_output_tokens or 0) > given.context_window:
-        facts["max_output_tokens"] = given.context_window // 4  # Servers count it, and would have no room left.
-    return facts
+        fields["max_output_tokens"] = given.context_window // 4  # Servers reserve it, so leave room for the input.
+    return fields
 
 
 def _key_in_environment(endpoint: Endpoint) -> str | None:

@@ -10,19 +10,21 @@ import platformdirs
 
 from ..base.errors import StoreError
 
+LOCK_TIMEOUT = 5  # Seconds.
+# The files and folders to protect when a project is inside Galley's own folder. Add each new one here.
 OWN_NAMES = ("checkpoints", "config.toml", "credentials.json", "logs", "projects", "sessions")
 
 
-def _home() -> Path | None:
+def _galley_home() -> Path | None:
     return Path(home).expanduser().resolve() if (home := os.environ.get("GALLEY_HOME")) else None
 
 
 def config_file() -> Path:
-    return (_home() or platformdirs.user_config_path("galley", appauthor=False)) / "config.toml"
+    return (_galley_home() or platformdirs.user_config_path("galley", appauthor=False)) / "config.toml"
 
 
 def data_folder() -> Path:
-    return _home() or platformdirs.user_data_path("galley", appauthor=False)
+    return _galley_home() or platformdirs.user_data_path("galley", appauthor=False)
 
 
 def log_file() -> Path:
@@ -30,7 +32,7 @@ def log_file() -> Path:
 
 
 def galley_paths(data: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
-    """What a session must not reach: Galley's folders or, of one that the project is in, the parts that matter."""
+    """Returns Galley's config and data folders. A folder that contains a root is replaced by its OWN_NAMES."""
     paths: list[Path] = []
     for folder in {config_file().parent.resolve(), data.resolve()}:
         holds_project = any(root.is_relative_to(folder) for root in roots)
@@ -38,31 +40,28 @@ def galley_paths(data: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
     return (*paths, config_file().resolve())
 
 
-PATIENCE = 5  # seconds
-
-
 @contextmanager
 def locked(path: Path) -> Generator[None]:
-    """Held from reading a file to replacing it, so that no other process's change is lost."""
+    """Hold this lock from reading a file until it is replaced, so that no other process's change is lost."""
     from filelock import FileLock
 
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock", timeout=PATIENCE):
+        with FileLock(f"{path}.lock", timeout=LOCK_TIMEOUT):
             yield
     except OSError as error:
         raise StoreError(f"Cannot save {path}: {error.strerror or error}.") from error
 
 
 def replace_file(path: Path, text: str) -> None:
-    """All at once, and readable by the user alone."""
-    target = path.resolve()  # A link, as dotfile managers make them, stays a link.
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    """Replace the file atomically, with one that only the user can read."""
+    target = path.resolve()  # Dotfile managers make the file a link, which has to stay one.
+    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
             file.write(text)
             file.flush()
             os.fsync(descriptor)
-        Path(draft).replace(target)
+        Path(temporary).replace(target)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)

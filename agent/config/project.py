@@ -1,4 +1,4 @@
-"""A project's own .galley folder. None of it applies until the user has trusted exactly this content."""
+"""A project's .galley folder, which applies only once the user trusts its exact content, and the user's decisions."""
 
 import hashlib
 import json
@@ -15,18 +15,24 @@ from ..base.errors import UsageError
 from .places import config_file, locked, replace_file
 from .settings import RuleText
 
+FOLDER = ".galley"
+MAX_FILES = 1000
+MAX_BYTES = 16 << 20
+
 
 class Decisions(BaseModel):
     model_config = ConfigDict(defer_build=True, extra="allow")
 
     version: Literal[1] = 1
     folder: str
-    allow: list[RuleText] = []
+    allow: list[RuleText] = []  # the rules of "always allow" answers
     deny: list[RuleText] = []
-    trusted: str | None = None  # the digest of the .galley folder that the user has seen
+    trusted: str | None = None  # the digest of the .galley folder that the user has trusted
 
 
 class ProjectDecisions:
+    """The file of one folder's `Decisions`. It is in Galley's data folder, where the project cannot change it."""
+
     def __init__(self, data: Path, folder: Path) -> None:
         self._folder = folder
         self.path = data / "projects" / f"{hashlib.sha256(os.fsencode(folder)).hexdigest()[:32]}.json"
@@ -39,7 +45,7 @@ class ProjectDecisions:
         except (OSError, ValueError):
             raise UsageError(
                 f"{self.path} holds your decisions about {self._folder}, but it cannot be read: it is damaged, or from "
-                "a newer Galley. Mend it, upgrade, or delete it to be asked again."
+                "a newer Galley. Repair the file, upgrade Galley, or delete the file to be asked again."
             ) from None
 
     @contextmanager
@@ -50,24 +56,19 @@ class ProjectDecisions:
             replace_file(self.path, json.dumps(decisions.model_dump(), indent=2) + "\n")
 
 
-FOLDER = ".galley"
-MAX_FILES = 1000
-MAX_BYTES = 16 << 20
-
-
 @dataclass(frozen=True)
 class Project:
-    """The files are read once, so that what is used is what was checked."""
+    """The files are read once, so that they cannot change between the check for trust and their use."""
 
     root: Path
     files: dict[str, bytes] = field(default_factory=dict[str, bytes])  # by their path below .galley
 
     @classmethod
     def find(cls, cwd: Path) -> "Project":
-        """The nearest .galley, from `cwd` up to the top of its repository."""
+        """Finds the nearest .galley, from `cwd` up to the top of its repository. Galley's own folder is skipped."""
         for folder in reversed(folders_from_repo_root(cwd)):
             if (folder / FOLDER).is_dir() and (folder / FOLDER).resolve() != config_file().parent.resolve():
-                return cls(folder, _read(folder / FOLDER))
+                return cls(folder, _read_files(folder / FOLDER))
         return cls(cwd)
 
     @property
@@ -81,22 +82,22 @@ class Project:
 
 
 def folders_from_repo_root(cwd: Path) -> list[Path]:
-    """From the top of the repository down to `cwd`. Outside a repository, only `cwd`."""
+    """Lists the folders from the top of the repository down to `cwd`. Outside a repository, it lists only `cwd`."""
     folders = [cwd, *cwd.parents]
     top = next((depth for depth, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
     return folders[top::-1]
 
 
-def _read(folder: Path) -> dict[str, bytes]:
+def _read_files(folder: Path) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
-    room = MAX_BYTES
+    bytes_left = MAX_BYTES
     try:
         for count, path in enumerate(folder.rglob("*")):
             if path.is_file() and path.name != ".DS_Store":
                 with path.open("rb") as file:
-                    data = files[path.relative_to(folder).as_posix()] = file.read(room + 1)
-                room -= len(data)
-            if count >= MAX_FILES or room < 0:
+                    data = files[path.relative_to(folder).as_posix()] = file.read(bytes_left + 1)
+                bytes_left -= len(data)
+            if count >= MAX_FILES or bytes_left < 0:
                 raise UsageError(f"{folder} is over the limit of {MAX_FILES} files or {MAX_BYTES >> 20} MB.")
     except OSError as error:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}.") from None

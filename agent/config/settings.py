@@ -1,4 +1,4 @@
-"""Every setting, with its type and its default."""
+"""Every setting, with its type and its default, and how to show settings without the credentials in them."""
 
 import re
 from collections.abc import Collection
@@ -15,6 +15,8 @@ from ..base.errors import suggest
 from ..permissions.rules import Rule
 from ..permissions.verdict import MODES, Mode
 
+PRIVATE_FIELDS = ("headers", "env", "args", "body")  # Any value in these, for a provider or a server, could be a key.
+
 
 def _one_of(choices: Collection[str]) -> BeforeValidator:
     def check(value: object) -> object:
@@ -25,39 +27,39 @@ def _one_of(choices: Collection[str]) -> BeforeValidator:
     return BeforeValidator(check)
 
 
-def _dialect(value: str) -> str:
-    if value not in BUILT_IN_DIALECTS and value not in (choices := all_dialects()):
+def _check_dialect(value: str) -> str:
+    if value not in BUILT_IN_DIALECTS and value not in (choices := all_dialects()):  # Finding plugins is slow.
         raise ValueError(f'"{value}" is not known. {suggest(value, choices)}')
     return value
 
 
-def _header_names(headers: dict[str, str]) -> dict[str, str]:
+def _check_header_names(headers: dict[str, str]) -> dict[str, str]:
     if not all(re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) for name in headers):
-        raise ValueError('A header\'s name has no space or colon. Write them like { X-Team = "tools" }.')
+        raise ValueError('A header name cannot contain a space or a colon. Write headers like { X-Team = "tools" }.')
     return headers
 
 
-def _model_id(value: str) -> str:
+def _check_model_id(value: str) -> str:
     provider, _, name = value.partition("/")
     if not (provider and name):
         raise ValueError(f'"{value}" is not of the form provider/model, such as "ollama/qwen3-coder".')
     return value
 
 
-def _variable(value: str) -> str:
+def _check_variable_name(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w{0,39}|[A-Z_][A-Z0-9_]*", value):
         raise ValueError("Give the name of an environment variable here, not the key itself.")
     return value
 
 
-def _url(value: str) -> str:
+def _check_url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError('Give a whole URL, such as "http://127.0.0.1:8080/v1".')
     return value
 
 
-ModelId = Annotated[str, AfterValidator(_model_id)]
+ModelId = Annotated[str, AfterValidator(_check_model_id)]
 RuleText = Annotated[str, AfterValidator(lambda text: str(Rule.parse(text)))]
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
@@ -94,15 +96,15 @@ class ModelSettings(Section):
 
 
 class ProviderSettings(Section):
-    """None keeps what the built-in provider of that name has."""
+    """A field that is None keeps the value of the built-in provider with the same name."""
 
-    api: Annotated[str, AfterValidator(_dialect)] | None = None
-    base_url: Annotated[str, AfterValidator(_url)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
+    api: Annotated[str, AfterValidator(_check_dialect)] | None = None
+    base_url: Annotated[str, AfterValidator(_check_url)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
     like: Annotated[str, _one_of(BUILT_IN_ENDPOINTS)] | None = None
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     project: str | None = None
-    headers: Annotated[dict[str, str], AfterValidator(_header_names)] | None = Field(default=None, repr=False)
+    headers: Annotated[dict[str, str], AfterValidator(_check_header_names)] | None = Field(default=None, repr=False)
     body: dict[str, JsonValue] | None = None
     idle_timeout: Positive | None = None
     first_token_timeout: Positive | None = None
@@ -136,9 +138,9 @@ class McpServer(Section):
     command: str | None = None
     args: list[str] = []
     env: dict[str, str] = Field({}, repr=False)
-    url: Annotated[str, AfterValidator(_url)] | None = None
+    url: Annotated[str, AfterValidator(_check_url)] | None = None
     headers: dict[str, str] = Field({}, repr=False)
-    transport: Annotated[Literal["http", "sse"], _one_of(("http", "sse"))] = "http"  # for a url
+    transport: Annotated[Literal["http", "sse"], _one_of(("http", "sse"))] = "http"  # used only with a url
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
@@ -165,20 +167,17 @@ class Settings(Section):
     limits: Limits = Field(default_factory=Limits)
 
 
-PRIVATE = ("headers", "env", "args", "body")  # of a provider or a server; any value in them could be a key
-
-
 def redact(value: Any, secrets: Secrets, path: tuple[str, ...] = ()) -> Any:
     if isinstance(value, dict):
         return {key: redact(item, secrets, (*path, key)) for key, item in cast(dict[str, Any], value).items()}
     if isinstance(value, list):
         return [redact(item, secrets, path) for item in cast(list[Any], value)]
-    if value is not None and len(path) > 2 and path[2] in PRIVATE:
+    if value is not None and len(path) > 2 and path[2] in PRIVATE_FIELDS:
         return HIDDEN
     return redact_text(value, secrets) if isinstance(value, str) else value
 
 
 def redact_text(text: str, secrets: Secrets) -> str:
-    """Without the known keys, and without the login and the query of any URL."""
+    """Hides the known keys, and the user, password and query of every URL."""
     text = re.sub(r"(://[^\s?]*\?)\S+", rf"\1{HIDDEN}", text)
     return secrets.hide(re.sub(r"://[^/]*@", f"://{HIDDEN}@", text))

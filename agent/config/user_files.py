@@ -1,4 +1,4 @@
-"""The Markdown files in which people guide an agent: instructions, skills and commands."""
+"""Finds and reads the Markdown files that users write for the agent: instructions, skills and commands."""
 
 import json
 import re
@@ -13,11 +13,11 @@ from ..base.text import code
 from ..permissions.policy import Policy
 from ..permissions.verdict import ALLOW
 
-MAX_FRONT_MATTER = 16_000  # characters
+MAX_FRONT_MATTER = 16_000  # Characters.
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-# `description: Use when: ...` and `argument-hint: [a] [b]` are common, though YAML does not take them for text.
-_LOOSE_VALUE = re.compile(r"""^(description|argument-hint): +(\[.*|[^"'|>\s].*: .*)$""", re.MULTILINE | re.IGNORECASE)
+# `description: Use when: ...` and `argument-hint: [a] [b]` are common, but YAML reads them as text only in quotes.
+_NEEDS_QUOTES = re.compile(r"""^(description|argument-hint): +(\[.*|[^"'|>\s].*: .*)$""", re.MULTILINE | re.IGNORECASE)
 
 
 def list_folder(folder: Path) -> list[Path]:
@@ -28,13 +28,13 @@ def list_folder(folder: Path) -> list[Path]:
 
 
 def find_file(folder: Path, *names: str) -> Path | None:
-    """The first of these names that is there, in any letter case."""
+    """Returns the path of the first of these names that the folder has, in any letter case."""
     present = {path.name.lower(): path for path in reversed(list_folder(folder))}
     return next((present[name.lower()] for name in names if name.lower() in present), None)
 
 
 def resolve_inside(path: Path, project: Path | None) -> Path:
-    """Where a file really is. One that belongs to a `project`, and so perhaps to a stranger, has to be inside it."""
+    """Resolves links. A project's file may come from a stranger, so it must not lead out of the `project`."""
     real = resolve(path.parent, str(path))
     if project and not real.is_relative_to(project):
         raise ToolError("it is a link that leads out of the project")
@@ -42,7 +42,7 @@ def resolve_inside(path: Path, project: Path | None) -> Path:
 
 
 def require_readable(policy: Policy, *names: Path) -> None:
-    """Nobody is asked about a file that is read unbidden, so an ask rule keeps it out too."""
+    """These files are read without a tool call, and so without a dialog. An ask rule therefore refuses them too."""
     for name in names:
         if (verdict := policy.restriction("read", name)) != ALLOW:
             raise ToolError(verdict.reason)
@@ -58,17 +58,17 @@ def left_out_message(path: Path, error: ToolError | OSError) -> str:
 
 
 def split_front_matter(text: str) -> tuple[dict[str, str], str]:
-    """The text fields, each on one line, and the text after them."""
+    """Returns the front matter's text fields, each joined into one line, and the body that follows it."""
     if not (found := _FRONT_MATTER.match(text)):
         return {}, text.strip()
     if len(found[1]) > MAX_FRONT_MATTER:
-        raise ToolError(f"its front matter is past the limit of {MAX_FRONT_MATTER:,} characters")
+        raise ToolError(f"its front matter is over the limit of {MAX_FRONT_MATTER:,} characters")
     import yaml
 
-    quoted = _LOOSE_VALUE.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", found[1])
+    quoted = _NEEDS_QUOTES.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", found[1])
     try:
         fields: object = yaml.safe_load(quoted) or {}
-    except Exception as error:  # A bad date, tag or escape raises whatever Python does, not a YAMLError.
+    except Exception as error:  # A bad date, tag or escape can raise any exception, not just a YAMLError.
         raise ToolError(f"its front matter is not valid YAML ({getattr(error, 'problem', error)})") from None
     if not isinstance(fields, dict):
         raise ToolError("its front matter has to be lines of the form `key: value`")

@@ -1,1 +1,1 @@
-"""The one record of a session, and what is derived from it."""
+"""A session's append-only log, from which the model's context, the replay and exports are all derived."""

@@ -1,4 +1,4 @@
-"""What a session's log holds. These classes are the stored format: add to them, but never rename or retype."""
+"""What a session's log holds. This is the stored format: add to it, but never rename or retype a field or a tag."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True, slots=True)
 class Header:
-    """The first line."""
+    """The first line of a log."""
 
     id: str
     created: float
@@ -23,7 +23,7 @@ class Header:
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """A change of the session's settings. None keeps what there was."""
+    """A change of the session's settings. A field that is None keeps its value."""
 
     mode: Mode | None = None
     model: str | None = None
@@ -36,7 +36,7 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class Instructions:
-    """A client's addition to the system prompt, or its replacement for Galley's part."""
+    """A client's addition to the system prompt, or with `override` its replacement for Galley's part."""
 
     text: str
     override: bool = False
@@ -45,34 +45,34 @@ class Instructions:
 
 @dataclass(frozen=True, slots=True)
 class System:
-    text: str
-    folders: str  # as the text names them
+    text: str  # the system prompt, stored so that later requests repeat it exactly
+    folders: str  # the roots that it mentions
     type: Literal["system"] = "system"
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """The user's words: those that begin a turn, those that steer one, or those that a command stands for."""
+    """A user message: one that starts a turn, one that steers a running turn, or one that a command expands to."""
 
     message: UserMessage
     origin: Literal["typed", "steering", "command"] = "typed"
-    message_id: str | None = None  # under which it was shown
+    message_id: str | None = None  # the id under which clients were shown it
     type: Literal["prompt"] = "prompt"
 
 
 @dataclass(frozen=True, slots=True)
 class Withdrawal:
-    """Takes the last prompt, which has had no reply, out of the model's context."""
+    """Removes the last prompt, which has had no reply, from the model's context."""
 
     type: Literal["withdrawal"] = "withdrawal"
 
 
 @dataclass(frozen=True, slots=True)
 class Note:
-    """Galley's word to the model, which the user does not see."""
+    """A message from Galley to the model. The user does not see it."""
 
     message: UserMessage
-    topic: str | None = None  # with `value`, what the model now knows, so that it is not told twice
+    topic: str | None = None  # The topic and value record what the model was told, so that it is not told twice.
     value: str | None = None
     type: Literal["note"] = "note"
 
@@ -83,17 +83,17 @@ class Note:
 
 @dataclass(frozen=True, slots=True)
 class Aside:
-    """What the user sees and the model does not."""
+    """Text that the user sees and the model does not: a slash command, its answer, or a notice."""
 
     text: str
     kind: Literal["command", "answer", "notice"]
-    message_id: str | None = None  # under which it was shown
+    message_id: str | None = None  # the id under which clients were shown it
     type: Literal["aside"] = "aside"
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """More text of a reply that is still streaming. It counts only if that reply never comes."""
+    """More text of a reply that is still streaming. It is replayed only if the finished `Reply` is never stored."""
 
     message_id: str
     text: str
@@ -120,7 +120,7 @@ class SideCall:
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """A call has passed the gate, and from here on may have effects."""
+    """A tool call has passed the gate, and may have had effects from here on."""
 
     call_id: str
     title: str
@@ -137,7 +137,7 @@ class Result:
 
 @dataclass(frozen=True, slots=True)
 class OwnCall:
-    """Something that Galley ran without the model, such as a check."""
+    """A call that Galley made without the model, such as a check."""
 
     card: Card
     type: Literal["own_call"] = "own_call"
@@ -158,13 +158,13 @@ class Compaction:
 
     message: UserMessage
     kept: int
-    summary: str  # the part of it that the user is shown
+    summary: str  # the part of the message that the user is shown
     type: Literal["compaction"] = "compaction"
 
 
 @dataclass(frozen=True, slots=True)
 class Rewind:
-    """Its parent is not the record before it, so what lies between has left the conversation."""
+    """Continues the conversation from its record's parent. The records after that parent leave the conversation."""
 
     cause: Literal["undo", "redo", "truncate"]
     type: Literal["rewind"] = "rewind"
@@ -172,7 +172,7 @@ class Rewind:
 
 @dataclass(frozen=True, slots=True)
 class Memo:
-    """What a feature keeps for itself. A reader that does not know the topic passes it by."""
+    """Data that a feature stores for itself. Code that does not know the topic ignores it."""
 
     topic: str
     data: JsonObject
@@ -194,7 +194,7 @@ Entry = (
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """Every later line: an entry, and the one that it follows (0 for none)."""
+    """Each line after the header. `parent` is the id of the record that it follows, or 0 if there is none."""
 
     id: int
     parent: int

@@ -1,4 +1,4 @@
-"""Logs as files of JSON lines, in a folder for each session that only the user can enter."""
+"""Stores each log as a file of JSON Lines, in a folder for the session that only the user can open."""
 
 import json
 import os
@@ -22,7 +22,9 @@ from .log import history_of, listing_of
 from .store import Listing, StoredLog
 
 LOG, LISTING, LOCK = "log.jsonl", "listing.json", "lock"
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+BOM = b"\xef\xbb\xbf"
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ENTRY_CLASSES: dict[str, Any] = {cls.__dataclass_fields__["type"].default: cls for cls in get_args(Entry)}
 
 
 class FileStore:
@@ -43,7 +45,7 @@ class FileStore:
         return journal
 
     def open(self, session_id: str) -> tuple[StoredLog, "FileJournal"]:
-        journal = FileJournal(self._find(session_id), self._hide_keys)
+        journal = FileJournal(self._folder_of(session_id), self._hide_keys)
         try:
             return self.read(session_id), journal
         except GalleyError:
@@ -51,7 +53,7 @@ class FileStore:
             raise
 
     def read(self, session_id: str) -> StoredLog:
-        path = self._find(session_id) / LOG
+        path = self._folder_of(session_id) / LOG
         try:
             with path.open("rb") as lines:
                 stored = read_log(lines, str(path))
@@ -60,35 +62,36 @@ class FileStore:
         return replace(stored, header=replace(stored.header, id=session_id))
 
     def exists(self, session_id: str) -> bool:
-        return bool(_ID.fullmatch(session_id)) and (self._folder / session_id / LOG).is_file()
+        return bool(_SESSION_ID.fullmatch(session_id)) and (self._folder / session_id / LOG).is_file()
 
     def delete(self, session_id: str) -> None:
-        folder = self._find(session_id)
+        folder = self._folder_of(session_id)
         with _saving(folder):
             with _locked(folder):
                 (folder / LOG).unlink()
             shutil.rmtree(folder)
 
     def listings(self, after: tuple[int, str] | None = None) -> Iterator[Listing]:
-        places: list[tuple[int, str]] = []
+        sort_keys: list[tuple[int, str]] = []
         with suppress(FileNotFoundError), os.scandir(self._folder) as folders:
             for folder in folders:
                 with suppress(OSError):
-                    places.append((os.stat(f"{folder.path}/{LOG}").st_mtime_ns, folder.name))  # noqa: PTH116
-        for updated, session_id in sorted((place for place in places if not after or place < after), reverse=True):
+                    sort_keys.append((os.stat(f"{folder.path}/{LOG}").st_mtime_ns, folder.name))  # noqa: PTH116
+        for updated, session_id in sorted((key for key in sort_keys if not after or key < after), reverse=True):
             with suppress(GalleyError):  # One damaged session must not hide the others.
                 if (listing := self._listing(session_id, updated)).roots:
                     yield listing
 
     def _listing(self, session_id: str, updated: int) -> Listing:
-        # Plain strings, since making a Path takes as long as reading the file, and there may be 10,000.
+        # Paths are strings here, because making a Path takes as long as reading the file, and there may be thousands.
         with suppress(OSError, ValueError, LookupError, TypeError):
             with open(f"{self._folder}/{session_id}/{LISTING}", "rb", buffering=0) as file:  # noqa: PTH123
-                kept = json.loads(file.read().decode())
-            return Listing(session_id, tuple(kept["roots"]), kept.get("title"), kept["archived"], updated)
+                saved = json.loads(file.read().decode())
+            return Listing(session_id, tuple(saved["roots"]), saved.get("title"), saved["archived"], updated)
+        # The listing is missing or damaged, so derive it from the log.
         return replace(listing_of(session_id, history_of(self.read(session_id).records)), updated=updated)
 
-    def _find(self, session_id: str) -> Path:
+    def _folder_of(self, session_id: str) -> Path:
         if not self.exists(session_id):
             raise UnknownSessionError(session_id)
         return self._folder / session_id
@@ -101,9 +104,9 @@ class FileJournal:
         self._folder = folder
         with _saving(folder), ExitStack() as held:
             held.enter_context(_locked(folder))
-            self._file = held.enter_context(open(folder / LOG, "a+b", buffering=0, opener=_private))
+            self._file = held.enter_context(open(folder / LOG, "a+b", buffering=0, opener=_open_private))
             self._file.seek(max(self._file.seek(0, os.SEEK_END) - 1, 0))
-            self._torn = self._file.read(1) not in (b"", b"\n")
+            self._torn = self._file.read(1) not in (b"", b"\n")  # A crash left the last line unfinished.
             self.close = held.pop_all().close
 
     def append(self, record: Header | Record) -> None:
@@ -114,19 +117,19 @@ class FileJournal:
                 while rest:
                     rest = rest[self._file.write(rest) :]
             except OSError:
-                self._file.truncate(end)  # Half a line would swallow the next one.
+                self._file.truncate(end)  # The next record would be appended to the half line, and be unreadable.
                 raise
         self._torn = False
 
     def save_listing(self, listing: Listing) -> None:
-        with _saving(self._folder), open(self._folder / LISTING, "wb", opener=_private) as file:
+        with _saving(self._folder), open(self._folder / LISTING, "wb", opener=_open_private) as file:
             file.write(self._line({"roots": listing.roots, "title": listing.title, "archived": listing.archived}))
 
     def _line(self, value: object) -> bytes:
         return jsonl.to_line(self.hide_keys(jsonl.to_text(value)))
 
 
-def _private(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
@@ -148,69 +151,63 @@ def _saving(path: Path) -> Generator[None]:
     try:
         yield
     except OSError as error:
-        advice = "Make room there, or set GALLEY_HOME to a folder that you can write to."
+        advice = "Free some disk space, or set GALLEY_HOME to a folder that you can write to."
         raise StoreError(f"Cannot save the session to {path}: {error.strerror}. {advice}") from error
 
 
-BOM = b"\xef\xbb\xbf"
-_CLASSES: dict[str, Any] = {cls.__dataclass_fields__["type"].default: cls for cls in get_args(Entry)}
-
-
 @cache
-def _reader(cls: Any) -> TypeAdapter[Any]:
+def _validator(cls: Any) -> TypeAdapter[Any]:
     return TypeAdapter(cls)
 
 
-def _newer(source: str) -> StoreError:
+def _too_new_error(source: str) -> StoreError:
     return StoreError(f"{source} was written by a newer Galley, and has been left as it is. Upgrade to open it.")
 
 
-def header_from(value: Any, source: str) -> Header:
-    """Raises a ValueError for what is not a header."""
+def parse_header(value: Any, source: str) -> Header:
+    """Raises a ValueError if the value is not a header."""
     match value:
         case {"version": int(version)} if version > FORMAT_VERSION:
-            raise _newer(source)
+            raise _too_new_error(source)
         case _:
-            return _reader(Header).validate_python(value)
+            return _validator(Header).validate_python(value)
 
 
-def record_from(value: Any, after: int, source: str) -> Record:
-    """Raises a ValueError for what is not a record that can follow the one with the id `after`."""
+def parse_record(value: Any, after: int, source: str) -> Record:
+    """Raises a ValueError if the value is not a record that can follow the one with the id `after`."""
     match value:
         case {"id": int(number), "parent": int(parent), "time": int(at) | float(at), "entry": {"type": str(kind)}}:
             if not (number > after and 0 <= parent < number):
                 raise ValueError("its ids are out of order")
-            if kind not in _CLASSES:
-                raise _newer(source)
-            return Record(number, parent, at, _reader(_CLASSES[kind]).validate_python(value["entry"]))
+            if kind not in _ENTRY_CLASSES:
+                raise _too_new_error(source)
+            return Record(number, parent, at, _validator(_ENTRY_CLASSES[kind]).validate_python(value["entry"]))
         case _:
             raise ValueError("it is not a record")
 
 
 def read_log(lines: Iterable[bytes], source: str) -> StoredLog:
-    """Everything that can be read. A line that cannot costs only itself."""
+    """A record that cannot be read is skipped, and reported in the result's `damage`."""
     rows = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     try:
-        header = header_from(from_json(next(rows)[1].removeprefix(BOM)), source)
+        header = parse_header(from_json(next(rows)[1].removeprefix(BOM)), source)
     except (ValueError, StopIteration):
-        raise StoreError(
-            f"{source} is damaged: its first line is not a session's. It has been left as it is."
-        ) from None
+        raise StoreError(f"{source} is damaged: its first line is not a header. It has been left as it is.") from None
     records: list[Record] = []
     lost: list[int] = []
-    unread: list[int] = []
+    skipped: list[int] = []
     for number, line in rows:
         last = records[-1].id if records else 0
         try:
-            records.append(record_from(from_json(line), last, source))
+            records.append(parse_record(from_json(line), last, source))
         except ValueError:
-            unread.append(number)
+            skipped.append(number)
         else:
-            # With no gap in the ids, those lines were torn ends, which were reported when they were the end.
-            lost += unread if records[-1].id > last + 1 else []
-            unread = []
-    lost += unread
-    where = f"line {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "") if lost else ""
-    return StoredLog(
-        header, records, f"{source} is torn or damaged at {where}. All the rest was read." if lost else None
-    )
+            # If no id is missing, the skipped lines were torn by a crash, and reported by the load that followed it.
+            lost += skipped if records[-1].id > last + 1 else []
+            skipped = []
+    lost += skipped
+    if not lost:
+        return StoredLog(header, records)
+    where = f"line {lost[0]}" + (f" and {len(lost) - 1} more" if lost[1:] else "")
+    return StoredLog(header, records, f"{source} is torn or damaged at {where}. All the rest was read.")

@@ -1,4 +1,4 @@
-"""A session's log: a tree of records, of which the branch that ends in the last one is the conversation."""
+"""A session's log, and the state built from it. The log is a tree: the path to its last record is the conversation."""
 
 import time
 from collections import deque
@@ -15,11 +15,13 @@ from . import entries
 from .entries import Choice, Entry, Record
 from .store import Journal, Listing, StoredLog
 
-ATTACHMENTS = "attachments"  # the topic of a note that belongs to a prompt, and is withdrawn with it
+ATTACHMENTS = "attachments"  # The topic of a note that belongs to a prompt, and is withdrawn with it.
 
 
 @dataclass
 class History:
+    """The state of a session, built by applying each entry of its log in order."""
+
     mode: Mode = "ask"
     model: str | None = None
     thought_level: ThoughtLevel = "default"
@@ -32,14 +34,14 @@ class History:
     spend: Spend = field(default_factory=Spend)
 
     messages: list[Message] = field(default_factory=list[Message])  # the model's context
-    note_values: dict[str, str] = field(default_factory=dict[str, str])  # the notes in that context, by topic
-    open_calls: dict[str, ToolCall] = field(default_factory=dict[str, ToolCall])  # those with no result yet
+    note_values: dict[str, str] = field(default_factory=dict[str, str])  # the latest value of each topic in `messages`
+    open_calls: dict[str, ToolCall] = field(default_factory=dict[str, ToolCall])  # the calls with no result yet
     _notes: dict[str, Message] = field(default_factory=dict[str, Message])
-    _prompt: Message | None = None
-    _attached: list[Message] = field(default_factory=list[Message])  # in this turn
+    _last_prompt: Message | None = None
+    _attachments: list[Message] = field(default_factory=list[Message])  # those of the current turn
 
     def apply(self, entry: entries.Entry, undone: bool = False) -> None:
-        """An undo takes back what was said, but not what was chosen or spent."""
+        """An entry that was undone adds nothing to the conversation, but its settings and its cost still count."""
         match entry:
             case entries.Choice():
                 for name in ("mode", "model", "thought_level", "title", "archived", "roots"):
@@ -50,31 +52,31 @@ class History:
             case entries.System(text, folders):
                 self.system, self.system_folders = text, folders
             case entries.Reply(_, message, cost) if message.finish != "interrupted":
-                # No vendor says what half a reply cost, and that must not make the whole sum unknown.
+                # An interrupted reply has no known cost. It is left out, or the whole sum would be unknown.
                 self.spend.add(message.usage, cost)
             case entries.SideCall(usage, cost):
                 self.spend.add(usage, cost)
             case _:
                 pass
         if not undone:
-            self._converse(entry)
+            self._apply_to_conversation(entry)
 
-    def _converse(self, entry: entries.Entry) -> None:
+    def _apply_to_conversation(self, entry: entries.Entry) -> None:
         match entry:
             case entries.Prompt(message):
-                self._prompt = message
+                self._last_prompt = message
                 self.messages.append(message)
             case entries.Withdrawal():
-                withdrawn = set(map(id, [self._prompt, *self._attached]))
+                withdrawn = set(map(id, [self._last_prompt, *self._attachments]))
                 self.messages = [message for message in self.messages if id(message) not in withdrawn]
             case entries.TurnEnd():
-                self._attached = []
+                self._attachments = []
             case entries.Note(message, topic, value):
-                # News goes ahead of a prompt that has not been sent yet, so that the user has the last word.
-                ahead = bool(topic and self.messages and self.messages[-1] is self._prompt)
+                # A note with a topic goes before a prompt that is not sent yet, so that the prompt comes last.
+                ahead = bool(topic and self.messages and self.messages[-1] is self._last_prompt)
                 self.messages.insert(len(self.messages) - ahead, message)
                 if topic == ATTACHMENTS:
-                    self._attached.append(message)
+                    self._attachments.append(message)
                 elif topic:
                     self.note_values[topic], self._notes[topic] = value or "", message
             case entries.Reply(_, message):
@@ -92,15 +94,13 @@ class History:
             case entries.Compaction(message, kept):
                 self.messages = [message, *self.messages[max(len(self.messages) - kept, 0) :]]
                 present = set(map(id, self.messages))
-                self.note_values = {
-                    topic: value for topic, value in self.note_values.items() if id(self._notes[topic]) in present
-                }
+                self.note_values = {key: it for key, it in self.note_values.items() if id(self._notes[key]) in present}
             case _:
                 pass
 
 
 def branch(records: Sequence[Record]) -> list[Record]:
-    """From the first to the last. A record whose parent was lost to damage follows the one before it."""
+    """Returns the last record and its ancestors, oldest first. A lost parent is replaced by the record before it."""
     path: list[Record] = []
     wanted = records[-1].id if records else 0
     for record in reversed(records):
@@ -131,7 +131,7 @@ class Log:
         self._unsaved = deque[Record]()
 
     def append(self, entry: Entry, parent: int | None = None) -> None:
-        """Never fails: what has happened has happened, so on a full disk the entry waits in memory."""
+        """Never fails. If the entry cannot be stored, as on a full disk, it waits in memory for the next `save`."""
         last = self.records[-1].id if self.records else 0
         record = Record(last + 1, last if parent is None else parent, round(time.time(), 3), entry)
         self.records.append(record)
@@ -144,7 +144,7 @@ class Log:
             self.save()
 
     def save(self) -> None:
-        """Raises a StoreError unless every entry is stored. Called before anything is done that must be on record."""
+        """Raises a StoreError unless every entry is stored. Call it before doing anything that must be on record."""
         while self._unsaved:
             record = self._unsaved[0]
             if isinstance(record.entry, Choice) and (now := listing_of(self.header.id, self.history)) != self._listing:

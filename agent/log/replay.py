@@ -1,4 +1,4 @@
-"""The conversation as the user was shown it."""
+"""Turns a log back into the events that showed the conversation to the user."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,11 +10,6 @@ from ..base.cards import Card, pending_card
 from ..base.events import Answer, Checklist, Chunk, Compacting, Event, Notice, Prompted
 from .entries import Aside, Compaction, Draft, Memo, OwnCall, Prompt, Record, Reply, Result
 from .log import branch
-
-
-def last_card(card: Card, result: Result) -> Card:
-    status = "failed" if result.message.is_error else "completed"
-    return Card(card.id, card.tool, card.raw_input, result.face, status, result.message.text, result.exit_code)
 
 
 def replay(records: Sequence[Record]) -> Iterator[Event]:
@@ -36,14 +31,16 @@ def replay(records: Sequence[Record]) -> Iterator[Event]:
                 for block in message.content:
                     if not isinstance(block, ToolCall) and block.text:
                         yield Chunk(message_id, block.text, isinstance(block, Reasoning))
-            case Result(message, face) if message.call_id in calls:
-                yield last_card(pending_card(calls.pop(message.call_id), face), entry)
+            case Result(message, face, exit_code) if message.call_id in calls:
+                card = pending_card(calls.pop(message.call_id), face)
+                status = "failed" if message.is_error else "completed"
+                yield Card(card.id, card.tool, card.raw_input, face, status, message.text, exit_code)
             case OwnCall(card):
                 yield card
             case Compaction(summary=summary):
                 yield Compacting(f"compaction_{record.id}", "completed", summary)
             case Memo("plan", data):
-                with suppress(ValidationError):  # The log may be an imported one.
+                with suppress(ValidationError):  # An imported log may hold anything here.
                     yield Checklist.model_validate(data)
             case _:
                 pass

@@ -1,4 +1,4 @@
-"""The seam to where logs are kept. Failures are StoreErrors, or an UnknownSessionError."""
+"""The interface to the storage of logs. Its methods raise a StoreError or an UnknownSessionError."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from .entries import Header, Record
 class StoredLog:
     header: Header
     records: list[Record]
-    damage: str | None = None  # what had to be passed over, for the user
+    damage: str | None = None  # a message for the user, if some lines could not be read
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """What a list of sessions shows of one. It is derived from the log, and kept beside it for speed."""
+    """One row in the list of sessions. It is derived from the log, and kept beside it for speed."""
 
     id: str
     roots: tuple[str, ...]
@@ -38,10 +38,10 @@ class Listing:
 
 
 class Journal(Protocol):
-    """The right to add to one session's log, which one process has at a time."""
+    """Writes to one session's log. Only one process at a time can have it open."""
 
     hide_keys: Callable[[str], str]
-    """Applied to all that is written. The session replaces it with one that knows the session's own keys too."""
+    """Applied to everything that is written. A session replaces it with a function that also hides its own keys."""
 
     @property
     def scratch(self) -> Path:
@@ -49,7 +49,7 @@ class Journal(Protocol):
         ...
 
     def append(self, record: Record) -> None:
-        """Store all of the record or none of it. Not a coroutine, so that no cancel can come between."""
+        """Store all of the record or none of it. It is synchronous, so that a cancel cannot interrupt it."""
         ...
 
     def save_listing(self, listing: Listing) -> None: ...
@@ -63,7 +63,7 @@ class SessionStore(Protocol):
     def open(self, session_id: str) -> tuple[StoredLog, Journal]: ...
 
     def read(self, session_id: str) -> StoredLog:
-        """Works also while another process has the session open."""
+        """Works even while another process has the session open."""
         ...
 
     def exists(self, session_id: str) -> bool: ...
@@ -71,5 +71,5 @@ class SessionStore(Protocol):
     def delete(self, session_id: str) -> None: ...
 
     def listings(self, after: tuple[int, str] | None = None) -> Iterator[Listing]:
-        """The latest first, from below this `(updated, id)`."""
+        """Yields the most recent first. To get the next page, pass the `(updated, id)` of the last listing seen."""
         ...

@@ -1,1 +1,1 @@
-"""What may run, what must ask, and what never runs."""
+"""Decides whether a tool call is allowed, is denied, or needs the user's approval. Start at `policy.py`."""

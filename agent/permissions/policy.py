@@ -1,7 +1,8 @@
-"""Decides each access: by the rules first, and then by the mode. What is not understood asks."""
+"""Decides each access, first by the rules and then by the mode. The user is asked about whatever is not understood."""
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,129 +10,163 @@ from pathlib import Path
 from ...tools.base import Access
 from ...tools.patterns import PathPattern
 from ...tools.workspace.base import Confinement
-from .protected import protected_places
 from .rules import Rule, Rulebook
-from .shell.commands import exact_pattern
+from .shell.patterns import exact_pattern
 from .shell.script import Script, parse
-from .verdict import ALLOW, Effect, Mode, Verdict, strictest
+from .verdict import ALLOW, RESTRICTIVE, Effect, Mode, Verdict, strictest
 
-REFUSING: tuple[Effect, ...] = ("deny", "ask")
-PROTECTED = Verdict("ask", "this file could run code later, or change the rules")
-READ_ONLY = Verdict("deny", "plan mode changes nothing, and runs commands only in a read-only sandbox")
+# Files that could run code later, or change the rules. An edit needs approval, whatever the allow rules say.
+PROTECTED_IN_PROJECTS = (
+    *(".git", ".githooks", ".husky", ".pre-commit-config.yaml"),
+    *(".galley", ".vscode", ".zed", ".idea", ".mcp.json", ".envrc"),
+)
+PROTECTED_IN_HOME = (
+    *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
+    *(".config", ".gitconfig", ".jetbrains", ".ssh"),
+)
+
+ASK_IF_PROTECTED = Verdict("ask", "this file could run code later, or change the rules")
+DENY_IN_PLAN_MODE = Verdict("deny", "plan mode changes nothing, and runs commands only in a read-only sandbox")
 
 
 @dataclass(frozen=True)
 class Policy:
     rules: Rulebook
-    galley_paths: tuple[Path, ...]  # Galley's folders
-    scratch: Path  # where the rest of a long output is kept for the model to read
-    is_bash: bool  # the only shell whose lines can be understood
-    also_writable: tuple[Path, ...] = ()  # in the sandbox
-    network: bool = False
+    galley_paths: tuple[Path, ...]  # Galley's config and data, which are protected, and hidden in the sandbox
+    scratch: Path  # the folder of tool output that was too long to send, which the model may read without asking
+    is_bash: bool  # The command lines of other shells cannot be parsed reliably.
+    sandbox_writable: tuple[Path, ...] = ()  # besides the roots
+    sandbox_network: bool = False
 
     def decide(self, access: Access, mode: Mode) -> Verdict:
         match access.kind:
             case "read" | "edit":
-                return self._path(access.kind, Path(access.target), mode)
+                return self._decide_path(access.kind, Path(access.target), mode)
             case "shell":
-                return strictest(self._shell(access, mode))
+                return strictest(self._shell_verdicts(access, mode))
             case "fetch" | "mcp":
-                return self._named(access, mode)
+                return self._decide_name(access, mode)
 
     def restriction(self, kind: str, path: Path) -> Verdict:
-        """What the ask and deny rules alone say of a path. They hold in every mode."""
-        for effect in REFUSING:
+        """Returns the verdict of a deny or ask rule that covers the path, or else ALLOW. It holds in every mode."""
+        for effect in RESTRICTIVE:
             if rule := self.rules.covering(effect, kind, path):
-                return _by_rule(effect, rule)
+                return _verdict_of(effect, rule)
         return ALLOW
 
     def confinement(self, mode: Mode) -> Confinement | None:
+        """Returns what the sandbox must enforce, or None if the mode has no sandbox."""
         if mode not in ("plan", "auto"):
             return None
         roots, may_write = self.rules.roots, mode == "auto"
         return Confinement(
             roots,
-            writable=(*roots, *self.also_writable) if may_write else (),
-            read_only=(*self._protected, *self.rules.refused_places("edit")),
-            hidden=(*map(PathPattern, self.galley_paths), *self.rules.refused_places("read")),
-            network=self.network and may_write,
+            writable=(*roots, *self.sandbox_writable) if may_write else (),
+            read_only=(*self._protected, *self.rules.restricted_paths("edit")),
+            hidden=(*map(PathPattern, self.galley_paths), *self.rules.restricted_paths("read")),
+            network=self.sandbox_network and may_write,
         )
 
     @cached_property
     def _protected(self) -> tuple[PathPattern, ...]:
-        return protected_places(self.rules.roots, self.galley_paths)
+        roots = self.rules.roots
+        in_projects = [
+            PathPattern.parse(f"{where}/{name}", root, ignore_case=True)
+            for root in roots
+            for where in (".", "**")  # A pattern with no glob is resolved, so "." covers the target of a link too.
+            for name in PROTECTED_IN_PROJECTS
+        ]
+        in_home = [PathPattern.parse(f"./{name}", Path.home(), ignore_case=True) for name in PROTECTED_IN_HOME]
+        # Leave out a folder that contains a root: someone who opens ~/.config/nvim as the project means to change it.
+        in_home = [it for it in in_home if not any(root != it.base and it.covers(root) for root in roots)]
+        relocated = [path.resolve() for root in roots for path in _relocated_hooks_and_settings(root)]
+        others = [PathPattern(path, ignore_case=True) for path in (*relocated, *self.galley_paths)]
+        return (*in_projects, *in_home, *others)
 
-    def _path(self, kind: str, path: Path, mode: Mode) -> Verdict:
+    def _decide_path(self, kind: str, path: Path, mode: Mode) -> Verdict:
         if kind == "edit" and mode == "plan":
-            return READ_ONLY
-        if (objection := self.restriction(kind, path)) != ALLOW or mode == "unrestricted":
-            return objection
-        if kind == "edit" and any(place.covers(path) for place in self._protected):
-            return PROTECTED
+            return DENY_IN_PLAN_MODE
+        if (restriction := self.restriction(kind, path)) != ALLOW or mode == "unrestricted":
+            return restriction
+        if kind == "edit" and any(pattern.covers(path) for pattern in self._protected):
+            return ASK_IF_PROTECTED
         if kind == "read" and path.is_relative_to(self.scratch):
             return ALLOW
-        by_mode = self.rules.within_roots(path) and (kind == "read" or mode != "ask")
-        if by_mode or self.rules.covering("allow", kind, path):
+        mode_allows = self.rules.within_roots(path) and (kind == "read" or mode != "ask")
+        if mode_allows or self.rules.covering("allow", kind, path):
             return ALLOW
-        return Verdict("ask", scope=self._scope(kind, path))
+        return Verdict("ask", scope=self._scope_of_path(kind, path))
 
-    def _scope(self, kind: str, path: Path) -> tuple[str, ...]:
+    def _scope_of_path(self, kind: str, path: Path) -> tuple[str, ...]:
+        """Returns a rule for just this path. There is none if it looks like a glob, or contains the cwd or home."""
         cwd = self.rules.roots[0]
         text = f"./{path.relative_to(cwd).as_posix()}" if path.is_relative_to(cwd) else path.as_posix()
         too_wide = any(folder.is_relative_to(path) for folder in (cwd, Path.home()))
         is_literal = text.isprintable() and text == text.strip() and not re.search(r"[*?\[{\\]", text)
         return (f"{kind}({text})",) if is_literal and not too_wide else ()
 
-    def _named(self, access: Access, mode: Mode) -> Verdict:
+    def _decide_name(self, access: Access, mode: Mode) -> Verdict:
         if access.kind == "mcp" and mode == "plan" and not access.read_only:
-            return READ_ONLY
-        for effect in (*REFUSING, "allow"):
+            return DENY_IN_PLAN_MODE
+        for effect in (*RESTRICTIVE, "allow"):
             for rule in self.rules.of(effect, access.kind):
-                if rule.names(access.target):
-                    return _by_rule(effect, rule)
+                if rule.matches_name(access.target):
+                    return _verdict_of(effect, rule)
         is_literal = re.fullmatch(r"[\w.:-]+", access.target)
         scope = (f"{access.kind}({access.target})",) if is_literal else ()
         return ALLOW if mode == "unrestricted" else Verdict("ask", scope=scope)
 
-    def _shell(self, access: Access, mode: Mode) -> Iterator[Verdict]:
+    def _shell_verdicts(self, access: Access, mode: Mode) -> Iterator[Verdict]:
+        """Deny and ask rules apply to every line. Allow rules matter only where there is no sandbox."""
         if mode == "plan" and access.sandbox != "inside":
-            yield READ_ONLY
+            yield DENY_IN_PLAN_MODE
         script = parse(access.target, self.rules.roots[0])
-        yield from self._objections_to(script)
+        yield from self._check_restrictive_rules(script)
         if access.sandbox == "outside" and mode != "unrestricted":
             yield Verdict("ask", "it would run outside the sandbox")
         elif access.sandbox is None and mode != "unrestricted":
-            yield from self._doubts_about(script, mode)
+            yield from self._check_allow_rules(script, mode)
 
-    def _objections_to(self, script: Script) -> Iterator[Verdict]:
-        for effect in REFUSING:
+    def _check_restrictive_rules(self, script: Script) -> Iterator[Verdict]:
+        for effect in RESTRICTIVE:
             for rule in self.rules.of(effect, "shell"):
-                answers = {rule.command.may_match(command) for command in script.commands}
+                answers = {rule.command_pattern.may_match(command) for command in script.commands}
                 if rule.pattern is None or "yes" in answers:
-                    yield _by_rule(effect, rule)
+                    yield _verdict_of(effect, rule)
                 elif "maybe" in answers or not self.is_bash:
-                    yield Verdict("ask", f"it could hide what the {effect} rule {rule} names")
+                    yield Verdict("ask", f"it might run a command that the {effect} rule {rule} covers")
         yield from (self.restriction(kind, path) for kind, path in _redirections(script))
 
-    def _doubts_about(self, script: Script, mode: Mode) -> Iterator[Verdict]:
-        """A line runs unasked only if all that it does is allowed."""
+    def _check_allow_rules(self, script: Script, mode: Mode) -> Iterator[Verdict]:
+        """A line runs without asking only if it is understood, and each command and redirection in it is allowed."""
         allowed = self.rules.of("allow", "shell")
-        files = [self._path(kind, path, mode) for kind, path in _redirections(script)]
-        if any(rule.pattern is None for rule in allowed):
-            yield from (verdict for verdict in files if verdict == PROTECTED)
+        file_verdicts = [self._decide_path(kind, path, mode) for kind, path in _redirections(script)]
+        if any(rule.pattern is None for rule in allowed):  # A bare `shell` allows all but writes to protected files.
+            yield from (verdict for verdict in file_verdicts if verdict == ASK_IF_PROTECTED)
             return
         if not (self.is_bash and script.understood and all(map(self.rules.within_roots, script.folders))):
             yield Verdict("ask")
         for command in script.commands:
-            if not any(rule.command.vouches_for(command) for rule in allowed):
+            if not any(rule.command_pattern.surely_matches(command) for rule in allowed):
                 pattern = exact_pattern(command)
                 yield Verdict("ask", scope=(f"shell({pattern})",) if pattern else ())
-        yield from files
+        yield from file_verdicts
 
 
-def _by_rule(effect: Effect, rule: Rule) -> Verdict:
+def _verdict_of(effect: Effect, rule: Rule) -> Verdict:
     return ALLOW if effect == "allow" else Verdict(effect, f"the user has the {effect} rule {rule}")
 
 
 def _redirections(script: Script) -> list[tuple[str, Path]]:
     return [("read", path) for path in script.reads] + [("edit", path) for path in script.writes]
+
+
+def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:
+    """Yields git hooks and settings that are kept outside the protected folders, through a link or core.hooksPath."""
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    with suppress(OSError):
+        candidates = [top / ".git/hooks", *top.glob(".git/hooks/*"), *root.glob(".galley/*"), *root.glob(".vscode/*")]
+        yield from (path for path in candidates if path.is_symlink() and path.exists())
+        config = (top / ".git/config").read_text(errors="replace")
+        for folder in re.findall(r'(?im)^\s*hooksPath\s*=\s*"?([^"#;\n]*[^"#;\s])', config):
+            yield top / folder

@@ -10,19 +10,18 @@ from pathlib import Path
 
 from ...tools.patterns import PathPattern, Wildcard
 from ..base.errors import suggest
-from .shell.commands import CommandPattern
-from .verdict import Effect
+from .shell.patterns import CommandPattern
+from .verdict import RESTRICTIVE, Effect
 
 KINDS = ("read", "edit", "shell", "fetch", "mcp")
 MAX_LENGTH = 2000
-
-_TOOL_KINDS = {"write": "edit", "apply_patch": "edit", "grep": "read", "glob": "read", "bash": "shell"}
+_KIND_OF_TOOL = {"write": "edit", "apply_patch": "edit", "grep": "read", "glob": "read", "bash": "shell"}
 
 
 @dataclass(frozen=True)
 class Rule:
     kind: str
-    pattern: str | None  # None covers the whole kind
+    pattern: str | None  # None covers every access of the kind.
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
@@ -31,9 +30,8 @@ class Rule:
             raise ValueError(f'"{text[:100]}" is not a rule. Write KIND or KIND(PATTERN), such as shell(pytest *).')
         rule = cls(parts[1].lower(), None if parts[2] is None else parts[2].strip())
         if rule.kind not in KINDS:
-            raise ValueError(
-                f'"{parts[1]}" is no kind of rule. {suggest(_TOOL_KINDS.get(rule.kind, rule.kind), KINDS)}'
-            )
+            advice = suggest(_KIND_OF_TOOL.get(rule.kind, rule.kind), KINDS)
+            raise ValueError(f'"{parts[1]}" is not a kind of rule. {advice}')
         try:
             rule._check_pattern()
         except ValueError as error:
@@ -44,18 +42,18 @@ class Rule:
         return self.kind if self.pattern is None else f"{self.kind}({self.pattern})"
 
     @cached_property
-    def command(self) -> CommandPattern:
+    def command_pattern(self) -> CommandPattern:
         return CommandPattern(self.pattern or "*")
 
     @property
-    def leaves_the_roots(self) -> bool:
+    def reaches_outside_roots(self) -> bool:
         return self.pattern is not None and (self.pattern.startswith(("~", "/", "../")) or os.path.isabs(self.pattern))
 
-    def place(self, folder: Path, ignore_case: bool) -> PathPattern:
+    def path_pattern(self, folder: Path, ignore_case: bool) -> PathPattern:
         return PathPattern.parse(self.pattern or ".", folder, ignore_case)
 
-    def names(self, name: str) -> bool:
-        """Whether it covers this host, or this MCP tool. A server's name covers all of its tools."""
+    def matches_name(self, name: str) -> bool:
+        """Whether the rule covers this host or MCP tool. A server's name covers all of its tools."""
         pattern = (self.pattern or "*").lower()
         if self.kind == "fetch":
             pattern = pattern.rstrip(".").encode("idna").decode()
@@ -71,42 +69,42 @@ class Rule:
         elif self.kind == "fetch":
             if re.search(r"[/@\s]|^[^:]*:[^:]*$", self.pattern):
                 raise ValueError("Give only the host, with no scheme, port or path, such as fetch(*.python.org).")
-            self.names("")
+            self.matches_name("")  # Raises a ValueError if the pattern cannot be encoded as a host name.
         elif self.kind != "mcp":
             if self.pattern.startswith("!") or "\\" in self.pattern:
                 raise ValueError("Write paths with /, and without !. To make an exception, add an ask or deny rule.")
             if os.path.expanduser(self.pattern).startswith(("$", "%", "~")):
                 raise ValueError("Variables are not expanded here. For your home folder, write ~/.")
-            Wildcard(self.place(Path("/"), ignore_case=False).glob)
+            Wildcard(self.path_pattern(Path("/"), ignore_case=False).glob)  # Raises a ValueError for a bad glob.
 
 
 @dataclass(frozen=True)
-class _Bound:
+class _BoundRule:
     effect: Effect
     rule: Rule
-    inside: tuple[PathPattern, ...] = ()  # what it covers in the roots
-    outside: tuple[PathPattern, ...] = ()
+    inside: tuple[PathPattern, ...] = ()  # tried on paths inside the roots
+    outside: tuple[PathPattern, ...] = ()  # tried on all other paths
 
 
 class Rulebook:
     def __init__(self, roots: tuple[Path, ...]) -> None:
         self.roots = roots
-        self._rules: list[_Bound] = []
-        self._remembered: dict[tuple[Effect, str], _Bound] = {}
+        self._rules: list[_BoundRule] = []
+        self._remembered: dict[tuple[Effect, str], _BoundRule] = {}
 
     def add(self, effect: Effect, texts: Iterable[str], folder: Path | None = None) -> None:
-        """Relative paths start at `folder`, or else at each root."""
+        """Relative paths in the rules start at `folder` or, without one, at each root."""
         self._rules += [self._bind(effect, Rule.parse(text), (folder,) if folder else self.roots) for text in texts]
 
     def remember(self, effect: Effect, texts: Iterable[str]) -> None:
-        """Add the user's lasting answers."""
+        """Add the rules of the user's "always" answers. Their relative paths start at the cwd."""
         for text in texts:
             if (effect, text) not in self._remembered:
                 self.add(effect, [text], self.roots[0])
                 self._remembered[effect, text] = self._rules[-1]
 
     def forget(self, effect: Effect, text: str) -> None:
-        """Only what `remember` added, since the configuration may have the same rule."""
+        """Remove a rule that `remember` added. If the config has the same rule, that one stays."""
         if bound := self._remembered.pop((effect, text), None):
             self._rules = [other for other in self._rules if other is not bound]
 
@@ -115,39 +113,32 @@ class Rulebook:
 
     def covering(self, effect: Effect, kind: str, path: Path) -> Rule | None:
         for bound in self._select(effect, kind):
-            if any(place.covers(path) for place in (bound.inside if self.within_roots(path) else bound.outside)):
+            if any(pattern.covers(path) for pattern in (bound.inside if self.within_roots(path) else bound.outside)):
                 return bound.rule
         return None
 
-    def refused_places(self, kind: str) -> tuple[PathPattern, ...]:
-        """What a sandbox must keep from a command, which it cannot stop to ask about."""
-        return tuple(
-            place for effect in ("deny", "ask") for bound in self._select(effect, kind) for place in bound.inside
-        )
+    def restricted_paths(self, kind: str) -> tuple[PathPattern, ...]:
+        """Returns what the sandbox must block. Ask rules count too, because a running command cannot stop to ask."""
+        return tuple(it for effect in RESTRICTIVE for bound in self._select(effect, kind) for it in bound.inside)
 
     def within_roots(self, path: Path) -> bool:
         return any(path.is_relative_to(root) for root in self.roots)
 
-    def _select(self, effect: str, kind: str) -> Iterator[_Bound]:
+    def _select(self, effect: str, kind: str) -> Iterator[_BoundRule]:
         return (bound for bound in self._rules if bound.effect == effect and bound.rule.kind == kind)
 
-    def _bind(self, effect: Effect, rule: Rule, folders: tuple[Path, ...]) -> _Bound:
-        """A rule that allows is read narrowly, and one that refuses widely."""
+    def _bind(self, effect: Effect, rule: Rule, folders: tuple[Path, ...]) -> _BoundRule:
+        """An allow rule covers as little as its pattern can mean, and a deny or ask rule as much."""
         if rule.kind not in ("read", "edit"):
-            return _Bound(effect, rule)
-        refuses = effect != "allow"
-        inside = tuple(rule.place(folder, ignore_case=refuses) for folder in folders)
-        if not refuses:
-            return _Bound(effect, rule, inside, inside if rule.leaves_the_roots else ())
-        names = [(place.base, place.glob.removeprefix("**/")) for place in inside if place.glob]
-        inside += tuple(
-            PathPattern((base / name).resolve(), ignore_case=True) for base, name in names if _is_link(base / name)
-        )
-        anywhere = rule.place(Path(self.roots[0].anchor), ignore_case=True)
+            return _BoundRule(effect, rule)
+        inside = tuple(rule.path_pattern(folder, ignore_case=effect != "allow") for folder in folders)
+        if effect == "allow":
+            return _BoundRule(effect, rule, inside, inside if rule.reaches_outside_roots else ())
+        # If the rule names a link, such as a .env that projects share, it covers the link's target too.
+        named = [pattern.base / pattern.glob.removeprefix("**/") for pattern in inside if pattern.glob]
+        links = [path for path in named if os.path.islink(path) and os.path.exists(path)]  # noqa: PTH110, PTH114
+        inside += tuple(PathPattern(link.resolve(), ignore_case=True) for link in links)
+        # A pattern that matches at any depth, such as `.env`, applies to the whole disk.
+        anywhere = rule.path_pattern(Path(self.roots[0].anchor), ignore_case=True)
         at_any_depth = rule.pattern is None or anywhere.glob.startswith("**")
-        return _Bound(effect, rule, inside, (*inside, anywhere) if at_any_depth else inside)
-
-
-def _is_link(path: Path) -> bool:
-    """Such as a .env that is shared between projects."""
-    return os.path.islink(path) and os.path.exists(path)  # noqa: PTH110, PTH114
+        return _BoundRule(effect, rule, inside, (*inside, anywhere) if at_any_depth else inside)

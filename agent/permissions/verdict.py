@@ -1,4 +1,4 @@
-"""The modes, and what the policy can say of an access."""
+"""The permission modes, and the verdict that the policy gives on an access."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Literal
 Effect = Literal["allow", "ask", "deny"]
 Mode = Literal["plan", "ask", "edit", "auto", "unrestricted"]
 
+RESTRICTIVE: tuple[Effect, ...] = ("deny", "ask")  # The strictest comes first.
 MODES: dict[Mode, str] = {
     "plan": "Look and plan, but change nothing",
     "ask": "Ask before every change and command",
@@ -20,19 +21,19 @@ MODES: dict[Mode, str] = {
 class Verdict:
     effect: Effect
     reason: str = ""
-    scope: tuple[str, ...] = ()  # narrow rules that would settle the question for good, if there are any
+    scope: tuple[str, ...] = ()  # the rules that an "always" answer would add; with none, it is not offered
 
 
 ALLOW = Verdict("allow")
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    """Deny beats ask beats allow."""
-    objections = [verdict for verdict in verdicts if verdict.effect != "allow"]
-    if not objections:
+    """Deny beats ask, and ask beats allow. The result has a scope only if every verdict that asks has one."""
+    restrictive = [verdict for verdict in verdicts if verdict.effect != "allow"]
+    if not restrictive:
         return ALLOW
-    if denial := next((verdict for verdict in objections if verdict.effect == "deny"), None):
+    if denial := next((verdict for verdict in restrictive if verdict.effect == "deny"), None):
         return denial
-    if unscoped := [verdict for verdict in objections if not verdict.scope]:
+    if unscoped := [verdict for verdict in restrictive if not verdict.scope]:
         return max(unscoped, key=lambda verdict: bool(verdict.reason))
-    return Verdict("ask", scope=tuple(dict.fromkeys(rule for verdict in objections for rule in verdict.scope)))
+    return Verdict("ask", scope=tuple(dict.fromkeys(rule for verdict in restrictive for rule in verdict.scope)))

@@ -1,1 +1,1 @@
-"""Reads a bash command line, so that rules can be matched against what it would really run."""
+"""Matches `shell(...)` rules against a bash command line: `script.py` lists its commands, `patterns.py` tests each."""

@@ -30,8 +30,8 @@ def fate(editor, model):
         model.replies(reply, text("Done."))
         turn = await editor.prompt(answer=answer)
         find_out.options = {it["optionId"]: it["name"] for asked in turn.questions for it in asked["options"]}
-        find_out.told = model.requests[-1].tool_results[-1]
-        return "asks" if turn.questions else "denied" if find_out.told.startswith("Not run") else "runs"
+        find_out.result = model.requests[-1].tool_results[-1]
+        return "asks" if turn.questions else "denied" if find_out.result.startswith("Not run") else "runs"
 
     return find_out
 
@@ -68,7 +68,7 @@ async def test_deny_rules_hold_in_every_mode_and_the_model_is_told_which(fate, h
     (project / ".env").write_text("TOKEN=swordfish")
     home.configure(rules(mode, allow=["read", "fetch"], deny=["read(**/.env)", "fetch(*.invalid)"]))
     assert await fate(call("read", path=".env")) == "denied"
-    assert "deny rule read(**/.env)" in fate.told
+    assert "deny rule read(**/.env)" in fate.result
     assert await fate(call("fetch", url="http://Docs.INVALID./a")) == "denied"
 
 
@@ -195,4 +195,4 @@ async def test_a_denied_link_denies_what_it_leads_to(fate, home, project):
     home.configure(rules(allow=["shell(cat *)"], deny=["read(.env)"]))
     assert await fate(shell("cat < .env")) == "denied"
     await fate(call("grep", pattern="TOKEN"))
-    assert "swordfish" not in fate.told
+    assert "swordfish" not in fate.result

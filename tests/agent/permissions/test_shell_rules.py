@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from galley.agent.permissions.shell.commands import CommandPattern, exact_pattern
+from galley.agent.permissions.shell.patterns import CommandPattern, exact_pattern
 from galley.agent.permissions.shell.script import MAX_DEPTH, MAX_LENGTH, MAX_OPERATORS, parse
 from support.outside import program
 
@@ -121,7 +121,7 @@ class Bash:
 
 def allows(pattern, line, cwd=Path("/project")):
     script = parse(line, cwd)
-    return script.understood and all(map(CommandPattern(pattern).vouches_for, script.commands))
+    return script.understood and all(map(CommandPattern(pattern).surely_matches, script.commands))
 
 
 def denies(pattern, line):

@@ -96,7 +96,7 @@ async def test_credentials_in_configured_headers_are_hidden(editor, home, model,
 
 
 async def test_hanging_keyring_is_reported_and_its_late_answer_is_used(logged_out, editor, model, ring, monkeypatch):
-    monkeypatch.setattr(credentials, "READ_PATIENCE", 0.05)
+    monkeypatch.setattr(credentials, "READ_TIMEOUT", 0.05)
     await editor.new_session()
     Keys().store("mock", STORED)
     ring.answering.clear()

@@ -91,7 +91,7 @@ async def test_a_permission_lasts_and_never_lifts_a_configured_rule(editor, home
     assert [await may_write("a.txt"), await may_write("b.txt")] == [True, False]
     await editor.new_session()
     assert await may_write("c.txt")
-    with pytest.raises(Refused, match="no kind of rule"):
+    with pytest.raises(Refused, match="not a kind of rule"):
         await ask("tools/permissions/set", rule="write(a)", effect="deny")
 
 
