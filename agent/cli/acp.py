@@ -1,7 +1,7 @@
 import asyncio
 import gc
 
-from ..protocol.serve import serve_stdio
+from ..protocol.transports.stdio import serve_stdio
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
 from .login import ask_and_store_key

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from ...tools.secrets import SHORTEST_KEY
 from ..base.errors import UsageError
-from ..protocol.server.options import DEFAULTS, Options
+from ..protocol.transports.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
 from .terminal.streams import print_err
@@ -18,7 +18,7 @@ def serve(*, options: Options = DEFAULTS, flags: SessionFlags = NO_FLAGS) -> Non
     """Serve clients over the network. The URL that is printed contains the token: GALLEY_TOKEN, or a random one."""
     if not all(map(find_spec, ["hypercorn", "starlette"])):
         raise UsageError("The server needs the extra `serve`. In Galley's clone, run: uv tool install '.[serve]'")
-    from ..protocol.server.run import serve_network
+    from ..protocol.transports.server.run import serve_network
 
     wiring, token = Wiring(flags.layer()), _token()
     wiring.secrets.add(TOKEN, token)

@@ -1,1 +1,1 @@
-"""The Agent Client Protocol. The only importer of its SDK."""
+"""The Agent Client Protocol (ACP). No other package imports its SDK."""

@@ -8,7 +8,7 @@ import sys
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from galley.agent.protocol.serve import serve_stdio
+from galley.agent.protocol.transports.stdio import serve_stdio
 from galley.agent.wiring import Wiring
 
 from .editor import Editor

@@ -1,25 +1,10 @@
 """Galley's own methods, which start with `_galley/`: those in this package, and those that features declare."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import get_type_hints
-
-from acp import schema
-from pydantic import ConfigDict
-
-from ....tools.workspace.base import Version
-from ...config.models import Models
-from ...sessions.methods import Params
-from ...sessions.session import Session
 from ...wiring import Wiring
-from ..dispatch import Dispatcher
-from ..lines import Message
-from ..v1.client import Client
+from ..content import Message
 
 PREFIX = "_galley/"
-METHODS = {
+METHODS = {  # As in `Feature.methods`, a handler is imported at its first call, so that it does not slow the start.
     "session/info": ".session:info",
     "session/export": ".session:export",
     "session/import": ".session:import_",
@@ -37,7 +22,6 @@ METHODS = {
     "providers/supported-models/list": ".config:list_models",
     "diagnostics/get": ".config:diagnose",
 }
-"""These are written as in `Feature.methods`."""
 
 
 def handlers(wiring: Wiring) -> dict[str, str]:
@@ -47,33 +31,6 @@ def handlers(wiring: Wiring) -> dict[str, str]:
     return {PREFIX + name: target for name, target in (own | of_features).items()}
 
 
-class _Unchecked(Params):
-    model_config = ConfigDict(extra="allow")
-
-
-class Extensions:
-    """Serves the extension methods on one connection, and is the `Host` that their handlers are given."""
-
-    def __init__(self, wiring: Wiring, models: Callable[[], Models], client: Client) -> None:
-        self.wiring = wiring
-        self.models = models
-        self.client = client
-        self.manager = client.manager
-        self.seen: dict[Path, Version] = {}  # The versions of the files that this client's tool calls have seen.
-        self._handlers = handlers(wiring)
-
-    def serve(self, dispatcher: Dispatcher) -> None:
-        for method in self._handlers:
-            dispatcher.route(method, _Unchecked, partial(self._first_call, dispatcher, method))
-
-    def greet(self, request: schema.InitializeRequest, reply: Message) -> None:
-        reply["agentCapabilities"].setdefault("_meta", {}).setdefault("galley", {})["methods"] = list(self._handlers)
-
-    async def session(self, session_id: str) -> Session:
-        return (await self.client.link(session_id)).session
-
-    async def _first_call(self, dispatcher: Dispatcher, method: str, params: _Unchecked) -> Message:
-        """Import the handler only now, so that it costs nothing at the start, and send later calls straight to it."""
-        handler = resolve_name(self._handlers[method])
-        dispatcher.route(method, get_type_hints(handler)["request"], partial(handler, self))
-        return await dispatcher(method, params.model_extra, False) or {}
+def advertise(wiring: Wiring) -> Message:
+    """The `_meta` of the agent's capabilities, which tells a client of the extension methods."""
+    return {"galley": {"methods": list(handlers(wiring))}}

@@ -1,7 +1,8 @@
-"""Extension methods for the user's settings, their models, and what is wrong with either."""
+"""Extension methods that read and change the user's settings, list their models, and check their set-up."""
 
 import asyncio
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -12,15 +13,15 @@ from ....providers.model import Model
 from ....tools.secrets import HIDDEN, Secrets
 from ...base.errors import UsageError, suggest
 from ...config.edit import edit_config, parse_key
-from ...config.load import Layer, load_settings
+from ...config.load import Layer
 from ...config.models import Models
 from ...config.places import config_file
 from ...config.settings import Settings, redact, redact_text
 from ...core.options import existing_folder
 from ...doctor import CheckStatus, Checkup
 from ...sessions.methods import Params
-from ..lines import Message
-from . import Extensions
+from ..client import Client
+from ..content import Message
 
 
 class Keyed(Params):
@@ -35,16 +36,15 @@ class InFolder(Params):
     cwd: str
 
 
-async def read_all(host: Extensions, request: Params) -> Message:
-    wiring = host.wiring
-    host.models()  # Makes their keys known, to be hidden.
-    settings = wiring.settings or load_settings(wiring.flags)
-    return {"path": str(config_file()), "config": redact(settings.model_dump(mode="json"), wiring.secrets)}
+async def read_all(client: Client, request: Params) -> Message:
+    client.models()  # Registers the configured keys as secrets, so that `redact` finds them.
+    config = redact(client.settings().model_dump(mode="json"), client.wiring.secrets)
+    return {"path": str(config_file()), "config": config}
 
 
-async def read(host: Extensions, request: Keyed) -> Message:
+async def read(client: Client, request: Keyed) -> Message:
     path = parse_key(request.key)
-    value: Any = (await read_all(host, request))["config"]
+    value: Any = (await read_all(client, request))["config"]
     if path[0] not in value:
         raise UsageError(f'There is no setting "{path[0]}". {suggest(path[0], value)}')
     for name in path:
@@ -52,39 +52,43 @@ async def read(host: Extensions, request: Keyed) -> Message:
     return {"value": value}
 
 
-async def upsert(host: Extensions, request: Upsert) -> Message:
+async def upsert(client: Client, request: Upsert) -> Message:
     if request.value is None:
         raise UsageError("A setting cannot be null. To take one out, use _galley/config/remove.")
     if HIDDEN in json.dumps(request.value):
         raise UsageError(f"The value holds {HIDDEN}, which would replace a secret. Set only the keys that change.")
-    return await _edit(host, request.key, request.value)
+    return await _edit(client, request.key, request.value)
 
 
-async def remove(host: Extensions, request: Keyed) -> Message:
-    return await _edit(host, request.key, None)
+async def remove(client: Client, request: Keyed) -> Message:
+    return await _edit(client, request.key, None)
 
 
-async def list_models(host: Extensions, request: Params) -> Message:
-    models = host.models()
-    return {"default": models.default(), "models": [_facts(models.describe(name)) for name in models.usable()]}
+async def list_models(client: Client, request: Params) -> Message:
+    models = client.models()
+    usable = [*map(models.describe, models.usable())]
+    # The first look at a price loads the price list, which is slow.
+    return {"default": models.default(), "models": await asyncio.to_thread(lambda: [*map(_model_facts, usable)])}
 
 
-async def diagnose(host: Extensions, request: InFolder) -> Message:
+async def diagnose(client: Client, request: InFolder) -> Message:
+    # The checks run in a thread, since they may wait for the keyring. `Secrets` is not thread-safe, so it gets its own.
+    wiring = replace(client.wiring, secrets=Secrets(client.wiring.secrets))
     checks: list[Message] = []
 
     def report(status: CheckStatus, subject: str, text: str) -> None:
-        checks.append({"subject": subject, "status": status.lower(), "text": redact_text(text, host.wiring.secrets)})
+        checks.append({"subject": subject, "status": status.lower(), "text": redact_text(text, wiring.secrets)})
 
-    checkup = Checkup(host.wiring, existing_folder("cwd", request.cwd), report)
-    checkup.check_settings()
+    checkup = Checkup(wiring, existing_folder("cwd", request.cwd), report)
+    await asyncio.to_thread(checkup.check_settings)
     await asyncio.to_thread(checkup.check_machine)
     return {"version": version("galley-acp"), "ok": not checkup.failed, "checks": checks}
 
 
-async def _edit(host: Extensions, key: str, value: object) -> Message:
+async def _edit(client: Client, key: str, value: object) -> Message:
     def check(layer: Layer) -> None:
         settings = Settings.model_validate(layer)
-        models = Models(settings, Secrets(), host.wiring.keys)
+        models = Models(settings, Secrets(), client.wiring.keys)
         for name in filter(None, [settings.model, *settings.fallback]):
             models.describe(name)  # No session would open if this failed.
 
@@ -92,7 +96,7 @@ async def _edit(host: Extensions, key: str, value: object) -> Message:
     return {}
 
 
-def _facts(model: Model) -> Message:
+def _model_facts(model: Model) -> Message:
     price = price_of(model)
     return {
         "modelId": model.id,

@@ -9,9 +9,9 @@ from pydantic import Field
 
 from ....providers.messages import ToolCall
 from ...config.settings import RuleText
-from ...sessions.methods import Host, InSession, content_of
-from ..lines import Message
-from . import Extensions
+from ...sessions.methods import InSession, content_of
+from ..client import Client
+from ..content import Message
 
 
 class Call(InSession):
@@ -24,8 +24,8 @@ class Permission(InSession):
     effect: Literal["allow", "deny", "none"]
 
 
-async def list_tools(host: Host, request: InSession) -> Message:
-    specs = await (await host.session(request.session_id)).tools()
+async def list_tools(client: Client, request: InSession) -> Message:
+    specs = await (await client.session(request.session_id)).tools()
     return {
         "tools": [
             {"name": spec.name, "description": spec.description, "kind": spec.kind, "inputSchema": spec.parameters}
@@ -34,16 +34,16 @@ async def list_tools(host: Host, request: InSession) -> Message:
     }
 
 
-async def call(host: Extensions, request: Call) -> Message:
-    link, tool_call = await host.client.link(request.session_id), ToolCall(request.name, json.dumps(request.arguments))
-    pending = link.session.call_tool(tool_call, host.seen)
+async def call(client: Client, request: Call) -> Message:
+    link, tool_call = await client.link(request.session_id), ToolCall(request.name, json.dumps(request.arguments))
+    pending = link.session.call_tool(tool_call, client.seen)
     try:
         outcome = (await asyncio.shield(pending.turn.ended)).outcome
     except asyncio.CancelledError:
-        if not host.client.is_gone:  # The client has sent $/cancel_request. A lost connection cancels nothing.
+        if not client.is_gone:  # The client has sent $/cancel_request. A lost connection cancels nothing.
             pending.turn.cancel()
         raise
-    await link.feed.flush()
+    await link.queue.flush()
     if outcome.error:
         raise outcome.error
     if outcome.reason == "cancelled":
@@ -53,7 +53,7 @@ async def call(host: Extensions, request: Call) -> Message:
     return {"toolCallId": tool_call.id, "content": content, "isError": result.is_error, "exitCode": result.exit_code}
 
 
-async def set_permission(host: Host, request: Permission) -> Message:
-    session = await host.session(request.session_id)
+async def set_permission(client: Client, request: Permission) -> Message:
+    session = await client.session(request.session_id)
     answers = await session.set_permission(request.rule, None if request.effect == "none" else request.effect)
     return {wanted: [rule for effect, rule in answers if effect == wanted] for wanted in ("allow", "deny")}

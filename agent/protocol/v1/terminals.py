@@ -1,39 +1,81 @@
-"""The workspace whose commands run in the editor's terminals."""
+"""The workspace whose commands run in the editor's terminals, and the base class that it shares with `Buffers`."""
 
 import asyncio
 import signal
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+from typing import cast
 
-from ....tools.workspace.base import Command, Process, Workspace
+from acp import RequestError
+
+from ....tools.workspace.base import Command, Process, Snapshot, Version, Workspace
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
-from ..lines import Message
-from .overlay import Overlay, Send
+from ..content import NOT_FOUND, Message
+from ..forms import Request
 
-OUTPUT_LIMIT = 4 * 2**20  # bytes; large, since Zed keeps the start of the output, and the end matters more
-GRACE = 1  # seconds for which a cancel waits for the editor to end a command
+OUTPUT_LIMIT = 4 * 2**20  # Bytes. It is large because Zed cuts off the end of the output, which matters most.
+KILL_TIMEOUT = 1  # Seconds for which a cancel waits for the editor to end a command.
 
-Embed = Callable[[str, str], Awaitable[None]]
-"""Show, in the card with this id, the terminal with that one."""
+Embed = Callable[[str, str], Awaitable[None]]  # Takes the ids of a call and a terminal, and shows one in the other.
+
+
+class Overlay:
+    """A workspace that forwards to an inner one whatever its subclass does not override."""
+
+    def __init__(self, inner: Workspace, request: Request) -> None:
+        self._inner, self._request = inner, request
+
+    async def _call_editor(self, method: str, params: Message) -> Message:
+        """Fails as the local workspace would: with an OSError, or a FileNotFoundError for "not found"."""
+        try:
+            reply = await self._request(method, params)
+        except RequestError as error:
+            failure = FileNotFoundError if error.code == NOT_FOUND else OSError
+            reason = f"{error} ({error.data})" if error.data else error
+            raise failure(f"The editor failed {method}: {reason}. Tell the user if it fails again.") from None
+        return cast(Message, reply) if isinstance(reply, dict) else {}
+
+    @property
+    def shell(self) -> str:
+        return self._inner.shell
+
+    async def read(self, path: Path) -> Snapshot:
+        return await self._inner.read(path)
+
+    async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
+        return await self._inner.write(path, data, expected, mode)
+
+    async def remove(self, path: Path, expected: Version) -> None:
+        await self._inner.remove(path, expected)
+
+    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
+        return self._inner.spawn(command)
+
+    async def sandbox_problem(self) -> str | None:
+        return await self._inner.sandbox_problem()
+
+    async def close(self) -> None:
+        await self._inner.close()
 
 
 class Terminals(Overlay):
-    def __init__(self, below: Workspace, send: Send, embed: Embed, key_variables: Iterable[str]) -> None:
-        super().__init__(below, send)
+    def __init__(self, inner: Workspace, request: Request, embed: Embed, key_variables: Iterable[str]) -> None:
+        super().__init__(inner, request)
         self._embed = embed
-        # The protocol can set a variable, but cannot remove one.
+        # Variables that hold keys are set to "", since ACP cannot remove a variable.
         self._environment = NON_INTERACTIVE_ENV | dict.fromkeys(key_variables, "")
-        self._endings: set[asyncio.Task[None]] = set()
+        self._cleanups: set[asyncio.Task[None]] = set()
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
-        if command.confinement or command.call_id is None:
-            return self._below.spawn(command)
+        if command.confinement or command.call_id is None:  # An editor's terminal has no sandbox, and needs a card.
+            return self._inner.spawn(command)
         return self._spawn(command, command.call_id)
 
     @asynccontextmanager
     async def _spawn(self, command: Command, call_id: str) -> AsyncGenerator[Process]:
-        terminal = _Terminal(self._send)
+        terminal = _Terminal(self._call_editor)
         params = {
             "command": self.shell,
             "args": ["/c", command.script] if sys.platform == "win32" else ["-c", "--", command.script],
@@ -41,30 +83,30 @@ class Terminals(Overlay):
             "env": [{"name": name, "value": value} for name, value in self._environment.items()],
             "outputByteLimit": OUTPUT_LIMIT,
         }
-        # A start that is cancelled half way would lose track of a command that already runs.
+        # The start is shielded. Cancelling it could leave a command running in a terminal whose id we never learn.
         starting = asyncio.create_task(terminal.start(params))
         try:
             await self._embed(call_id, await asyncio.shield(starting))
             yield terminal
         finally:
-            self._endings.add(ending := asyncio.create_task(terminal.end(starting)))
-            ending.add_done_callback(self._endings.discard)
-            await asyncio.wait([ending], timeout=GRACE)
+            self._cleanups.add(cleanup := asyncio.create_task(terminal.end(starting)))
+            cleanup.add_done_callback(self._cleanups.discard)
+            await asyncio.wait([cleanup], timeout=KILL_TIMEOUT)
             terminal.is_over = True
 
 
 class _Terminal:
-    """Its output is fetched once, at the end: the editor shows it live, and only ever sends the whole of it."""
+    """A `Process`. Its output is fetched only at the end, since the editor shows it live and cannot send a part."""
 
-    def __init__(self, send: Send) -> None:
+    def __init__(self, call_editor: Callable[[str, Message], Awaitable[Message]]) -> None:
         self.is_over = False
-        self._send = send
+        self._call_editor = call_editor
         self._id = ""
-        self._code = 1
+        self._exit_code = 1
         self._unread = b""
 
     async def start(self, params: Message) -> str:
-        match await self._send("terminal/create", params):
+        match await self._call_editor("terminal/create", params):
             case {"terminalId": str(terminal_id)}:
                 self._id = terminal_id
                 return terminal_id
@@ -78,31 +120,31 @@ class _Terminal:
 
     async def wait(self) -> int:
         if not self.is_over:
-            self._code = _exit_code(await self._ask("wait_for_exit"))
+            self._exit_code = _exit_code(await self._call("wait_for_exit"))
             await self._fetch_output()
             self.is_over = True
-        return self._code
+        return self._exit_code
 
     async def end(self, starting: asyncio.Task[str]) -> None:
         with suppress(OSError):
             await starting
             try:
-                async with asyncio.timeout(GRACE):
+                async with asyncio.timeout(KILL_TIMEOUT):
                     if not self.is_over:
-                        await self._ask("kill")
+                        await self._call("kill")
                         await self._fetch_output()
             finally:
-                await self._ask("release")  # which also kills
+                await self._call("release")  # Releasing also kills the command, in case `kill` timed out.
 
     async def _fetch_output(self) -> None:
-        reply = await self._ask("output")
-        cut = "\n[The editor kept only a part of this output.]\n" if reply.get("truncated") else ""
+        reply = await self._call("output")
+        note = "\n[The editor kept only a part of this output.]\n" if reply.get("truncated") else ""
         screen = str(reply.get("output") or "").replace("\r\n", "\n")
-        shown = f"{screen.rstrip()}\n" if screen.endswith("\n\n") else screen  # Zed adds its empty rows.
-        self._unread = f"{shown}{cut}".encode(errors="replace")
+        shown = f"{screen.rstrip()}\n" if screen.endswith("\n\n") else screen  # Zed appends blank rows.
+        self._unread = f"{shown}{note}".encode(errors="replace")
 
-    async def _ask(self, method: str) -> Message:
-        return await self._send(f"terminal/{method}", {"terminalId": self._id})
+    async def _call(self, method: str) -> Message:
+        return await self._call_editor(f"terminal/{method}", {"terminalId": self._id})
 
 
 def _exit_code(status: Message) -> int:

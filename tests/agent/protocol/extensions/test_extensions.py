@@ -34,7 +34,7 @@ async def test_every_advertised_method_is_served(editor):
 
 
 def test_no_handler_is_imported_at_start():
-    script = "import sys, galley.agent.protocol.serve, galley.agent.wiring as w; w.Wiring(); print(*sys.modules)"
+    script = "import sys, galley.agent.cli.acp, galley.agent.wiring as w; w.Wiring(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "protocol.extensions" in modules
     assert "protocol.extensions." not in modules

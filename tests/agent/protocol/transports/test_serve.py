@@ -16,7 +16,7 @@ import pytest
 import trustme
 from websockets.exceptions import ConnectionClosed
 
-from galley.agent.protocol.lines import MAX_LINE
+from galley.agent.protocol.transports.lines import MAX_LINE
 from support import v2
 from support.editor import Refused
 from support.galley import run

@@ -48,15 +48,16 @@ async def test_the_number_and_the_shape_choose_the_version(home, project, hello,
         assert (await editor.request("initialize", **hello))["protocolVersion"] == version
 
 
-async def test_a_client_of_version_1_has_nothing_of_version_2_imported(home, model, project):
+async def test_a_client_of_version_1_has_nothing_of_version_2_or_the_server_imported(home, model, project):
     model.replies(text("Hi."))
     async with spawned(project, env={"PYTHONPROFILEIMPORTTIME": "1"}) as editor:
         await editor.initialize()
         await editor.prompt()
     imports = editor.stderr.read_text()
-    assert "protocol.v1.link" in imports
+    assert "protocol.v1.cards" in imports
     assert "protocol.v2" not in imports
     assert "acp.experimental" not in imports
+    assert "transports.server" not in imports
 
 
 async def test_a_prompt_is_answered_at_once_and_its_end_is_a_state(client, model):

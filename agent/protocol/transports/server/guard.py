@@ -1,4 +1,4 @@
-"""Who gets in."""
+"""Refuses requests that have a wrong Host, Origin or token."""
 
 import hmac
 import re
@@ -11,14 +11,14 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...base.errors import UsageError
+from ....base.errors import UsageError
 from .options import Options
 
-HEALTH = "/health"
+HEALTH_PATH = "/health"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-def refusal(status: int, reason: str) -> Response:
+def error_response(status: int, reason: str) -> Response:
     return JSONResponse({"error": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
 
 
@@ -28,8 +28,8 @@ class Guard:
         self._hosts = {*LOOPBACK, *map(_without_port, [options.host, *(options.allow_host or ())])}
         self._origins = [*map(_origin, options.allow_origin or ())]
 
-    def around(self, app: ASGIApp) -> ASGIApp:
-        """CORS lies between the checks, since a browser's preflight carries no token."""
+    def wrap(self, app: ASGIApp) -> ASGIApp:
+        """The token is checked only after CORS has been handled, since a browser's preflight request has no token."""
         app = CORSMiddleware(
             _checked(app, self._check_token),
             allow_origins=self._origins,
@@ -38,22 +38,22 @@ class Guard:
             allow_credentials=True,
             expose_headers=[CONNECTION_ID_HEADER],
         )
-        return _checked(app, self._check_place)
+        return _checked(app, self._check_host_and_origin)
 
-    def _check_place(self, request: HTTPConnection) -> Response | None:
+    def _check_host_and_origin(self, request: HTTPConnection) -> Response | None:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if _without_port(host) not in {*self._hosts, request.scope["server"][0]}:
-            return refusal(403, "This server does not go by that Host. List it with --allow-host.")
+            return error_response(403, "The Host header is not a name of this server. Add it with --allow-host.")
         if origin not in (None, f"http://{host}", f"https://{host}", *self._origins):
-            return refusal(403, "Pages of that Origin may not connect. List it with --allow-origin.")
+            return error_response(403, "Pages of that Origin may not connect. List it with --allow-origin.")
         return None
 
     def _check_token(self, request: HTTPConnection) -> Response | None:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        offers = [request.query_params.get("token", ""), bearer.strip() if scheme.lower() == "bearer" else ""]
-        if request.scope["path"] == HEALTH or any(hmac.compare_digest(it.encode(), self._token) for it in offers):
+        tokens = [request.query_params.get("token", ""), bearer.strip() if scheme.lower() == "bearer" else ""]
+        if request.scope["path"] == HEALTH_PATH or any(hmac.compare_digest(it.encode(), self._token) for it in tokens):
             return None
-        return refusal(401, "The token is missing or wrong. Send it as ?token= or as Authorization: Bearer.")
+        return error_response(401, "The token is missing or wrong. Send it as ?token= or as Authorization: Bearer.")
 
 
 def _checked(app: ASGIApp, check: Callable[[HTTPConnection], Response | None]) -> ASGIApp:

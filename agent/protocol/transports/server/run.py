@@ -1,4 +1,4 @@
-"""Runs the server until a signal comes."""
+"""Runs the server until a stop signal comes."""
 
 import asyncio
 import logging
@@ -13,50 +13,49 @@ from acp.http.protocol import ACP_ENDPOINT_PATH
 from hypercorn.asyncio import serve  # pyright: ignore[reportUnknownVariableType]
 from hypercorn.config import Config, Sockets
 
-from ...base.errors import UsageError
-from ...base.signals import on_stop_signal
-from ...diagnostics import logger
-from ...wiring import Wiring
+from ....base.errors import UsageError
+from ....base.signals import on_stop_signal
+from ....diagnostics import logger
+from ....wiring import Wiring
 from ..lines import MAX_LINE
-from ..peer import Service
-from .app import Reception
 from .guard import Guard
 from .options import Options
-from .pace import paced
-from .sockets import Listener
+from .routes import Routes
+from .sockets import Listener, with_back_pressure
 
-LAST_WORDS = 0.3  # seconds for the streams to end, once their replies are on the way
+SHUTDOWN_TIMEOUT = 0.3  # Seconds that the streams get to end at shutdown, once their last replies are queued.
 
 
 async def serve_network(wiring: Wiring, options: Options, token: str, announce: Callable[[str], None]) -> None:
-    guard, config, service = Guard(options, token), _Config(options), Service(wiring)
-    reception = Reception(service, config.listener, options.max_connections)
-    app, stop = guard.around(paced(reception.app(), config.listener)), asyncio.Event()
-    asyncio.get_running_loop().set_exception_handler(_report)
+    guard, config, manager = Guard(options, token), _Config(options), wiring.manager()
+    routes = Routes(wiring, manager, config.listener, options.max_connections)
+    app, stop = guard.wrap(with_back_pressure(routes.app(), config.listener)), asyncio.Event()
+    asyncio.get_running_loop().set_exception_handler(_log_loop_error)
 
-    async def keep_house() -> None:
+    async def run_until_stopped() -> None:
+        """Hypercorn calls this once it is listening, and shuts down when it returns."""
         announce(f"{config.url}?token={quote(token, safe='', errors='replace')}")
         while not stop.is_set():
             try:
-                await reception.drop_silent(options.client_timeout)
-                await service.manager.unload_idle(options.idle_timeout)
-            except Exception:  # One session's trouble must not stop the others.
+                await routes.drop_silent(options.client_timeout)
+                await manager.unload_idle(options.idle_timeout)
+            except Exception:  # A failure in one session must not stop the server.
                 logger.exception("Could not free an idle session or a silent client")
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(options.client_timeout, options.idle_timeout) / 4)
-        await service.manager.close()
-        await reception.close()
-        asyncio.get_running_loop().call_later(LAST_WORDS, config.listener.cut_all)
+        await manager.close()
+        await routes.close()
+        asyncio.get_running_loop().call_later(SHUTDOWN_TIMEOUT, config.listener.disconnect_all)
 
     with on_stop_signal(stop.set):
         try:
-            await serve(cast(Any, app), config, shutdown_trigger=keep_house)
+            await serve(cast(Any, app), config, shutdown_trigger=run_until_stopped)
         finally:
-            await service.manager.close()  # A request may have opened a session at the last moment.
+            await manager.close()  # A request may have opened a session at the last moment.
 
 
-def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """asyncio counts it as a fault when a connection is cancelled at shutdown, or its client leaves TLS abruptly."""
+def _log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Ignores two harmless errors: a connection that is cancelled at shutdown, and a client that cuts off TLS."""
     if not isinstance(context.get("exception"), asyncio.CancelledError | ssl.SSLError):
         loop.default_exception_handler(context)
 
@@ -65,8 +64,8 @@ class _Config(Config):
     errorlog = logging.getLogger("hypercorn")  # There is no access log, since a URL can hold the token.
     include_server_header = False
     backlog = 1024
-    graceful_timeout = 2 * LAST_WORDS
-    keep_alive_timeout = 75  # longer than clients keep theirs, or a request could cross with the close
+    graceful_timeout = 2 * SHUTDOWN_TIMEOUT
+    keep_alive_timeout = 75  # Longer than that of clients, so that no request is sent to a closing connection.
     keep_alive_max_requests = sys.maxsize  # Reaching it would end the streams of an HTTP/2 connection.
     h2_max_concurrent_streams = 900  # Each session takes one, and Hypercorn fails at 1000.
     websocket_max_message_size = MAX_LINE
@@ -86,7 +85,7 @@ class _Config(Config):
         if not (options.tls_cert and options.tls_key):
             raise UsageError("Give both --tls-cert and --tls-key.")
         self.certfile, self.keyfile = str(options.tls_cert), str(options.tls_key)
-        self.keyfile_password = ""  # or OpenSSL would ask for one on the terminal
+        self.keyfile_password = ""  # Otherwise OpenSSL would ask for one on the terminal.
         try:
             self.create_ssl_context()
         except OSError as error:

@@ -1,34 +1,34 @@
-"""From lines of bytes to JSON-RPC messages. A bad line fails alone."""
+"""What the transports share: parsing JSON-RPC so that a bad message fails alone, and counting open requests."""
 
 import asyncio
 import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from acp import RequestError
 from pydantic_core import from_json
 
-Message = dict[str, Any]
+from ..content import Message
 
 MAX_LINE = 64 << 20
-_PIECE = 1 << 16
+_PIECE = 1 << 16  # Bytes that are read, or looked at, of a line that is too long.
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """The answer that a bad line is owed."""
+class ErrorReply:
+    """The reply to a line that is not a valid message. The transport sends it without involving the SDK."""
 
     message: Message
 
 
-class Debts:
-    """The requests that have come in and had no reply yet."""
+class PendingRequests:
+    """Counts the requests that have come in and have had no reply yet."""
 
     def __init__(self) -> None:
         self.count = 0
-        self._paid = asyncio.Event()
+        self._replied = asyncio.Event()
 
     def received(self, message: Message) -> None:
         self.count += "method" in message and "id" in message
@@ -36,15 +36,15 @@ class Debts:
     def sent(self, message: Message) -> None:
         if "method" not in message:
             self.count -= 1
-            self._paid.set()
+            self._replied.set()
 
-    async def settled(self) -> None:
+    async def wait_until_answered(self) -> None:
         while self.count:
-            self._paid.clear()
-            await self._paid.wait()
+            self._replied.clear()
+            await self._replied.wait()
 
 
-def read_messages(file: BinaryIO) -> Iterator[Message | Refusal]:
+def read_messages(file: BinaryIO) -> Iterator[Message | ErrorReply]:
     while line := file.readline(MAX_LINE + 1):
         if len(line) > MAX_LINE and not line.endswith(b"\n"):
             head = line[:_PIECE]
@@ -55,29 +55,29 @@ def read_messages(file: BinaryIO) -> Iterator[Message | Refusal]:
             yield parse(line)
 
 
-def parse(line: bytes | bytearray | str) -> Message | Refusal:
+def parse(line: bytes | bytearray | str) -> Message | ErrorReply:
     try:
         value = json.loads(line)
     except (ValueError, RecursionError) as error:
-        return Refusal(_failure(None, -32700, f"This line is not JSON: {error}. Send one message a line."))
+        return ErrorReply(_failure(None, -32700, f"This line is not JSON: {error}. Send one message on each line."))
     message = cast(Message, value) if isinstance(value, dict) else {}
     is_request = isinstance(message.get("method"), str)
     is_response = "method" not in message and ("result" in message or "error" in message)
     if is_response and "result" not in message and not isinstance(message["error"], dict):
-        message["error"] = {"code": -32603, "message": str(message["error"])}  # or the SDK would stop reading
+        message["error"] = {"code": -32603, "message": str(message["error"])}  # Else the SDK stops reading.
     if (is_request or is_response) and _id(message) == message.get("id"):
         return message
     advice = "Send an object with a method, and an id that is a string or an integer. Batches are not supported."
-    return Refusal(_failure(_id(message), -32600, f"This is not a JSON-RPC request. {advice}"))
+    return ErrorReply(_failure(_id(message), -32600, f"This is not a JSON-RPC request. {advice}"))
 
 
-def too_long(line: bytes | bytearray) -> Message | Refusal:
-    """Fail the request that the line makes or answers, if its start says which, so that nobody waits for ever."""
+def too_long(line: bytes | bytearray) -> Message | ErrorReply:
+    """Fail the request that an oversized line makes or answers, if its start has the id, so nobody waits for ever."""
     start: Message = {}
     with suppress(ValueError, TypeError):
         start = dict(from_json(line[:_PIECE], allow_partial=True))
     failure = _failure(_id(start), -32600, f"This message is over the limit of {MAX_LINE >> 20} MiB. Send less.")
-    return failure if "result" in start else Refusal(failure)
+    return failure if "result" in start else ErrorReply(failure)
 
 
 def _id(message: Message) -> int | str | None:

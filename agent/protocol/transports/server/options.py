@@ -1,4 +1,4 @@
-"""What the user chooses about a server."""
+"""The flags of `galley serve`. They are apart from the server, so that its help works without the extra `serve`."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,0 +1,99 @@
+"""One JSON-RPC connection, on any transport. It chooses the version of ACP, and routes each request to its handler.
+
+The SDK's own router is not used. It spreads a request's `_meta` over the handler's arguments, where it can replace
+them, and it cannot serve methods that older editors still call.
+"""
+
+import asyncio
+from pkgutil import resolve_name
+from typing import Any, Protocol, get_type_hints
+
+from acp import RequestError
+from acp.connection import Connection
+from pydantic import BaseModel, ValidationError
+
+from ...providers.errors import ModelError
+from ..base.errors import GalleyError
+from ..sessions.manager import SessionManager
+from ..wiring import Wiring
+from . import extensions, v1
+from .client import Client
+from .content import Message, request_error
+from .methods import Handlers
+
+
+class Transport(Protocol):
+    async def send(self, message: Message) -> None: ...
+
+    async def receive(self) -> Message | None: ...
+
+    async def close(self) -> None: ...
+
+
+class ClientConnection:
+    def __init__(self, wiring: Wiring, manager: SessionManager, transport: Transport, may_drop: bool = False) -> None:
+        """With `may_drop`, a client that falls too far behind is disconnected. Use it if the client can reconnect."""
+        self._wiring, self._manager = wiring, manager
+        self._rpc = Connection(self._handle, transport, listening=False)
+        self._drop = self._close_soon if may_drop else None
+        self._closing: asyncio.Task[None] | None = None
+        self._client: Client | None = None
+        self._handlers: Handlers = {}
+
+    async def listen(self) -> None:
+        """Serve requests until the input ends."""
+        await self._rpc.main_loop()
+
+    async def close(self) -> None:
+        if self._client:
+            if not self._drop:
+                await self._client.flush_closed()
+            self._client.disconnect()
+        await self._rpc.close()
+
+    async def _handle(self, method: str, params: Any, is_notification: bool) -> Message | None:
+        if self._client is None:  # The first message decides which version is spoken.
+            if method == "initialize" and _asks_for_v2(params):
+                from . import v2 as version
+            else:
+                version = v1
+            self._client = Client(self._wiring, self._manager, self._rpc, version.Forms, self._drop)
+            self._handlers = {**version.METHODS, **extensions.handlers(self._wiring)}
+        try:
+            return await self._dispatch(self._client, method, {} if params is None else params)
+        except RequestError:
+            if is_notification:
+                return None
+            raise
+
+    async def _dispatch(self, client: Client, method: str, params: Any) -> Message:
+        if (handler := self._handlers.get(method)) is None:
+            raise RequestError(-32601, f"Galley has no method {method[:100]}.")
+        function = resolve_name(handler) if isinstance(handler, str) else handler
+        request = _validate(method, get_type_hints(function)["request"], params)
+        try:
+            return await function(client, request)
+        except ConnectionError:
+            raise RequestError.request_cancelled() from None
+        except (GalleyError, ModelError) as error:
+            raise request_error(error) from error
+
+    def _close_soon(self) -> None:
+        self._closing = self._closing or asyncio.create_task(self.close())
+
+
+def _asks_for_v2(params: object) -> bool:
+    """Some clients of version 1 ask for a higher number, so this also looks for `info`, which only version 2 has."""
+    match params:
+        case {"protocolVersion": int(wanted), "info": dict()}:
+            return wanted >= 2
+        case _:
+            return False
+
+
+def _validate(method: str, model: type[BaseModel], params: Any) -> BaseModel:
+    try:
+        return model.model_validate(params)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, item['loc'])) or 'params'}: {item['msg']}" for item in error.errors()[:3])
+        raise RequestError(-32602, f"Wrong parameters for {method}. {'; '.join(problems)[:1000]}") from None

@@ -1,0 +1,69 @@
+"""The methods that start, steer and cancel a turn."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from acp import schema
+from pydantic import Field
+
+from ...core.turn import Turn
+from ..client import Client
+from ..content import Message, read_prompt, turn_ending
+
+
+class KeyedPrompt(schema.PromptRequest):
+    key: str | None = Field(None, alias="idempotencyKey", min_length=1, max_length=255)
+
+
+async def run_turn(client: Client, request: schema.PromptRequest) -> Message:
+    """Replies when the turn has ended, and all of its updates have been sent."""
+    link = await client.link(request.session_id)
+    link.announce_commands_again()
+    turn = link.session.submit(*read_prompt(request))
+    link.sent_by_client(turn.prompt)
+    await _wait_for_turn(client, turn, link.queue.pause_after(turn.id).wait)
+    report = turn.ended.result()
+    if report.outcome.error:
+        raise report.outcome.error
+    return turn_ending(report)
+
+
+async def start_turn(client: Client, request: KeyedPrompt) -> Message:
+    """Replies once the prompt is in the conversation. A prompt that is sent again with its key is not added twice."""
+    session = await client.session(request.session_id)
+    if request.key and (earlier := await session.find_submitted(request.key)):
+        return {"messageId": earlier}
+    turn = session.submit(*read_prompt(request), key=request.key)
+    await _wait_for_turn(client, turn, lambda: session.wait_until_begun(turn))
+    return {"messageId": turn.id}
+
+
+async def steer(client: Client, request: schema.PromptRequest) -> Message:
+    """Adds a message to the running turn. This is not part of ACP, but other agents have the same method."""
+    link, prompt = await client.link(request.session_id), read_prompt(request)
+    if message := link.session.steer(*prompt):
+        link.sent_by_client(message)
+        return {"outcome": "injected"}
+    match request.field_meta:
+        case {"steering": {"idleBehavior": "promptRequired"}}:
+            return {"outcome": "promptRequired", "reason": "noRunningTurn"}
+        case _:
+            link.sent_by_client(link.session.submit(*prompt).prompt)
+            return {"outcome": "startedNewTurn"}
+
+
+async def cancel(client: Client, request: schema.CancelNotification) -> Message:
+    (await client.session(request.session_id)).cancel()
+    return {}
+
+
+async def _wait_for_turn(client: Client, turn: Turn, wait: Callable[[], Awaitable[object]]) -> None:
+    """A `$/cancel_request` cancels the turn, and the wait goes on. A lost connection ends only the wait."""
+    while True:
+        try:
+            await wait()
+            return
+        except asyncio.CancelledError:
+            if client.is_gone:
+                raise
+            turn.cancel()

@@ -1,1 +1,0 @@
-"""ACP over WebSocket and HTTP."""

@@ -1,0 +1,116 @@
+"""Tracks the server's sockets, since ASGI cannot tell whether a client is silent or slow, nor disconnect one."""
+
+import asyncio
+import socket
+import sys
+import time
+from contextlib import suppress
+from ipaddress import ip_address
+from typing import Any
+from weakref import WeakValueDictionary
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ....base.errors import GalleyError, UsageError
+from .options import Options
+
+OPEN_FILES = 10240  # The highest limit that every version of macOS allows.
+MAX_UNSENT = 1 << 20  # Bytes of one HTTP/2 stream that may wait inside Hypercorn.
+POLL_INTERVAL = 0.02  # Seconds.
+
+
+class TrackedSocket(socket.socket):
+    """An accepted socket that records when it last received, and how much it has sent."""
+
+    last_received = 0.0
+    bytes_sent = 0
+
+    def recv(self, *arguments: Any) -> bytes:
+        self.last_received = time.monotonic()
+        return super().recv(*arguments)
+
+    def recv_into(self, *arguments: Any, **options: Any) -> int:
+        self.last_received = time.monotonic()
+        return super().recv_into(*arguments, **options)
+
+    def send(self, *arguments: Any) -> int:
+        self.bytes_sent += (count := super().send(*arguments))
+        return count
+
+    def sendmsg(self, *arguments: Any) -> int:
+        self.bytes_sent += (count := super().sendmsg(*arguments))
+        return count
+
+    def disconnect(self) -> None:
+        with suppress(OSError):
+            self.shutdown(socket.SHUT_RDWR)
+
+
+class Listener(socket.socket):
+    def __init__(self, options: Options) -> None:
+        host, port = options.host, options.port
+        if not (_is_loopback(host) or options.tls_cert or options.insecure):
+            raise UsageError(
+                f"{host} is not a loopback address, so the token would cross the network in the clear. "
+                "Give --tls-cert and --tls-key, or --insecure if something else encrypts the traffic."
+            )
+        try:
+            bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            reason = str(error.strerror).partition(" (while")[0]
+            raise GalleyError(f"Cannot listen on {host}, port {port}: {reason}. Change --port or --host.") from None
+        super().__init__(fileno=bound.detach())
+        self._accepted = WeakValueDictionary[tuple[str, int], TrackedSocket]()  # The key is the client's address.
+        _allow_more_files()
+
+    def accept(self) -> tuple[socket.socket, Any]:
+        accepted, address = super().accept()
+        tracked = self._accepted[address[:2]] = TrackedSocket(fileno=accepted.detach())
+        return tracked, address
+
+    def socket_of(self, scope: Scope) -> TrackedSocket | None:
+        return self._accepted.get(scope["client"])
+
+    def disconnect_all(self) -> None:
+        for tracked in self._accepted.values():
+            tracked.disconnect()
+
+
+def with_back_pressure(app: ASGIApp, listener: Listener) -> ASGIApp:
+    """Makes an HTTP/2 stream wait for its client. Hypercorn buffers without limit if the client grants no window."""
+
+    async def limited_app(scope: Scope, receive: Receive, send: Send) -> None:
+        tracked = listener.socket_of(scope) if scope.get("http_version") == "2" else None
+        await app(scope, receive, _limited(send, tracked) if tracked else send)
+
+    return limited_app
+
+
+def _limited(send: Send, tracked: TrackedSocket) -> Send:
+    expected = 0  # The least that `bytes_sent` will be, once all that this stream has sent has reached the socket.
+
+    async def limited_send(event: Message) -> None:
+        nonlocal expected
+        while expected - tracked.bytes_sent > MAX_UNSENT and tracked.fileno() >= 0:
+            await asyncio.sleep(POLL_INTERVAL)
+        expected = max(expected, tracked.bytes_sent) + len(event.get("body") or event.get("text") or "")
+        await send(event)
+
+    return limited_send
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _allow_more_files() -> None:
+    """The usual limit, 256 or 1024, is too low for hundreds of sessions and their clients."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if 0 <= soft < OPEN_FILES:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard))
