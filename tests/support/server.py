@@ -1,52 +1,20 @@
 """A `galley serve` that one test starts with its own flags, and clients that can stall or vanish."""
 
 import asyncio
-import json
 import os
 import subprocess
 import sys
 from contextlib import suppress
 
 import httpx
-from acp.http.client import create_http_stream
 from websockets.asyncio.client import connect
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import InvalidStatus
 
-from .editor import Editor
-from .galley import GALLEY, LINE_LIMIT
+from .galley import GALLEY
+from .transports import WIRES, RemoteEditor
 
 TOKEN = "a-token-for-these-tests"
 HELLO = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {"protocolVersion": 1}}
-
-
-class Remote(Editor):
-    """An editor at the end of a socket."""
-
-    def __init__(self, project, send, receive, drop):
-        self.drop = drop
-        self.outbox = asyncio.Queue()
-        lines = asyncio.StreamReader(LINE_LIMIT)
-        super().__init__(lines, None, project)
-
-        async def sending():
-            while True:
-                await send(await self.outbox.get())
-
-        async def receiving():
-            with suppress(ConnectionClosed):
-                while line := await receive():
-                    lines.feed_data(line.encode() + b"\n")
-            lines.feed_eof()
-
-        self.pumps = [asyncio.create_task(sending()), asyncio.create_task(receiving())]
-
-    def write(self, line):
-        self.outbox.put_nowait(line)
-
-    async def vanish(self, *turns):
-        for task in (*turns, *self.pumps, self._reading):
-            task.cancel()
-        await self.drop()
 
 
 class Server:
@@ -77,21 +45,10 @@ class Server:
         return websocket
 
     async def editor(self, transport="websocket", **options):
-        if transport == "websocket":
-            websocket = await self.socket(**options)
-
-            async def drop():
-                websocket.transport.abort()
-
-            editor = Remote(self.project, websocket.send, websocket.recv, drop)
-            editor.socket = websocket.transport
-        else:
-            stream = create_http_stream(self.http_url)
-
-            async def receive():
-                return (message := await stream.receive()) and json.dumps(message)
-
-            editor = Remote(self.project, lambda line: stream.send(json.loads(line)), receive, stream.close)
+        """When it vanishes, an editor on a WebSocket drops its connection, and one on HTTP sends a DELETE."""
+        wire, is_http = WIRES[transport](), transport == "http"
+        await wire.open(self.url, **({} if is_http else {"compression": None, **options}))
+        editor = RemoteEditor(wire, self.project, wire.close if is_http else wire.drop)
         self.stack.push_async_callback(editor.vanish)
         await editor.initialize()
         return editor

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager, contextmanager, suppress
 from tempfile import TemporaryFile
-from types import SimpleNamespace
 
 import httpx2
 from acp.http.client import create_http_stream
@@ -43,21 +42,27 @@ def served(home):
 
 
 class WebSocket:
-    async def open(self, address):
-        self._socket = await connect(address, proxy=None, max_size=None, open_timeout=PATIENCE)
+    async def open(self, address, **options):
+        self._socket = await connect(address, proxy=None, max_size=None, open_timeout=PATIENCE, **options)
 
     async def send(self, message):
-        await self._socket.send(json.dumps(message))
+        await self.send_text(json.dumps(message))
+
+    async def send_text(self, text):
+        await self._socket.send(text)
 
     async def receive(self):
         with suppress(ConnectionClosed):
             return json.loads(await self._socket.recv())
 
+    def pause_reading(self):
+        self._socket.transport.pause_reading()
+
     async def close(self):
         await self._socket.close()
 
     async def drop(self):
-        """With no goodbye, as when a network fails."""
+        """With no closing handshake, as when a network fails."""
         self._socket.transport.abort()
 
 
@@ -69,6 +74,9 @@ class StreamableHttp:
         self._client = httpx2.AsyncClient(timeout=None, trust_env=False, verify=False)  # Certificates load slowly.
         self._stream = create_http_stream(url, client=self._client, headers={"Authorization": f"Bearer {token}"})
         self.send, self.receive = self._stream.send, self._stream.receive
+
+    async def send_text(self, text):
+        await self.send(json.loads(text))
 
     async def close(self):
         await self._stream.close()
@@ -83,30 +91,45 @@ class StreamableHttp:
 WIRES = {"websocket": WebSocket, "http": StreamableHttp}
 
 
+class RemoteEditor(Editor):
+    """An editor on an open wire. `leave` is the wire's `drop` or its `close`."""
+
+    def __init__(self, wire, project, leave):
+        self.wire, self._leave = wire, leave
+        self._incoming, self._outgoing = asyncio.StreamReader(LINE_LIMIT), asyncio.Queue()
+        super().__init__(self._incoming, None, project)
+        self._pumps = [asyncio.create_task(self._receive_all()), asyncio.create_task(self._send_all())]
+
+    def write(self, line):
+        self._outgoing.put_nowait(line)
+
+    async def vanish(self, *turns):
+        """Cancel these tasks, and leave. Any other open request fails with an EOFError."""
+        for task in (*turns, *self._pumps):
+            task.cancel()
+        await self._leave()
+        self._incoming.feed_eof()
+        await asyncio.wait_for(self._reading, PATIENCE)
+
+    async def _receive_all(self):
+        while message := await self.wire.receive():
+            self._incoming.feed_data(json.dumps(message).encode() + b"\n")
+        self._incoming.feed_eof()
+
+    async def _send_all(self):
+        try:
+            while True:
+                await self.wire.send_text(await self._outgoing.get())
+        except Exception as error:
+            self._incoming.set_exception(error)
+
+
 @asynccontextmanager
 async def connected(transport, address, project):
     """An editor on one of the `WIRES`. It leaves by dropping its connection."""
-    wire, incoming, outgoing = WIRES[transport](), asyncio.StreamReader(LINE_LIMIT), asyncio.Queue()
-
-    async def receive():
-        while message := await wire.receive():
-            incoming.feed_data(json.dumps(message).encode() + b"\n")
-        incoming.feed_eof()
-
-    async def send():
-        try:
-            while True:
-                await wire.send(json.loads(await outgoing.get()))
-        except Exception as error:
-            incoming.set_exception(error)
-
-    await wire.open(address)
-    editor = Editor(incoming, SimpleNamespace(write=outgoing.put_nowait, close=incoming.feed_eof), project)
-    pumps = [asyncio.create_task(receive()), asyncio.create_task(send())]
+    await (wire := WIRES[transport]()).open(address)
+    editor = RemoteEditor(wire, project, wire.drop)
     try:
         yield editor
     finally:
-        for pump in pumps:
-            pump.cancel()
-        await wire.drop()
-        await editor.end_input()
+        await editor.vanish()

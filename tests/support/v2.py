@@ -29,7 +29,7 @@ async def reaches(editor, state, start=0):
 
 
 async def turn(editor, words="Go.", **more):
-    """What is seen from the prompt until the session is idle. `ending` is that last state."""
+    """Send a prompt, and return what the editor sees until the session is idle. `ending` is that last state update."""
     start = len(editor.messages)
     reply = await send(editor, words, **more)
     await reaches(editor, "idle", start)

@@ -18,7 +18,7 @@ def saved_earlier(path, data):
 
 
 class Buffers:
-    """They hold LF text with no BOM. `held` has those that differ from the disk, being unsaved or behind."""
+    """Buffers hold LF text with no BOM. `held` has those that differ from the disk, being unsaved or stale."""
 
     def __init__(self, editor):
         self.held, self.writes = {}, []

@@ -72,7 +72,7 @@ async def list_models(client: Client, request: Params) -> Message:
 
 
 async def diagnose(client: Client, request: InFolder) -> Message:
-    # The checks run in a thread, since they may wait for the keyring. `Secrets` is not thread-safe, so it gets its own.
+    # The checks may wait for the keyring, so they run in a thread, with their own `Secrets`, which is not thread-safe.
     wiring = replace(client.wiring, secrets=Secrets(client.wiring.secrets))
     checks: list[Message] = []
 

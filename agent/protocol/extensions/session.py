@@ -12,7 +12,7 @@ from ...sessions.methods import InSession, Params
 from ..client import Client
 from ..content import Message
 
-PREVIEW_LENGTH = 200  # Characters of each user message that `info` shows.
+PREVIEW = 200  # Characters of each user message that `info` shows.
 
 
 class Import(Params):
@@ -47,9 +47,7 @@ async def info(client: Client, request: InSession) -> Message:
         "busy": session.is_busy,
         "usage": token_counts(facts.spend.usage),
         "cost": facts.spend.cost,
-        "userMessages": [
-            {"messageId": it.message_id, "text": it.message.text[:PREVIEW_LENGTH]} for it in facts.user_messages
-        ],
+        "userMessages": [{"messageId": it.message_id, "text": it.message.text[:PREVIEW]} for it in facts.user_messages],
     }
 
 

@@ -23,9 +23,8 @@ TERMINAL_LOGIN = {"type": "terminal", "args": ["--login"]}
 def login_methods(client: Client, info: schema.Implementation | None, terminal: Message) -> dict[str, Message]:
     """The login methods to advertise, by id. `terminal` tells the client how to run the login, if it can run one."""
     # JetBrains IDEs show their login screen whenever there is a method, even if no login is needed.
-    is_jetbrains = info and (
-        info.name.startswith("JetBrains.") or (info.field_meta or {}).get("platform") == "intellij"
-    )
+    name, meta = (info.name, info.field_meta or {}) if info else ("", {})
+    is_jetbrains = name.startswith("JetBrains.") or meta.get("platform") == "intellij"
     if is_jetbrains and _status(client)["state"] != "unauthenticated":
         return {}
     in_terminal = {"login": LOGIN_METHODS["login"] | terminal} if terminal else {}
@@ -36,7 +35,7 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
     """Only checks that the default model now has a key."""
     if request.method_id not in LOGIN_METHODS:
         raise UsageError(f"There is no such way to log in. {suggest(request.method_id, LOGIN_METHODS)}")
-    # The keyring may take seconds, so it is asked in a thread. `Secrets` is not thread-safe, so that has its own.
+    # The keyring may take seconds, so it is asked in a thread. That gets its own `Secrets`, which is not thread-safe.
     models = Models(client.settings(), Secrets(), client.wiring.keys)
     endpoint = (await asyncio.to_thread(models.resolve, None)).endpoint
     client.wiring.secrets.add(None, endpoint.api_key)

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from ..content import Message
 
 MAX_LINE = 64 << 20
-_PIECE = 1 << 16  # Bytes that are read, or looked at, of a line that is too long.
+_PIECE = 1 << 16  # A line that is too long is skipped in pieces of this size. Only the first is parsed.
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def parse(line: bytes | bytearray | str) -> Message | ErrorReply:
 
 
 def too_long(line: bytes | bytearray) -> Message | ErrorReply:
-    """Fail the request that an oversized line makes or answers, if its start has the id, so nobody waits for ever."""
+    """An error for the request that an oversized line makes or answers, so that its sender does not wait for ever."""
     start: Message = {}
     with suppress(ValueError, TypeError):
         start = dict(from_json(line[:_PIECE], allow_partial=True))

@@ -21,6 +21,8 @@ from .buffers import Buffers
 from .cards import OpenCards, tool_call
 from .terminals import Terminals
 
+COMPACTED = "The earlier conversation was summarised, to make room in the model's context."
+
 
 async def initialize(client: Client, request: schema.InitializeRequest) -> Message:
     capabilities = client.capabilities = request.client_capabilities or schema.ClientCapabilities()
@@ -116,14 +118,10 @@ class Forms(WireForms):
             case events.CallOutput(call_id, text):
                 yield self._cards.keep_terminal(self._cards.add_output(call_id, text))
             case events.CommandsChanged():
-                commands = [
-                    {
-                        "name": it.name,
-                        "description": it.description,
-                        **({"input": {"hint": it.hint}} if it.hint else {}),
-                    }
-                    for it in self.session.commands
-                ]
+                commands: list[Message] = []
+                for command in self.session.commands:
+                    hint = {"input": {"hint": command.hint}} if command.hint else {}
+                    commands.append({"name": command.name, "description": command.description, **hint})
                 yield {"sessionUpdate": "available_commands_update", "availableCommands": commands}
             case events.CurrentChoices(mode) if mode != self._mode:
                 self._mode = mode
@@ -139,9 +137,7 @@ class Forms(WireForms):
                 yield notice_as_text(text)
             case events.Compacting(status=status) if self._can_show.compaction is None:
                 if status == "completed":
-                    yield notice_as_text(
-                        "The earlier conversation was summarised, to make room in the model's context."
-                    )
+                    yield notice_as_text(COMPACTED)
             case events.Subagent() if self.capabilities.subagents is None:
                 pass
             case _:

@@ -71,6 +71,7 @@ class Buffers(Overlay):
             self._mark_saved(path)
 
     async def _inspect(self, path: Path) -> _File:
+        """Read both the disk and the buffer, and work out which of them is current."""
         # Only the disk is asked whether a file exists, since editors report a missing file in different ways.
         while True:
             disk = await self._inner.read(path)

@@ -83,7 +83,7 @@ class Terminals(Overlay):
             "env": [{"name": name, "value": value} for name, value in self._environment.items()],
             "outputByteLimit": OUTPUT_LIMIT,
         }
-        # The start is shielded. Cancelling it could leave a command running in a terminal whose id we never learn.
+        # The start is shielded. Cancelling it could leave a command running in a terminal whose id is never known.
         starting = asyncio.create_task(terminal.start(params))
         try:
             await self._embed(call_id, await asyncio.shield(starting))

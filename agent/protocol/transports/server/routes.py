@@ -48,9 +48,8 @@ class Routes:
         )
 
     async def drop_silent(self, seconds: float) -> None:
-        await asyncio.gather(
-            *(remote.connection.close() for remote in self._remotes if remote.seconds_silent >= seconds)
-        )
+        silent = [remote for remote in self._remotes if remote.seconds_silent >= seconds]
+        await asyncio.gather(*(remote.connection.close() for remote in silent))
 
     async def close(self) -> None:
         """Give the open requests a moment to be answered, and then disconnect every client."""
@@ -81,9 +80,7 @@ class Routes:
         elif connection_id:
             response = error_response(404, "This connection has ended. Send initialize, and load the session again.")
         else:
-            response = error_response(
-                400, f"Send initialize first, and then its {CONNECTION_ID_HEADER} with each request."
-            )
+            response = error_response(400, f"Send initialize first, then its {CONNECTION_ID_HEADER} in each request.")
         await response(scope, receive, send)
 
     async def _initialize(self, request: Request, message: Message) -> Response:
@@ -120,9 +117,7 @@ class Routes:
         return remote
 
     def _too_many(self) -> Response:
-        return error_response(
-            503, f"The limit of {self._capacity} connections is reached. Close one, or try again later."
-        )
+        return error_response(503, f"The limit of {self._capacity} connections is reached. Close one, or try later.")
 
 
 async def _health(_: Request) -> Response:
@@ -131,9 +126,7 @@ async def _health(_: Request) -> Response:
 
 async def _read_message(request: Request) -> Message | ErrorReply:
     body = bytearray()
-    async for (
-        piece
-    ) in request.stream():  # Even an oversized body is read to its end, or the client would miss the error.
+    async for piece in request.stream():  # An oversized body is read to its end, or the client would miss the error.
         if len(body) <= MAX_LINE:
             body += piece
     if request.method != "POST":

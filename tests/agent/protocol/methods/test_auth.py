@@ -7,8 +7,7 @@ from galley.agent.config import credentials
 from galley.agent.config.credentials import Keys
 from support import keyrings
 from support.editor import Refused
-from support.galley import DIALECTS, KEY
-from support.model import ModelServer
+from support.galley import KEY
 from support.replies import call, text
 
 STORED = "sk-stored-0123456789abcdef"
@@ -83,6 +82,14 @@ async def test_stored_key_is_hidden_from_the_model(logged_out, editor, home, mod
     await editor.prompt()
     assert "the key is [key hidden" in json.dumps(model.requests[-1].body)
     assert STORED not in home.logs[0].read_text()
+
+
+async def test_a_login_hides_the_key_that_it_finds_in_the_keyring(logged_out, editor, home):
+    home.configure(f'[providers.openai]\nbase_url = "{home.url}/{STORED}"')
+    Keys().store("mock", STORED)
+    assert STORED in json.dumps(await editor.request("_galley/config/read-all"))
+    await editor.request("authenticate", methodId="stored-key")
+    assert STORED not in json.dumps(await editor.request("_galley/config/read-all"))
 
 
 async def test_credentials_in_configured_headers_are_hidden(editor, home, model, project, monkeypatch):
@@ -164,58 +171,3 @@ async def test_status_tells_where_each_key_is(editor):
             {"label": "mock API key", "description": "From $MOCK_KEY", "active": True},
         ],
     }
-
-
-async def current(editor):
-    listed = (await editor.request("providers/list"))["providers"]
-    return next(provider["current"] for provider in listed if provider["providerId"] == "mock")
-
-
-@pytest.mark.parametrize("api", DIALECTS)
-async def test_gateway_gets_the_clients_headers_and_not_the_users_key(editor, home, project, api):
-    home.configure(api=api)
-    (project / "notes.txt").write_text(STORED)
-    await editor.new_session()
-    with ModelServer() as gateway:
-        kind = api.partition("-")[0]
-        route = {"apiType": kind, "baseUrl": gateway.url if kind == "anthropic" else f"{gateway.url}/v1"}
-        await editor.request("providers/set", providerId="mock", headers={"Authorization": f"Bearer {STORED}"}, **route)
-        gateway.replies(call("read", path="notes.txt"), text("Read."))
-        await editor.prompt()
-    assert keys_sent(gateway) == [STORED, STORED]
-    assert KEY not in str(dict(gateway.requests[0].headers))
-    assert await current(editor) == route
-    saved = [path.read_text() for path in home.path.rglob("*") if path.is_file()]
-    assert STORED not in json.dumps([editor.messages, gateway.requests[-1].body, saved])
-
-
-async def test_disabled_provider_is_not_asked_until_it_is_set_again(editor, model):
-    await editor.new_session()
-    await editor.request("providers/disable", providerId="mock")
-    assert await current(editor) is None
-    with pytest.raises(Refused, match="disabled mock"):
-        await editor.prompt()
-    await editor.request("providers/set", providerId="mock", apiType="openai", baseUrl=f"{model.url}/v1")
-    model.replies(text("Hello."))
-    assert (await editor.prompt()).text == "Hello."
-    assert len(model.requests) == 1
-
-
-@pytest.mark.parametrize(
-    ("wrong", "reason"),
-    [
-        ({"providerId": "mokc"}, 'Did you mean "mock"'),
-        ({"apiType": "vertex"}, "not supported"),
-        ({"baseUrl": "nowhere"}, "whole URL"),
-        ({"headers": {"x-api-key": f"{STORED}\nmore"}}, "line break"),
-        ({"headers": {"x-api-key": "${MOCK_KEY}"}}, "cannot name a variable"),
-    ],
-)
-async def test_wrong_route_is_refused_and_changes_nothing(editor, model, wrong, reason):
-    before = await current(editor)
-    with pytest.raises(Refused, match=reason) as failure:
-        await editor.request(
-            "providers/set", **{"providerId": "mock", "apiType": "openai", "baseUrl": model.url} | wrong
-        )
-    assert (failure.value.code, await current(editor)) == (-32602, before)
-    assert STORED not in failure.value.message

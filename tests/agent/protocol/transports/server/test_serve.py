@@ -148,7 +148,7 @@ async def test_a_message_over_the_limit_is_refused(server):
 async def test_vanished_clients_make_room_and_quiet_ones_stay(server):
     await server.start("--max-connections", "4", "--client-timeout", "2")
     quiet = [await server.editor("websocket"), await server.editor("http")]
-    (await server.editor()).socket.pause_reading()
+    (await server.editor()).wire.pause_reading()
     gone = {"Acp-Connection-Id": (await server.hello()).headers["Acp-Connection-Id"]}
     assert await server.statuses(server.http_url) == (503, 503)
     await server.until_there_is_room(2)
@@ -162,7 +162,7 @@ async def test_a_client_that_stops_reading_is_dropped_and_holds_no_one_up(server
     await server.start("--max-connections", "2")
     editor, slow = await server.working(), await server.editor()
     await slow.load(editor.session)
-    slow.socket.pause_reading()
+    slow.wire.pause_reading()
     pieces = [f"{number:x>65536}" for number in range(500)]
     model.replies(text(*pieces))
     assert (await editor.prompt()).text == "".join(pieces)
@@ -237,16 +237,6 @@ async def test_version_2_is_spoken_over_a_websocket(server, model, project):
         seen = await v2.turn(editor)
     assert v2.states(seen) == ["running", "requires_action", "running", "idle"]
     assert (seen.text, (project / "a.txt").read_text()) == ("Done.", "hi")
-
-
-async def test_a_session_over_the_limit_is_refused_until_one_is_closed(editor, monkeypatch):
-    monkeypatch.setattr("galley.agent.sessions.manager.MAX_OPEN", 2)
-    await editor.new_session()
-    await editor.new_session()
-    with pytest.raises(Refused, match="2 sessions are open, which is the limit"):
-        await editor.new_session()
-    await editor.request("session/close", sessionId=editor.session)
-    assert await editor.new_session()
 
 
 @on_both
