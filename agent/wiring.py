@@ -20,12 +20,11 @@ from .config.places import data_folder, galley_paths
 from .config.project import Project, ProjectDecisions
 from .config.settings import Sandbox, Settings
 from .core.context import Feature, SessionContext
-from .core.feature import Part, Parts
 from .core.gate import AccessRules
 from .core.model import ModelAccess
 from .core.options import SessionOptions
+from .core.parts import Part, Parts
 from .core.user import Dialogs
-from .core.warnings import SetupWarnings
 from .diagnostics import keep_out_of_log
 from .log.entries import Choice
 from .log.files import FileStore
@@ -34,7 +33,7 @@ from .permissions.policy import Policy
 from .permissions.rules import Rulebook
 from .sessions.front_ends import FrontEnds
 from .sessions.manager import SessionManager
-from .sessions.prompts import PromptKeeper, Title
+from .sessions.prompts import FirstPrompt, PromptKeeper
 from .sessions.recorder import recover
 from .sessions.session import Session
 from .sessions.stored import StoredSessions
@@ -124,14 +123,13 @@ class Wiring:
             dialogs=Dialogs(front_ends.users),
             parts=parts,
             features=self.features,
+            warnings=list(config.warnings),
         )
         with suppress(GalleyError, ModelError):  # A session opens even if its provider or its key has gone.
             context.model.warm(log.history.model)
         context.resources.callback(log.close)
         context.resources.push_async_callback(context.workspace.close)
-        parts.add(
-            [Title(log, context.emit), SetupWarnings(config.warnings, context.emit), PromptKeeper(log, context.emit)]
-        )
+        parts.add([FirstPrompt(log, context.emit, context.warnings), PromptKeeper(log, context.emit)])
         context.set_up_features()
         parts.add(self.more_parts)
         recover(log, parts.tools)

@@ -24,8 +24,7 @@ from cyclopts import App, Argument
 
 from galley.agent.cli.main import application
 from galley.agent.config.settings import Settings
-from galley.agent.core.context import Feature, SessionContext
-from galley.agent.core.feature import Command, Hook, Part, Phase
+from galley.agent.core.feature import Command, Feature, Hook, Part, Phase, SessionContext
 from galley.agent.core.options import SessionOptions
 from galley.agent.protocol.extensions import PREFIX, handlers
 from galley.agent.wiring import FEATURES, Wiring, load_feature

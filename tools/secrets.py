@@ -1,6 +1,7 @@
 """Keeps keys away from child processes, from logs and from the model."""
 
 import os
+import threading
 
 HIDDEN = "[key hidden by Galley]"
 # Local servers take placeholders such as "ollama" for a key. Those are not secret, and occur in ordinary text.
@@ -14,6 +15,7 @@ class Secrets:
         self._parent = parent
         self._own_variables: set[str] = set()
         self._own_values: list[str] = []
+        self._lock = threading.Lock()  # Keys are looked up in threads too.
 
     @property
     def _variables(self) -> set[str]:
@@ -32,7 +34,8 @@ class Secrets:
         if variable:
             self._own_variables.add(variable)
         if value and len(value := value.strip()) >= SHORTEST_KEY:
-            self._own_values = sorted({*self._own_values, value}, key=len, reverse=True)
+            with self._lock:
+                self._own_values = sorted({*self._own_values, value}, key=len, reverse=True)
 
     def hide(self, text: str) -> str:
         for value in self._values:
@@ -52,7 +55,5 @@ class Secrets:
 
     def environment(self) -> dict[str, str]:
         """This process's environment, without any variable that is meant for a key or holds one."""
-        variables = self._variables
-        return {
-            name: value for name, value in os.environ.items() if name not in variables and self.hide(value) == value
-        }
+        names = self._variables
+        return {name: value for name, value in os.environ.items() if name not in names and self.hide(value) == value}

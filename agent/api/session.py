@@ -18,9 +18,8 @@ from ..base.errors import UsageError
 from ..config.credentials import Keys
 from ..config.load import validate_layer
 from ..config.settings import Settings
-from ..core.goal import Goal, usable_schema
 from ..core.options import SessionOptions
-from ..core.turn import Mention
+from ..core.turn import Goal, Mention, usable_schema
 from ..core.user import Nobody
 from ..log.entries import Instructions
 from ..sessions import session as inner

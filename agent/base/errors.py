@@ -1,7 +1,10 @@
 """Errors whose messages are shown to the user. Each message names the cause and says what to do."""
 
+import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from ...providers.errors import ModelError
 
 
 class GalleyError(Exception):
@@ -27,3 +30,11 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     nearest = sorted(get_close_matches(wrong.lower(), choices, n=2), key=lambda name: sorted(name) != sorted(wrong))
     return f'Did you mean "{nearest[0]}"?' if nearest else f"Use one of: {', '.join(choices)}."
+
+
+def for_user(error: Exception) -> Exception:
+    """Returns the error if it was written for the user. Any other is a bug, and its traceback is logged."""
+    if isinstance(error, ModelError | GalleyError):
+        return error
+    logging.getLogger(__name__).error("An unexpected error", exc_info=error)
+    return GalleyError(f"Galley has a bug: {type(error).__name__}: {error}. Please report it.")

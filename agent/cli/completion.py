@@ -1,8 +1,10 @@
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from .main import application
 from .terminal.streams import print_out
 
 
-def completion(shell: Literal["bash", "zsh", "fish"], /) -> None:
+def completion(shell: Annotated[Literal["bash", "zsh", "fish"], Parameter(help="Your shell.")], /) -> None:
     print_out(application().generate_completion(prog_name="galley", shell=shell))

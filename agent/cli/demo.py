@@ -60,11 +60,7 @@ def _script() -> ScriptedProvider:
     tests = f"{shlex.quote(Path(sys.executable).as_posix())} -B -m unittest"
     return ScriptedProvider(
         ["I'll run the tests to see what fails.", call("shell", command=tests)],
-        [
-            "The median of an even count is wrong.",
-            call("grep", pattern="def median"),
-            call("read", path="stats.py"),
-        ],
+        ["The median of an even count is wrong.", call("grep", pattern="def median"), call("read", path="stats.py")],
         [
             "It takes the upper of the two middle values instead of their mean.",
             call("edit", path="stats.py", old_string=BUG, new_string=FIX),

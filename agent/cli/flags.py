@@ -23,9 +23,8 @@ class SessionFlags:
     def layer(self, **more: object) -> Layer:
         """These flags and any `more` settings, validated, as the layer that overrides the config files."""
         rules = {"allow": self.allow, "deny": self.deny}
-        return validate_layer(
-            "On the command line", {"model": self.model, "mode": self.mode, "permissions": rules, **more}
-        )
+        values = {"model": self.model, "mode": self.mode, "permissions": rules, **more}
+        return validate_layer("On the command line", values)
 
 
 NO_FLAGS = SessionFlags()

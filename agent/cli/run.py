@@ -13,7 +13,7 @@ from ..api import Event, Result, open_session
 from ..api.values import failure_result
 from ..base.errors import GalleyError, UsageError
 from ..base.signals import on_stop_signal
-from ..core.goal import usable_schema
+from ..core.turn import usable_schema
 from ..wiring import Wiring
 from . import ExitCode
 from .flags import SessionFlags, absolute_folder
@@ -121,9 +121,9 @@ def _prepare_run(prompt: str | None, flags: RunFlags) -> HeadlessRun:
             raise UsageError("--param is for a recipe. Name one with --recipe FILE.")
         return HeadlessRun(cwd, read_prompt(prompt), settings, files, schema, resume=resume)
 
-    from ..features.recipes.headless import prepare
+    from ..features.recipes.filling import fill_for_run
 
-    recipe = prepare(flags.recipe, flags.param or (), cwd, settings)
+    recipe = fill_for_run(flags.recipe, flags.param or (), cwd, settings)
     for notice in recipe.notices:
         print_err(notice)
     texts = [recipe.prompt, read_prompt(prompt)] if prompt or not recipe.prompt else [read_prompt(recipe.prompt)]

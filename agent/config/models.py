@@ -22,9 +22,7 @@ class Models:
 
     def __init__(self, settings: Settings, secrets: Secrets, keys: Keys) -> None:
         self._settings, self._secrets, self._keys = settings, secrets, keys
-        self._configured = BUILT_IN_ENDPOINTS | {
-            name: _endpoint(name, given) for name, given in settings.providers.items()
-        }
+        self._configured = BUILT_IN_ENDPOINTS | {name: _endpoint(name, it) for name, it in settings.providers.items()}
         self._model_settings = {
             (provider, name): _model_fields(model)
             for provider, given in settings.providers.items()

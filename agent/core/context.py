@@ -14,10 +14,10 @@ from ..base.events import Listener
 from ..config.load import SessionConfig
 from ..log.log import Log
 from .calls import Calls
-from .feature import Hook, Part, Parts, Phase
 from .gate import AccessRules
 from .model import Choices, ModelAccess
 from .options import SessionOptions
+from .parts import Hook, Part, Parts, Phase
 from .system_prompt import SystemPrompt
 from .turn import Turn
 from .user import Dialogs
@@ -53,6 +53,7 @@ class SessionContext:
     dialogs: Dialogs
     parts: Parts
     features: Sequence[Feature]
+    warnings: list[str]  # Problems that `setup` has found. The user is told of them at the first prompt.
 
     @property
     def calls(self) -> Calls:

@@ -5,18 +5,17 @@ import logging
 from contextlib import nullcontext
 from itertools import groupby
 
-from ...providers.errors import ModelError
 from ...providers.messages import ToolCall
 from ...tools.base import Tool, ToolContext, ToolError, ToolResult
 from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Diff, parse_arguments, pending_card
-from ..base.errors import GalleyError, suggest
+from ..base.errors import for_user, suggest
 from ..base.events import Notice
 from ..base.text import escape_controls
 from ..log.entries import Start
 from .calls import OpenCall, StoredAs
 from .context import SessionContext
-from .feature import Hook
 from .gate import CallGate
+from .parts import Hook
 from .turn import Turn
 
 MAX_PARALLEL = 8
@@ -110,7 +109,7 @@ async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_c
         try:
             result = await hook.after_tool(turn, action, result)
         except Exception as error:  # The call has had its effects, so its result must stay true to them.
-            context.emit(Notice(context.secrets.hide(f"A hook failed after `{call.name}`. {explained(error)}")))
+            context.emit(Notice(context.secrets.hide(f"A hook failed after `{call.name}`. {for_user(error)}")))
     return result
 
 
@@ -119,11 +118,3 @@ def _error_result(call: ToolCall, error: Exception) -> ToolResult:
         return ToolResult(str(error), is_error=True)
     logger.error("The tool %s failed", call.name, exc_info=error)
     return ToolResult(f"The tool failed: {type(error).__name__}: {error}", is_error=True)
-
-
-def explained(error: Exception) -> Exception:
-    """The error itself if it was written for the user. Any other is a bug, and its traceback is logged."""
-    if isinstance(error, ModelError | GalleyError):
-        return error
-    logger.error("A turn failed", exc_info=error)
-    return GalleyError(f"Galley has a bug: {type(error).__name__}: {error}. Please report it.")

@@ -1,158 +1,20 @@
-"""The seam for features. A feature's `setup` returns parts: tools, hooks and slash commands."""
+"""The seam for features: the classes of the core that nearly every feature needs, in one import."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
-from enum import IntEnum, auto
-from typing import Protocol, TypeVar, runtime_checkable
-
-from ...providers.errors import ModelError
-from ...providers.messages import AssistantMessage, UserMessage
-from ...tools.base import Action, JsonObject, Tool, ToolResult
-from ..base.outcome import Outcome
-from ..log.entries import Note, Prompt
+from .context import Feature, SessionContext
+from .gate import AccessRules
+from .model import Choices, ModelAccess
+from .parts import Command, Hook, Part, Phase
 from .turn import Turn
 
-T = TypeVar("T")
-
-
-class Phase(IntEnum):
-    """Hooks are called phase by phase. No hook may rely on the order within a phase."""
-
-    GUARD = auto()  # May end the turn before anything is spent.
-    INPUT = auto()  # Writes the system prompt, and adds what the user has attached.
-    CONTEXT = auto()  # Adds what follows from the input, such as an attached file's instructions, and the tools.
-    ASK = auto()  # May refuse a call before it is recorded, or stop for the user before the checks run.
-    RECORD = auto()  # Records changes to files. After this phase, `turn.changed_files` is complete.
-    FIT = auto()  # Measures the finished request, and handles an overflow before another model is tried.
-    CHECK = auto()  # Judges a reply, an error or the end of the turn.
-    LAST = auto()  # Kept for the session itself, which passes on what the user has said meanwhile.
-
-
-class Hook:
-    """Override only what the feature needs. Where a method can return an answer, the first hook that does so wins."""
-
-    phase: Phase
-
-    async def before_turn(self, turn: Turn) -> None:
-        """Called once, when a prompt is about to go to the model."""
-
-    async def before_step(self, turn: Turn) -> Outcome | None:
-        """Called before each request. Return an outcome to end the turn instead."""
-
-    async def on_model_error(self, turn: Turn, error: ModelError) -> bool:
-        """Called when retries have not helped. Return True if the cause is removed, to send the request again."""
-        return False
-
-    async def after_reply(self, turn: Turn, reply: AssistantMessage) -> None:
-        """Called once the reply is stored, and before its tool calls run."""
-
-    async def before_tool(self, turn: Turn, action: Action) -> None:
-        """Called once the gate has allowed the action. Raise a ToolError to keep it from running."""
-
-    async def after_tool(self, turn: Turn, action: Action, result: ToolResult) -> ToolResult:
-        """Called if this hook's `before_tool` returned, unless the turn is cancelled. The result may be an error."""
-        return result
-
-    async def before_stop(self, turn: Turn) -> Note | Prompt | Outcome | None:
-        """Called when the model is done. Return a message to send it back to work, or an outcome to end with."""
-
-    async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
-        """Called however the turn ended, even if that was before `before_turn`."""
-
-    async def system_prompt(self) -> str:
-        """This feature's section of the system prompt, which is written once a session."""
-        return ""
-
-    async def offer_tools(self, tools: list[Tool]) -> list[Tool]:
-        """Change the list of tools. Called before each step, and whenever a client lists or calls a tool."""
-        return tools
-
-    def offer_commands(self) -> Iterable[Command]:
-        """Slash commands that come and go. Emit `CommandsChanged` when they do."""
-        return ()
-
-    def find_command(self, name: str) -> Command | None:
-        """Called for a name that no command has. Return a command that waits, if the real one may still come."""
-
-    def is_working(self) -> bool:
-        """Whether work goes on between turns, so that the session must stay in memory."""
-        return False
-
-
-@dataclass(frozen=True)
-class Command:
-    """A slash command. `run` is given the text after the name, and returns an answer or a prompt for the model."""
-
-    name: str
-    description: str
-    run: Callable[[Turn, str], Awaitable[str | UserMessage]]
-    hint: str | None = None  # How the argument is written, such as "[file]".
-
-
-Part = Tool | Hook | Command
-
-
-class Parts:
-    """The parts of one session. Of two commands with one name the first is kept, and of two tools the last."""
-
-    def __init__(self) -> None:
-        self.hooks: list[Hook] = []  # In the order of their phases.
-        self.tools: dict[str, Tool] = {}  # Those of the last step, which are the ones that its reply may call.
-        self._fixed_tools: dict[str, Tool] = {}
-        self._fixed_commands: dict[str, Command] = {}
-
-    def add(self, parts: Iterable[Part]) -> None:
-        for part in parts:
-            if isinstance(part, Hook):
-                self.hooks.append(part)
-            elif isinstance(part, Command):
-                self._fixed_commands.setdefault(part.name, part)
-            else:
-                self.tools[part.spec.name] = self._fixed_tools[part.spec.name] = part
-        self.hooks.sort(key=lambda hook: hook.phase)
-
-    @property
-    def commands(self) -> dict[str, Command]:
-        commands = dict(self._fixed_commands)
-        for hook in self.hooks:
-            for command in hook.offer_commands():
-                commands.setdefault(command.name, command)
-        return commands
-
-    def command_in(self, prompt: str) -> Command | None:
-        """The command that the prompt starts with. A slash that starts no command, as in a path, is for the model."""
-        if not (word := re.match(r"\s*/(\S+)", prompt)):
-            return None
-        name = word[1].lower()
-        return self.commands.get(name) or next(filter(None, (hook.find_command(name) for hook in self.hooks)), None)
-
-    async def offered_tools(self) -> dict[str, Tool]:
-        """The tools that a step would offer now, by name."""
-        tools = list(self._fixed_tools.values())
-        for hook in self.hooks:
-            tools = await hook.offer_tools(tools)
-        return {tool.spec.name: tool for tool in tools}
-
-    async def refresh_tools(self) -> None:
-        self.tools = await self.offered_tools()
-
-    def find(self, kind: type[T]) -> T | None:
-        """The hook of this class, or the hook that implements this protocol."""
-        return next((hook for hook in self.hooks if isinstance(hook, kind)), None)
-
-
-# Features never import each other. What one needs of another is a protocol here, which it looks up with `Parts.find`.
-
-
-@runtime_checkable
-class ToolServers(Protocol):
-    """Starts and stops the MCP servers of a session."""
-
-    def server_names(self) -> Sequence[str]: ...
-
-    def add(self, name: str, config: JsonObject) -> None: ...
-
-    async def remove(self, name: str) -> None: ...
+__all__ = [
+    "AccessRules",
+    "Choices",
+    "Command",
+    "Feature",
+    "Hook",
+    "ModelAccess",
+    "Part",
+    "Phase",
+    "SessionContext",
+    "Turn",
+]

@@ -7,7 +7,7 @@ from ..base.outcome import Outcome
 from ..log.entries import Note, Prompt
 from .context import SessionContext
 from .executor import run_calls
-from .feature import Hook
+from .parts import Hook
 from .step import ask_model
 from .turn import Turn
 

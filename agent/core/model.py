@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import get_args
@@ -10,7 +10,7 @@ from typing import get_args
 from ...providers import catalog
 from ...providers.base import ModelRequest, ReasoningDelta, Remark, TextDelta, ThoughtLevel
 from ...providers.errors import PassingError
-from ...providers.messages import AssistantMessage, Usage
+from ...providers.messages import AssistantMessage, Media, Text, Usage
 from ...providers.model import Model
 from ...providers.pool import ProviderPool
 from ..base.errors import UsageError, suggest
@@ -20,7 +20,7 @@ from ..config.models import Models
 from ..log.entries import Choice, SideCall
 from ..log.log import Log
 from ..permissions.verdict import MODES
-from .feature import Parts
+from .parts import Parts
 from .retry import retrying
 from .window import ContextWindow, tool_definitions
 
@@ -57,16 +57,17 @@ class ModelAccess:
         """Open the model's provider in the background. Raises if the model cannot be used."""
         self._pool.warm(self.models.resolve(model_id))
 
+    def warn_of_media(self, parts: Iterable[Text | Media]) -> None:
+        """Tell the user which kinds of attachment the model will not be sent."""
+        model, attached = self.current, {part.media_type for part in parts if isinstance(part, Media)}
+        if left_out := ", ".join(sorted(kind for kind in attached if not catalog.accepts_media(model, kind))):
+            advice = "If it does, set images or audio to true for it in the config file."
+            self._emit(Notice(f"{model.id} is not known to take {left_out}, so it gets a note. {advice}"))
+
     def next_request(self) -> ModelRequest:
         history, tools = self._log.history, tool_definitions(self._parts)
-        return ModelRequest(
-            self.current,
-            history.system or "",
-            tuple(history.messages),
-            tools,
-            self._log.header.id,
-            history.thought_level,
-        )
+        system, messages = history.system or "", tuple(history.messages)
+        return ModelRequest(self.current, system, messages, tools, self._log.header.id, history.thought_level)
 
     async def send(
         self, request: ModelRequest, on_output: Callable[[ModelOutput], None] | None = None

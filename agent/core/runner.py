@@ -5,14 +5,14 @@ from collections.abc import Generator
 from contextlib import contextmanager
 
 from ...providers.messages import UserMessage
-from ..base.errors import UsageError
+from ..base.errors import UsageError, for_user
 from ..base.events import Answer, Prompted, TurnEnded
 from ..base.outcome import Outcome
 from ..log.entries import Aside, Prompt, TurnEnd
 from .context import SessionContext
-from .executor import close_open_calls, explained
-from .feature import Command
+from .executor import close_open_calls
 from .loop import run_turn
+from .parts import Command
 from .turn import Turn
 
 
@@ -21,7 +21,7 @@ async def run_to_end(context: SessionContext, turn: Turn, command: Command | Non
     try:
         outcome = await _work(context, turn, command)
     except Exception as error:
-        outcome = Outcome("failed", explained(error))
+        outcome = Outcome("failed", for_user(error))
     outcome = await _clean_up(context, turn, outcome)
     report = turn.report(outcome, context.log.history.model)
     context.emit(TurnEnded(turn.id, report))
@@ -71,7 +71,7 @@ async def _clean_up(context: SessionContext, turn: Turn, outcome: Outcome) -> Ou
         try:
             yield
         except Exception as error:
-            errors.append(explained(error))
+            errors.append(for_user(error))
 
     if turn.hooks_began:
         with noting_errors():

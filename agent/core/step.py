@@ -12,8 +12,8 @@ from ...providers.messages import AssistantMessage, Reasoning, Text
 from ..base.events import Chunk, Notice
 from ..log.entries import Draft, Reply
 from .context import SessionContext
-from .feature import Hook
 from .model import ModelOutput, cost_of
+from .parts import Hook
 from .retry import retrying
 from .turn import Turn
 

@@ -11,7 +11,7 @@ from ...tools.secrets import Secrets
 from ...tools.workspace.base import Workspace
 from ..log.entries import Note, System
 from ..log.log import Log
-from .feature import Hook, Parts, Phase
+from .parts import Hook, Parts, Phase
 from .turn import Turn
 
 

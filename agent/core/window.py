@@ -12,7 +12,7 @@ from ...providers.tokens import message_tokens, preamble_tokens
 from ...tools.base import ToolSpec
 from ..log.entries import Compaction, Masking, Note, Prompt, Reply, Result, Rewind, Withdrawal
 from ..log.log import Log
-from .feature import Parts
+from .parts import Parts
 
 USUAL_OUTPUT_LIMIT = 32_000
 SMALLEST_BUDGET = 1000  # Tokens. With fewer, every step would be summarised as soon as it was made.

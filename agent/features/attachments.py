@@ -10,20 +10,17 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from ...providers.catalog import PDF
 from ...providers.messages import Media, Text, UserMessage
-from ...tools import text as texts
 from ...tools.base import ToolError
 from ...tools.files.read import detect_image
 from ...tools.paths import display_path, resolve
 from ...tools.secrets import Secrets
+from ...tools.text import TextFile, count_lines, pluralize, replace_surrogates
 from ...tools.workspace.base import Workspace
 from ..base.events import Listener, Notice
 from ..base.outcome import Outcome
 from ..base.text import code, fenced
-from ..core.context import Feature, SessionContext
-from ..core.feature import Hook, Part, Phase
-from ..core.model import ModelAccess
-from ..core.turn import Mention, Turn
-from ..core.warnings import warn_of_media
+from ..core.feature import Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
+from ..core.turn import Mention
 from ..log.entries import Note
 from ..log.log import ATTACHMENTS, Log
 from ..permissions.policy import Policy
@@ -100,15 +97,13 @@ class MentionedFiles:
         data = (await self.workspace.read(path)).data
         image = detect_image(path.name, data)
         if image or data.startswith(b"%PDF-"):
-            return Media(
-                image.media_type if image else PDF, b64encode(data).decode(), texts.replace_surrogates(path.name)
-            )
-        text = (await asyncio.to_thread(texts.TextFile, path.name, data)).view
+            return Media(image.media_type if image else PDF, b64encode(data).decode(), replace_surrogates(path.name))
+        text = (await asyncio.to_thread(TextFile, path.name, data)).view
         if not lines:
             return text
         first, last = lines
-        if first > (total := texts.count_lines(text)):
-            raise ToolError(f"it has only {texts.pluralize(total, 'line')}")
+        if first > (total := count_lines(text)):
+            raise ToolError(f"it has only {pluralize(total, 'line')}")
         return "\n".join(text.split("\n", last)[first - 1 : last])
 
     def _listing(self, folder: Path) -> str:
@@ -146,7 +141,7 @@ class Attachments(Hook):
         if rest := mentions[MAX_MENTIONS:]:
             builder.report(f"{len(rest)} more were not attached: the limit is {MAX_MENTIONS} a prompt.")
         del turn.mentions[:count]  # Steering may have added more meanwhile.
-        warn_of_media(self._model.current, builder.parts, self._emit)
+        self._model.warn_of_media(builder.parts)
         return Note(UserMessage(tuple(builder.parts)), ATTACHMENTS)
 
     async def _attach(self, mention: Mention, builder: "_NoteBuilder", turn: Turn) -> None:
@@ -154,9 +149,8 @@ class Attachments(Hook):
         try:
             if target := target_of(mention.uri, cwd):
                 path = resolve(cwd, target.path)
-                name = code(display_path(cwd, path)) + (
-                    " (lines {} to {})".format(*target.lines) if target.lines else ""
-                )
+                name = code(display_path(cwd, path))
+                name += " (lines {} to {})".format(*target.lines) if target.lines else ""
                 self._files.require_undenied(target, path)
                 content = await self._files.read(path, target.lines) if content is None else content
                 turn.touched.add(path)
@@ -198,7 +192,7 @@ class _NoteBuilder:
         self._emit(Notice(self._add_text(problem)))
 
     def _add_text(self, text: str) -> str:
-        text = self._secrets.hide(texts.replace_surrogates(text))
+        text = self._secrets.hide(replace_surrogates(text))
         self.parts.append(Text(text))
         return text
 

@@ -5,17 +5,14 @@ import re
 from functools import partial
 from pathlib import Path
 
-from ...providers.messages import Media, Text, UserMessage
+from ...providers.messages import UserMessage
 from ...tools.base import ToolError
 from ..base.errors import UsageError
 from ..base.text import code, shorten
 from ..config.places import config_file
 from ..config.project import FOLDER, Project
 from ..config.user_files import left_out_message, read_text, split_front_matter
-from ..core.context import Feature, SessionContext
-from ..core.feature import Command, Part
-from ..core.turn import Turn
-from ..core.warnings import SetupWarnings
+from ..core.feature import Command, Feature, Part, SessionContext, Turn
 
 MAX_COMMANDS = 500
 MAX_CHARACTERS = 100_000
@@ -24,18 +21,18 @@ _WORD = re.compile(r""""([^"]*)"(?!\S)|(\S+)""")
 
 
 def setup(context: SessionContext) -> list[Part]:
-    files = _files(context.config.project)
-    commands: list[Command] = []
-    problems = [f"Of {len(files)} command files, only {MAX_COMMANDS} are used."] if len(files) > MAX_COMMANDS else []
+    files, taken = _files(context.config.project), context.parts.commands
+    if len(files) > MAX_COMMANDS:
+        context.warnings.append(f"Of {len(files)} command files, only {MAX_COMMANDS} are used.")
+    commands: list[Part] = []
     for name, (path, data) in sorted(files.items())[:MAX_COMMANDS]:
         try:
             commands.append(_command(name, context.secrets.hide(read_text(path, data))))
+            if name in taken:
+                context.warnings.append(f"{code(f'/{name}')} is built in. Rename your command's file to use it.")
         except (ToolError, OSError) as error:
-            problems.append(left_out_message(path, error))
-    taken = context.parts.commands
-    for name in (command.name for command in commands if command.name in taken):
-        problems.append(f"{code(f'/{name}')} is built in. Rename your command's file to use it.")
-    return [*commands, SetupWarnings(problems, context.emit)]
+            context.warnings.append(left_out_message(path, error))
+    return commands
 
 
 def _files(project: Project) -> dict[str, tuple[Path, bytes | None]]:
@@ -70,7 +67,7 @@ async def _run(template: str, turn: Turn, arguments: str) -> UserMessage:
     text, filled = _PLACEHOLDER.subn(lambda placeholder: values.get(placeholder[1], ""), template)
     if not (text := (text if filled else f"{text}\n\n{arguments}").strip()):
         raise UsageError("This command needs an argument. Put it after the name.")
-    return UserMessage((Text(text), *(part for part in turn.prompt.content if isinstance(part, Media))))
+    return turn.prompt_with_text(text)
 
 
 FEATURE = Feature(setup)

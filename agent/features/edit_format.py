@@ -6,9 +6,7 @@ from ...tools.base import Tool
 from ...tools.files.apply_patch import APPLY_PATCH
 from ...tools.files.edit import EDIT
 from ..base.errors import GalleyError
-from ..core.context import Feature
-from ..core.feature import Hook, Phase
-from ..core.model import ModelAccess
+from ..core.feature import Feature, Hook, ModelAccess, Phase
 
 
 class EditFormat(Hook):

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 
 from ...providers.errors import ModelError
 from ..base.events import Listener, Notice
-from ..core.context import Feature, SessionContext
-from ..core.feature import Hook, Part, Phase
-from ..core.model import Choices
-from ..core.turn import Turn
+from ..core.feature import Choices, Feature, Hook, Part, Phase, SessionContext, Turn
 
 
 def setup(context: SessionContext) -> list[Part]:

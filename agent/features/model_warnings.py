@@ -5,11 +5,7 @@ from dataclasses import replace
 from ...providers.catalog.windows import fills_common_window, truncation_warning
 from ...providers.messages import AssistantMessage
 from ..base.events import Listener, Notice
-from ..core.context import Feature
-from ..core.feature import Hook, Phase
-from ..core.model import ModelAccess
-from ..core.turn import Turn
-from ..core.warnings import warn_of_media
+from ..core.feature import Feature, Hook, ModelAccess, Phase, Turn
 
 
 class ModelWarnings(Hook):
@@ -20,7 +16,7 @@ class ModelWarnings(Hook):
         self._known_to_cut: set[str] = set()
 
     async def before_turn(self, turn: Turn) -> None:
-        warn_of_media(self._model.current, turn.prompt.content, self._emit)
+        self._model.warn_of_media(turn.prompt.content)
 
     async def after_reply(self, turn: Turn, reply: AssistantMessage) -> None:
         if reply.finish == "stop" and not reply.tool_calls and not reply.text.strip():

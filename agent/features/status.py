@@ -4,10 +4,8 @@ from functools import partial
 
 from ...tools.workspace.base import Workspace
 from ..base.text import bullets, code
-from ..core.context import Feature, SessionContext
-from ..core.feature import Command, Part, Parts
-from ..core.model import Choices
-from ..core.turn import Turn
+from ..core.feature import Choices, Command, Feature, Part, SessionContext, Turn
+from ..core.parts import Parts
 from ..log.log import Log
 
 

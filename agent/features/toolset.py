@@ -7,8 +7,7 @@ from ...tools.search.tools import GLOB, GREP
 from ...tools.shell.runner import Jobs
 from ...tools.shell.tools import job_tool, shell_tool
 from ...tools.web.fetch import FETCH
-from ..core.context import Feature, SessionContext
-from ..core.feature import Hook, Part, Phase
+from ..core.feature import Feature, Hook, Part, Phase, SessionContext
 
 
 def setup(context: SessionContext) -> list[Part]:

@@ -4,10 +4,7 @@ from ...providers.messages import AssistantMessage
 from ..base.events import ContextUsed, Listener, Notice
 from ..base.outcome import Spend
 from ..base.text import bullets
-from ..core.context import Feature, SessionContext
-from ..core.feature import Command, Hook, Part, Phase
-from ..core.model import ModelAccess
-from ..core.turn import Turn
+from ..core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ..log.log import Log
 
 

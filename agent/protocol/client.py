@@ -1,7 +1,6 @@
 """One connected client, and the sessions that it follows."""
 
 import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
@@ -19,19 +18,14 @@ from ..sessions.manager import SessionManager
 from ..sessions.session import Session
 from ..wiring import Wiring
 from .forms import WireForms
-from .link import SessionLink, UpdateQueue
+from .link import Drop, SessionLink, UpdateQueue
 
 
 class Client:
     """The first argument of every handler. To the extension methods of features, it is their `Host`."""
 
     def __init__(
-        self,
-        wiring: Wiring,
-        manager: SessionManager,
-        rpc: Connection,
-        forms: type[WireForms],
-        drop: Callable[[], None] | None,
+        self, wiring: Wiring, manager: SessionManager, rpc: Connection, forms: type[WireForms], drop: Drop
     ) -> None:
         self.wiring, self.manager, self.forms = wiring, manager, forms
         self.capabilities = schema.ClientCapabilities()

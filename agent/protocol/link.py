@@ -21,13 +21,15 @@ ANNOUNCE_DELAY = 0.1  # Seconds between opening a session and announcing its sla
 MAX_BACKLOG = 16 << 20  # Roughly the bytes that may wait for a client before it is dropped, if it can be.
 EVENT_OVERHEAD = 100  # Bytes that an event counts for, besides its text.
 
+Drop = Callable[[], None] | None  # Disconnects a client that has fallen too far behind, if it can reconnect.
+
 logger = logging.getLogger(__name__)
 
 
 class SessionLink:
     """To the session, this is both a listener and a `User`."""
 
-    def __init__(self, rpc: Connection, forms: WireForms, drop: Callable[[], None] | None) -> None:
+    def __init__(self, rpc: Connection, forms: WireForms, drop: Drop) -> None:
         self.session, self.forms, self._rpc = forms.session, forms, rpc
         self.queue = UpdateQueue(self._send, drop)
         self._announcement: asyncio.TimerHandle | None = None
@@ -141,7 +143,7 @@ class SessionLink:
 class UpdateQueue:
     """Sends events in order, from a task of its own, so that a slow client never holds the session up."""
 
-    def __init__(self, send: Callable[[Outgoing], Awaitable[None]], drop: Callable[[], None] | None) -> None:
+    def __init__(self, send: Callable[[Outgoing], Awaitable[None]], drop: Drop) -> None:
         self._send, self._drop = send, drop
         self._waiting = deque[Outgoing | asyncio.Event]()  # An asyncio.Event is set when the sender reaches it.
         self._backlog = 0

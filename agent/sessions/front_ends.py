@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import AbstractAsyncContextManager
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ...tools.workspace.base import Command, Process, Snapshot, Version, Workspace
+from ...tools.workspace.base import ForwardingWorkspace, Workspace
 from ..base.events import Event, Listener
 from ..core.user import Decision, FormReply, PermissionRequest, Question, User
 
@@ -68,35 +66,22 @@ class AttachedUsers:
                 task.cancel()
 
 
-class CurrentWorkspace:
-    """A `Workspace` that forwards to that of the editor which was attached last, or to the local one."""
+class CurrentWorkspace(ForwardingWorkspace):
+    """Forwards to the workspace of the editor that was attached last, or to the local one if there is none."""
 
     def __init__(self, local: Workspace) -> None:
-        self.local = local
-        self.editors: list[Workspace] = []
+        super().__init__(local)
+        self._workspaces = [local]
 
-    @property
-    def _current(self) -> Workspace:
-        return self.editors[-1] if self.editors else self.local
+    def add(self, wrap: Callable[[Workspace], Workspace]) -> Callable[[], None]:
+        """Use what `wrap` makes of the local workspace, until the returned function is called."""
+        if (own := wrap(self._workspaces[0])) is self._workspaces[0]:
+            return lambda: None
 
-    @property
-    def shell(self) -> str:
-        return self._current.shell
+        def remove() -> None:
+            self._workspaces.remove(own)
+            self.inner = self._workspaces[-1]
 
-    async def read(self, path: Path) -> Snapshot:
-        return await self._current.read(path)
-
-    async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
-        return await self._current.write(path, data, expected, mode)
-
-    async def remove(self, path: Path, expected: Version) -> None:
-        await self._current.remove(path, expected)
-
-    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
-        return self._current.spawn(command)
-
-    async def sandbox_problem(self) -> str | None:
-        return await self._current.sandbox_problem()
-
-    async def close(self) -> None:
-        await self.local.close()
+        self._workspaces.append(own)
+        self.inner = own
+        return remove

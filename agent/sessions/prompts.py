@@ -5,7 +5,7 @@ from ..base.errors import UsageError
 from ..base.events import Listener, Notice, Prompted, Titled
 from ..base.outcome import Outcome
 from ..base.text import shorten
-from ..core.feature import Hook, Phase
+from ..core.parts import Hook, Phase
 from ..core.turn import Turn
 from ..log.entries import Aside, Choice, Memo, Prompt, Record, Rewind, TurnEnd, Withdrawal
 from ..log.log import Log, branch
@@ -14,18 +14,20 @@ from ..log.replay import replay
 KEY_TOPIC = "prompt_key"  # Of the memo that ties an idempotency key to its message.
 
 
-class Title(Hook):
-    """Names the session after its first prompt, with no model call."""
+class FirstPrompt(Hook):
+    """Names the session after its first prompt, and passes on the warnings from when the session was opened."""
 
     phase = Phase.INPUT
 
-    def __init__(self, log: Log, emit: Listener) -> None:
-        self._log, self._emit = log, emit
+    def __init__(self, log: Log, emit: Listener, warnings: list[str]) -> None:
+        self._log, self._emit, self._warnings = log, emit, warnings
 
     async def before_turn(self, turn: Turn) -> None:
         if self._log.history.title is None and (title := shorten(turn.prompt.text)):
             self._log.append(Choice(title=title))
             self._emit(Titled(title))
+        while self._warnings:  # They wait until now, since editors drop updates that come with a new session.
+            self._emit(Notice(self._warnings.pop(0)))
 
 
 class PromptKeeper(Hook):

@@ -17,11 +17,10 @@ from ..base.outcome import Spend
 from ..base.text import code
 from ..core.context import SessionContext
 from ..core.executor import only_reads, run_call
-from ..core.feature import Command
 from ..core.gate import LastingAnswer
-from ..core.goal import Goal
+from ..core.parts import Command
 from ..core.runner import run_to_end
-from ..core.turn import Mention, Turn
+from ..core.turn import Goal, Mention, Turn
 from ..core.user import User
 from ..log.entries import Choice, Instructions, Prompt, Withdrawal
 from ..permissions.verdict import Effect
@@ -30,13 +29,6 @@ from .prompts import is_in_conversation, message_with_key, record_key, truncate_
 from .recorder import EventRecorder, record_waiting
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class SessionInfo:
-    title: str | None
-    spend: Spend
-    user_messages: list[Prompted]
 
 
 @dataclass
@@ -98,9 +90,10 @@ class Session:
         """The tools that the model would be offered now."""
         return [tool.spec for tool in (await self._context.parts.offered_tools()).values()]
 
-    def info(self) -> SessionInfo:
+    def info(self) -> tuple[str | None, Spend, list[Prompted]]:
+        """The title, what has been spent, and the user's messages."""
         history = self._log.history
-        return SessionInfo(history.title, history.spend, [message for _, message in user_messages(self._log)])
+        return history.title, history.spend, [message for _, message in user_messages(self._log)]
 
     def find(self, kind: type[T]) -> T:
         """The hook through which a feature's extension methods reach this session."""
@@ -115,25 +108,23 @@ class Session:
         return list(self._recorder.so_far())
 
     def attach(
-        self, user: User, listener: Listener, wrap: Callable[[Workspace], Workspace] | None = None
+        self, user: User, listener: Listener, wrap: Callable[[Workspace], Workspace] = lambda local: local
     ) -> Callable[[], None]:
         """Have `user` asked and `listener` told, until the returned function is called.
 
         `wrap` is given the local workspace, and returns one that uses an editor's buffers or terminals.
         """
-        front_ends, workspace = self._front_ends, self._front_ends.workspace
-        own = wrap(workspace.local) if wrap else workspace.local
+        front_ends = self._front_ends
+        remove_workspace = front_ends.workspace.add(wrap)
 
         def detach() -> None:
             front_ends.users.leave(user)
             front_ends.listeners.remove(listener)
-            workspace.editors = [editor for editor in workspace.editors if editor is not own]
+            remove_workspace()
             self.last_used = time.monotonic()
 
         front_ends.users.join(user)
         front_ends.listeners.append(listener)
-        if own is not workspace.local:
-            workspace.editors.append(own)
         self.last_used = time.monotonic()
         return detach
 
@@ -251,10 +242,9 @@ class Session:
         await self._context.resources.aclose()
 
     def _accept(self, message: UserMessage) -> UserMessage:
-        hidden = (
-            replace(it, text=self.secrets.hide(it.text)) if isinstance(it, Text) else it for it in message.content
-        )
-        message = UserMessage(tuple(hidden))
+        hide = self.secrets.hide
+        parts = (replace(it, text=hide(it.text)) if isinstance(it, Text) else it for it in message.content)
+        message = UserMessage(tuple(parts))
         if self.is_busy:
             record_waiting(self._log, message)
         return message

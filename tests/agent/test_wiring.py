@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from galley.agent import features
-from galley.agent.core.context import Feature
+from galley.agent.core.feature import Feature
 from galley.agent.wiring import FEATURES, Wiring, load_feature
 from support.editor import Refused
 from support.files import put

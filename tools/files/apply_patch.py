@@ -71,9 +71,8 @@ class _PendingChanges:
     async def _update(self, target: TargetFile, update: Update) -> None:
         data = self._require_data(target)
         if update.hunks:
-            data = await asyncio.to_thread(
-                lambda: apply_hunks(TextFile(target.name, self._require_data(target)), update.hunks)
-            )
+            text = await asyncio.to_thread(TextFile, target.name, data)
+            data = await asyncio.to_thread(apply_hunks, text, update.hunks)
             kept = " It had changed since you read it; those changes were kept." if target.is_stale else ""
             self.report.append(f"Edited {target.name}.{kept}")
         destination = await self._open(update.move_to) if update.move_to else target

@@ -89,10 +89,8 @@ class TargetFile:
             is_exact = await self.save(data) == version_of(data)
             return ToolResult(report if is_exact else f"{report}\n{FORMATTED_NOTE}")
 
-        path = str(self.path)
-        return Action(
-            f"{verb} {self.name}", (Access("edit", path),), run, (Location(path, line),), (self.change(data),)
-        )
+        path, title = str(self.path), f"{verb} {self.name}"
+        return Action(title, (Access("edit", path),), run, (Location(path, line),), (self.change(data),))
 
 
 async def save_all(changes: Sequence[tuple[TargetFile, bytes | None]], output: Output) -> None:
@@ -113,9 +111,8 @@ async def _save_all(changes: Sequence[tuple[TargetFile, bytes | None]]) -> None:
     # Removals come last, because rolling one back cannot restore the file's owner and hard links.
     for target, data in sorted(changes, key=lambda change: change[1] is None):
         try:
-            done.append(
-                (target, await _write_or_remove(target, data, target.snapshot.version if target.snapshot else None))
-            )
+            expected = target.snapshot.version if target.snapshot else None
+            done.append((target, await _write_or_remove(target, data, expected)))
         except OSError as error:
             raise ToolError(f"Cannot change {target.name}: {error}\n{await _roll_back(done)}") from error
     for target, version in done:

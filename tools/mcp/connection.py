@@ -76,18 +76,13 @@ async def connect(
 @asynccontextmanager
 async def _connect_remote(url: str, address: Address) -> AsyncGenerator[Any]:
     if address.transport == "sse":
-        async with sse_client(
-            url, address.headers, sse_read_timeout=86_400, max_sse_event_size=MAX_MESSAGE_BYTES
-        ) as streams:
+        connecting = sse_client(url, address.headers, sse_read_timeout=86_400, max_sse_event_size=MAX_MESSAGE_BYTES)
+        async with connecting as streams:
             yield streams
         return
-    timeout = httpx2.Timeout(30, read=None)
-    async with (
-        httpx2.AsyncClient(
-            headers=address.headers, timeout=timeout, event_hooks={"response": [_raise_if_unauthorized]}
-        ) as http,
-        streamable_http_client(url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES) as streams,
-    ):
+    timeout, hooks = httpx2.Timeout(30, read=None), {"response": [_raise_if_unauthorized]}
+    http = httpx2.AsyncClient(headers=address.headers, timeout=timeout, event_hooks=hooks)
+    async with http, streamable_http_client(url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES) as streams:
         yield streams
 
 

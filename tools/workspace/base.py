@@ -89,3 +89,32 @@ class Workspace(Protocol):
     async def close(self) -> None:
         """Free what was kept for the session's commands, such as the sandbox's temp folder."""
         ...
+
+
+class ForwardingWorkspace:
+    """A workspace that forwards to `inner` whatever its subclass does not override."""
+
+    def __init__(self, inner: Workspace) -> None:
+        self.inner = inner
+
+    @property
+    def shell(self) -> str:
+        return self.inner.shell
+
+    async def read(self, path: Path) -> Snapshot:
+        return await self.inner.read(path)
+
+    async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
+        return await self.inner.write(path, data, expected, mode)
+
+    async def remove(self, path: Path, expected: Version) -> None:
+        await self.inner.remove(path, expected)
+
+    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
+        return self.inner.spawn(command)
+
+    async def sandbox_problem(self) -> str | None:
+        return await self.inner.sandbox_problem()
+
+    async def close(self) -> None:
+        await self.inner.close()

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....tools.base import ToolResult
 from ....tools.output import Output
 from ....tools.shell.runner import run_command
@@ -14,15 +14,12 @@ from ...base.cards import CallSummary, Card
 from ...base.events import Listener, Notice
 from ...base.text import escape_controls
 from ...core.calls import Calls
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.gate import AccessRules
-from ...core.goal import Goal, read_answer
-from ...core.turn import Turn
+from ...core.feature import AccessRules, Feature, Hook, Part, Phase, SessionContext, Turn
+from ...core.turn import Goal, read_answer
 from ...log.entries import Note
 from ...log.log import Log
 
-render = renderer(__file__)
+Failure = tuple[str, str]  # What the user is told of a failure, and what the model is told.
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -64,12 +61,6 @@ class CheckRunner:
             return ToolResult(str(error), is_error=True)
 
 
-@dataclass(frozen=True)
-class _Failure:
-    for_user: str
-    for_model: str
-
-
 class Checks(Hook):
     phase = Phase.CHECK
 
@@ -80,39 +71,37 @@ class Checks(Hook):
     async def before_turn(self, turn: Turn) -> None:
         self._tries = 0
         if turn.goal.schema is not None:
-            self._log.append(Note.of(render("schema", schema=json.dumps(turn.goal.schema)), topic="schema"))
+            self._log.append(Note.of(render("schema", __file__, schema=json.dumps(turn.goal.schema)), topic="schema"))
 
     async def before_step(self, turn: Turn) -> None:
         if turn.goal.checks or turn.goal.schema is not None:
             turn.unmet = "The turn ended before its result could be checked."
 
     async def before_stop(self, turn: Turn) -> Note | None:
-        failure = await self._run_checks(turn.goal) or _validate_answer(turn)
-        turn.unmet = failure and failure.for_user
-        if not failure:
+        turn.unmet, for_model = await self._run_checks(turn.goal) or _validate_answer(turn) or (None, "")
+        if turn.unmet is None:
             return None
         self._tries += 1
         if self._tries > turn.goal.retries:
-            self._emit(Notice(f"{failure.for_user} There are no tries left."))
+            self._emit(Notice(f"{turn.unmet} There are no tries left."))
             return None
-        self._emit(Notice(f"{failure.for_user} Sending that back, for try {self._tries} of {turn.goal.retries}."))
-        return Note.of(failure.for_model)
+        self._emit(Notice(f"{turn.unmet} Sending that back, for try {self._tries} of {turn.goal.retries}."))
+        return Note.of(for_model)
 
-    async def _run_checks(self, goal: Goal) -> _Failure | None:
+    async def _run_checks(self, goal: Goal) -> Failure | None:
         for script in goal.checks:
             if (result := await self._runner.run(script, goal.timeout)).is_error:
-                return _Failure(
-                    f"The check fails: {script}.", render("check_failed", command=script, output=result.text)
-                )
+                for_model = render("check_failed", __file__, command=script, output=result.text)
+                return f"The check fails: {script}.", for_model
         return None
 
 
-def _validate_answer(turn: Turn) -> _Failure | None:
+def _validate_answer(turn: Turn) -> Failure | None:
     if turn.goal.schema is not None and turn.last_reply:
         try:
             turn.output = read_answer(turn.last_reply.text, turn.goal.schema)
         except ValueError as error:
-            return _Failure(f"The answer does not fit the schema: {error}.", render("schema_failed", problem=error))
+            return f"The answer does not fit the schema: {error}.", render("schema_failed", __file__, problem=error)
     return None
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....providers.messages import UserMessage
 from ....tools.base import ToolError
 from ....tools.paths import resolve
@@ -11,21 +11,18 @@ from ....tools.secrets import Secrets
 from ....tools.workspace.base import ChangedError, Workspace
 from ...base.errors import UsageError
 from ...base.text import bullets, code
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Part
-from ...core.model import Choices
-from ...core.turn import Turn
+from ...core.feature import AccessRules, Choices, Command, Feature, Part, SessionContext, Turn
 from ...log.export import to_json, to_markdown
 from ...log.log import Log
 from ...log.store import StoredLog
-from ...permissions.verdict import MODES
-from .permissions import permissions
+from ...permissions.rules import KINDS
+from ...permissions.verdict import MODES, Effect
 
-render = renderer(__file__)
+EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
 
 
 def setup(context: SessionContext) -> list[Part]:
-    rules = partial(permissions, context.access)
+    rules = partial(_permissions, context.access)
     export = partial(_export, context.log, context.workspace, context.cwd, context.secrets)
     return [
         Command("model", "Show or change the model", partial(_pick, context.choices, "model"), "[model]"),
@@ -49,26 +46,51 @@ async def _pick(choices: Choices, option: str, turn: Turn, value: str) -> str:
 
 
 async def _init(turn: Turn, wishes: str) -> UserMessage:
-    return UserMessage.of(render("init", wishes=wishes))
+    return UserMessage.of(render("init", __file__, wishes=wishes))
 
 
 async def _review(turn: Turn, what: str) -> UserMessage:
-    return UserMessage.of(render("review", what=what or "the uncommitted changes"))
+    return UserMessage.of(render("review", __file__, what=what or "the uncommitted changes"))
 
 
 async def _export(log: Log, workspace: Workspace, cwd: Path, secrets: Secrets, turn: Turn, name: str) -> str:
     """The user has named the file, so no permission is asked for. An existing file is never replaced."""
     try:
         path = resolve(cwd, name or f"galley-{log.header.id[:8]}-{len(log.records)}.md")
-        text = (
-            to_json(StoredLog(log.header, log.records)) if path.suffix.lower() == ".json" else to_markdown(log.records)
-        )
+        as_json = path.suffix.lower() == ".json"
+        text = to_json(StoredLog(log.header, log.records)) if as_json else to_markdown(log.records)
         await workspace.write(path, secrets.hide(text).encode(errors="replace"), None)
     except ChangedError:
         raise UsageError(f"{code(name)} exists. Name a new file.") from None
     except (OSError, ToolError) as error:
         raise UsageError(f"Cannot save {code(name)}: {error}") from None
     return f"Saved to {code(path)}."
+
+
+async def _permissions(access: AccessRules, turn: Turn, argument: str) -> str:
+    verb, _, which = argument.partition(" ")
+    if verb and (verb.lower() != "revoke" or not which.strip()):
+        raise UsageError("Use /permissions to list the rules, and /permissions revoke NUMBER, RULE or all.")
+    return await _revoke(access, which.strip()) if verb else _describe_rules(access)
+
+
+def _describe_rules(access: AccessRules) -> str:
+    lasting, rulebook = access.lasting_answers(), access.policy.rules
+    rules = [(effect, str(rule)) for effect in EFFECTS for kind in KINDS for rule in rulebook.of(effect, kind)]
+    configured = bullets([f"{effect} {code(rule)}" for effect, rule in rules if (effect, rule) not in lasting])
+    answers = "\n".join(f"{number}. {effect} {code(rule)}" for number, (effect, rule) in enumerate(lasting, 1))
+    sections = [
+        f"The mode is {code(access.mode)}.",
+        f"Rules from the configuration:\n\n{configured}" if configured else "The configuration has no rules.",
+        f"Your lasting answers, which `/permissions revoke NUMBER` takes back:\n\n{answers}" if answers else "",
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+async def _revoke(access: AccessRules, which: str) -> str:
+    if not (revoked := await access.revoke(lambda number, rule: which in ("all", str(number), rule))):
+        raise UsageError(f"You have given no lasting answer {code(which)}. /permissions lists them.")
+    return f"Revoked: {', '.join(f'{effect} {code(rule)}' for effect, rule in revoked)}."
 
 
 FEATURE = Feature(setup)

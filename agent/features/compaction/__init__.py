@@ -4,28 +4,22 @@ import asyncio
 import secrets
 from itertools import takewhile
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....providers.errors import ContextOverflowError, ModelError
 from ....providers.messages import AssistantMessage, UserMessage
 from ....providers.tokens import message_tokens
 from ...base.errors import GalleyError
 from ...base.events import Compacting, ContextUsed, Listener, Notice
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Hook, Part, Phase
-from ...core.model import ModelAccess
+from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ...core.side_call import ask_about
-from ...core.turn import Turn
 from ...core.window import SMALLEST_BUDGET
 from ...log.log import Log
-from .plan import CompactionPlan, masked
-from .summary import SummaryBuilder
+from .plan import CompactionPlan, SummaryBuilder, masked
 
 AFTER_MASKING = 0.6  # Masking alone must get down to this share of the budget, since each round breaks the cache.
 MAX_OVERFLOWS = 6  # In a row.
 NOMINAL_WINDOW = 32_000  # Tokens. /compact assumes this size if the real one is not known.
 STANDING_TOPICS = ("folders", "mode")  # The model must always have the notes of these topics.
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -51,12 +45,9 @@ class Compactor(Hook):
     async def before_step(self, turn: Turn) -> None:
         window = self._window
         taken = window.used() - window.preamble()
-        # The first test spares a session's first prompt the wait for the window's size to be looked up.
-        if (
-            taken > SMALLEST_BUDGET
-            and (size := await window.size())
-            and taken > (budget := window.message_budget(size))
-        ):
+        # A short conversation fits any window, so a session's first prompt does not wait for the size.
+        size = await window.size() if taken > SMALLEST_BUDGET else None
+        if size and taken > (budget := window.message_budget(size)):
             await self._make_room(turn, budget)
 
     async def on_model_error(self, turn: Turn, error: ModelError) -> bool:
@@ -135,8 +126,8 @@ class Compactor(Hook):
         """If the model fails, this raises where `may_fail`, and otherwise returns an excerpt in place of a summary."""
         if not builder.has_steps:
             return builder.excerpt()
-        wish = focus and render("summarise_focus", focus=focus)
-        task = render("summarise", words=builder.summary_tokens // 2, focus=wish)
+        wish = focus and render("summarise_focus", __file__, focus=focus)
+        task = render("summarise", __file__, words=builder.summary_tokens // 2, focus=wish)
         try:
             if summary := await ask_about(self._model, plan.old, task, turn.spend):
                 return summary

@@ -4,7 +4,7 @@ import asyncio
 import os
 from pathlib import Path
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....tools.base import Action, ToolError
 from ....tools.paths import display_path, is_within
 from ....tools.secrets import Secrets
@@ -13,17 +13,13 @@ from ...base.text import code, fenced
 from ...config.places import config_file
 from ...config.project import folders_from_repo_root
 from ...config.user_files import find_file, left_out_message, read_text, require_readable, resolve_inside
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.turn import Turn
+from ...core.feature import Feature, Hook, Part, Phase, SessionContext, Turn
 from ...log.entries import Note
 from ...log.log import Log
 from ...permissions.policy import Policy
 
 NAMES = ("AGENTS.md", "CLAUDE.md")
 MAX_CHARACTERS = 40_000  # Of one file.
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -41,7 +37,7 @@ class InstructionFiles(Hook):
         folders = folders_from_repo_root(self._cwd)
         files = [await self._read(config_file().parent, None), *[await self._read(it, folders[0]) for it in folders]]
         text = "\n\n".join(dict.fromkeys(filter(None, files)))
-        return text and render("instructions", files=text)
+        return text and render("instructions", __file__, files=text)
 
     async def before_tool(self, turn: Turn, action: Action) -> None:
         # The files are added at the next step, since no message may come between a call and its result.
@@ -51,7 +47,7 @@ class InstructionFiles(Hook):
         for folder, project in sorted(self._nested_folders(turn.touched).items()):
             topic = f"instructions:{folder.as_uri()}"
             if topic not in self._log.history.note_values and (file := await self._read(folder, project)):
-                self._log.append(Note.of(render("instructions_nested", file=file), topic))
+                self._log.append(Note.of(render("instructions_nested", __file__, file=file), topic))
 
     def _nested_folders(self, touched: set[Path]) -> dict[Path, Path]:
         """The folders above these paths that the system prompt does not cover, each with the top of its project."""

@@ -4,24 +4,19 @@ import asyncio
 from collections import Counter, deque
 from itertools import takewhile
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....providers.messages import AssistantMessage, ToolMessage
 from ....tools.text import pluralize
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
 from ...config.settings import Limits
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.model import Choices
-from ...core.turn import Turn
+from ...core.feature import Choices, Feature, Hook, Part, Phase, SessionContext, Turn
 from ...log.entries import Note
 from ...log.log import Log
 
 LONGEST_CYCLE = 4  # Steps. A repetition with a longer period is not noticed.
 WARN_AT, STOP_AT = 3, 5  # How often one step has had the same results, with nothing new in between.
 POLLING_TOOLS = {"job"}  # To call one of these again and again is to wait, and not to repeat.
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -88,7 +83,7 @@ class RepeatGuard(Hook):
             self._emit(Notice("Stopped, because the model kept repeating a call to no effect."))
             return Outcome("limit")
         if self._repeats[step] + 1 == WARN_AT:
-            self._log.append(Note.of(render("repeating")))
+            self._log.append(Note.of(render("repeating", __file__)))
         return None
 
     def _hash_of_last_step(self, turn: Turn) -> int | None:

@@ -7,18 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ....providers.dialects.schemas import schema_problem, wire_name
-from ....providers.messages import UserMessage
-from ....tools.base import JsonObject, Tool, ToolResult
+from ....providers.messages import Text, UserMessage
+from ....tools.base import JsonObject, Tool, ToolError, ToolResult
+from ....tools.mcp.base import OfferedPrompt
 from ....tools.mcp.server import READY_TIMEOUT, Server, ServerTool, resource_tool
 from ....tools.secrets import Secrets
 from ...base.errors import UsageError
 from ...base.events import CommandsChanged, Listener, Notice
 from ...base.text import code, fenced
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Hook, Part, Phase
-from ...core.turn import Turn
+from ...core.calls import media_of
+from ...core.feature import Command, Feature, Hook, Part, Phase, SessionContext, Turn
 from .address import address_of
-from .prompts import command_name, prompt_command
 
 STDERR_SHOWN = 1500  # Characters.
 
@@ -33,7 +32,7 @@ def setup(context: SessionContext) -> list[Part]:
         from_client[f"{name}-{number}" if name in from_client else name] = entry
     for name, config in (configured | from_client).items():
         servers.add(name, config)
-    return [servers, Command("mcp", "Show the MCP servers, or reconnect them", servers.command, "[reconnect NAME]")]
+    return [servers, Command("mcp", "Show the MCP servers, or reconnect them", servers.command, "[reconnect [NAME]]")]
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ class McpServers(Hook):
 
     def find_command(self, name: str) -> Command | None:
         """For `/SERVER:PROMPT` while that server is connecting: a command that waits, and then runs the real one."""
-        if not (server := next((it for it in self._servers.values() if name.startswith(command_name(it, ""))), None)):
+        if not (server := next((it for it in self._servers.values() if name.startswith(_command_name(it, ""))), None)):
             return None
 
         async def run(turn: Turn, argument: str) -> str | UserMessage:
@@ -139,7 +138,7 @@ class McpServers(Hook):
 
     def _find(self, name: str) -> Server:
         if name not in self._servers:
-            raise UsageError(f'There is no MCP server "{name}". /mcp lists those that there are.')
+            raise UsageError(f'There is no MCP server "{name}". /mcp lists the servers.')
         return self._servers[name]
 
     def _refresh_offers(self) -> None:
@@ -157,7 +156,7 @@ class McpServers(Hook):
             reader = resource_tool(with_resources)
             self._tools[reader.spec.name] = reader
 
-        commands = [prompt_command(it, prompt, self._secrets) for it in servers for prompt in it.offer.prompts]
+        commands = [_prompt_command(it, prompt, self._secrets) for it in servers for prompt in it.offer.prompts]
         if commands or self._commands:
             self._commands = {command.name: command for command in commands}
             self._emit(CommandsChanged())
@@ -185,12 +184,42 @@ class McpServers(Hook):
                 yield f"{server} {verb}. {' '.join(state.problems)} See /mcp."
 
 
-FEATURE = Feature(
-    setup,
-    methods={
-        "session/extensions/list": ".methods:list_servers",
-        "session/extensions/add": ".methods:add",
-        "session/extensions/remove": ".methods:remove",
-        "resources/read": ".methods:read_resource",
-    },
-)
+def _command_name(server: Server, prompt: str) -> str:
+    return re.sub(r"\s+", "-", f"{server.name}:{prompt}".lower())
+
+
+def _prompt_command(server: Server, prompt: OfferedPrompt, secrets: Secrets) -> Command:
+    """A server's prompt as a slash command."""
+    name = _command_name(server, prompt.name)
+    hint = " ".join(argument if required else f"[{argument}]" for argument, required in prompt.arguments.items())
+
+    async def run(turn: Turn, text: str) -> UserMessage:
+        values = _split_arguments(text, len(prompt.arguments))
+        given = dict(zip(prompt.arguments, values, strict=False))
+        if missing := [it for it, required in prompt.arguments.items() if required and it not in given]:
+            raise UsageError(f"Give {' and '.join(missing)}: /{name} {hint}")
+        try:
+            result = await server.request(lambda connection: connection.prompt(prompt.name, given))
+        except ToolError as error:
+            raise UsageError(secrets.hide(str(error))) from None
+        return UserMessage((Text(secrets.hide("\n\n".join([result.text, *values[len(given) :]]))), *media_of(result)))
+
+    return Command(name, prompt.description, run, hint or None)
+
+
+def _split_arguments(text: str, count: int) -> list[str]:
+    """Split into at most `count` words or double-quoted phrases. The last value is all the rest of the text."""
+    values: list[str] = []
+    while len(values) < count - 1 and (word := re.match(r'(?:"([^"]*)"|(\S+))\s*', text)):
+        values.append(word[2] or word[1])
+        text = text[word.end() :]
+    return [*values, re.sub(r'^"([^"]*)"$', r"\1", text)] if text else values
+
+
+METHODS = {
+    "session/extensions/list": ".methods:list_servers",
+    "session/extensions/add": ".methods:add",
+    "session/extensions/remove": ".methods:remove",
+    "resources/read": ".methods:read_resource",
+}
+FEATURE = Feature(setup, METHODS)

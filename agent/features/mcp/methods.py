@@ -28,17 +28,11 @@ class Resource(InSession):
 async def list_servers(host: Host, request: InSession) -> JsonObject:
     """A server's settings and its stderr are left out, since either can hold a secret."""
     session = await host.session(request.session_id)
-    return {
-        "extensions": [
-            {
-                "name": state.name,
-                "status": state.status,
-                "tools": list(state.tools),
-                "problems": [redact_text(problem, session.secrets) for problem in state.problems],
-            }
-            for state in session.find(McpServers).states()
-        ]
-    }
+    servers: list[JsonObject] = []
+    for state in session.find(McpServers).states():
+        problems = [redact_text(problem, session.secrets) for problem in state.problems]
+        servers.append({"name": state.name, "status": state.status, "tools": list(state.tools), "problems": problems})
+    return {"extensions": servers}
 
 
 async def add(host: Host, request: Add) -> JsonObject:

@@ -1,18 +1,13 @@
 """Tells the model when the mode changes what its calls can do, and the user when a mode has no sandbox."""
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.gate import AccessRules
-from ...core.turn import Turn
+from ...core.feature import AccessRules, Feature, Hook, Part, Phase, SessionContext, Turn
 from ...log.entries import Note
 from ...log.log import Log
 
 WITHOUT_SANDBOX = {"auto": "commands ask first, as in edit mode", "plan": "no command can run"}
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -34,7 +29,7 @@ class ModeNotes(Hook):
                 self._emit(Notice(f"There is no sandbox, so in {mode} mode {WITHOUT_SANDBOX[mode]}. {problem}"))
             self._mode, self._note = mode, mode if mode == "plan" or (mode == "auto" and not problem) else "plain"
         if self._note != self._log.history.note_values.get("mode", "plain"):
-            self._log.append(Note.of(render(f"mode_{self._note}"), topic="mode", value=self._note))
+            self._log.append(Note.of(render(f"mode_{self._note}", __file__), topic="mode", value=self._note))
 
 
 FEATURE = Feature(setup, in_subagents=True)

@@ -4,7 +4,7 @@ import secrets
 
 from pydantic import BaseModel, Field
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....tools.base import Action, ToolContext, ToolError, ToolResult
 from ....tools.output import Output
 from ....tools.typed import TypedTool
@@ -13,10 +13,7 @@ from ...base.events import Answer, Checklist, Listener
 from ...base.outcome import Outcome
 from ...base.text import escape_controls, shorten
 from ...core.calls import Calls
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.model import Choices
-from ...core.turn import Turn
+from ...core.feature import Choices, Feature, Hook, Part, Phase, SessionContext, Turn
 from ...core.user import Decision, Dialogs, PermissionRequest, Question
 from ...log.entries import Memo, Note
 from ...log.log import Log
@@ -24,18 +21,13 @@ from ...log.log import Log
 MAX_CHOICES = 20
 OFFER = CallSummary("Switch to edit mode and carry out this plan", "switch_mode")
 
-render = renderer(__file__)
-
 
 def setup(context: SessionContext) -> list[Part]:
     planner = Planner(context.log, context.emit, context.choices, context.dialogs, context.calls)
     asker = Asker(context.dialogs, context.emit)
-    return [
-        TypedTool("plan", "think", Checklist, planner.prepare, render("tool_plan")),
-        TypedTool("ask_user", "other", AskArgs, asker.prepare, render("tool_ask_user")),
-        planner,
-        asker,
-    ]
+    plan_tool = TypedTool("plan", "think", Checklist, planner.prepare, render("tool_plan", __file__))
+    ask_tool = TypedTool("ask_user", "other", AskArgs, asker.prepare, render("tool_ask_user", __file__))
+    return [plan_tool, ask_tool, planner, asker]
 
 
 class Planner(Hook):
@@ -67,7 +59,7 @@ class Planner(Hook):
             case "allow":
                 if self._log.history.mode == "plan":  # The user may have picked another mode meanwhile.
                     self._choices.choose("mode", "edit")
-                return Note.of(render("plan_approved"))
+                return Note.of(render("plan_approved", __file__))
             case "cancelled":
                 return Outcome("cancelled")
             case "absent":
@@ -85,9 +77,8 @@ class Planner(Hook):
                 decision = await user.approve(PermissionRequest(call.card, "", (), "edit", leaves_sandbox=False))
             return decision
         finally:
-            call.finish(
-                ToolResult(shown) if decision == "allow" else ToolResult("Staying in plan mode.", is_error=True)
-            )
+            refused = ToolResult("Staying in plan mode.", is_error=True)
+            call.finish(ToolResult(shown) if decision == "allow" else refused)
 
 
 class AskArgs(BaseModel):

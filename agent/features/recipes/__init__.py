@@ -6,9 +6,8 @@ Every session imports this module and `library`. The others load Jinja and YAML,
 from functools import partial
 
 from ...base.errors import UsageError
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Part, ToolServers
-from ...core.warnings import SetupWarnings
+from ...core.feature import Feature, Part, SessionContext
+from ...core.parts import ToolServers
 from .library import check_name, read_recipe, recipes_for
 
 MAX_RECIPES = 200
@@ -19,29 +18,26 @@ def setup(context: SessionContext) -> list[Part]:
         return []
     from .command import RecipeRunner
 
-    find_servers, check = partial(context.parts.find, ToolServers), context.config.settings.check
-    runner = RecipeRunner(
-        context.cwd, check, context.model.models, find_servers, context.dialogs, context.emit, context.secrets
-    )
-    commands: list[Command] = []
-    problems = [f"Of {len(files)} recipes, only {MAX_RECIPES} are used."] if len(files) > MAX_RECIPES else []
+    servers = partial(context.parts.find, ToolServers)
+    check, models = context.config.settings.check, context.model.models
+    runner = RecipeRunner(context.cwd, check, models, servers, context.dialogs, context.emit, context.secrets)
+    if len(files) > MAX_RECIPES:
+        context.warnings.append(f"Of {len(files)} recipes, only {MAX_RECIPES} are used.")
+    parts: list[Part] = [runner]
     for name, (path, data) in sorted(files.items())[:MAX_RECIPES]:
         try:
-            commands.append(runner.command(check_name(name), read_recipe(path, data), path))
+            parts.append(runner.command(check_name(name), read_recipe(path, data), path))
+            if name in context.parts.commands:
+                context.warnings.append(f"`/{name}` is another command. Rename your recipe's file to use it.")
         except UsageError as error:
-            problems.append(context.secrets.hide(f"A recipe is left out. {error}"))
-    taken = context.parts.commands
-    for name in (command.name for command in commands if command.name in taken):
-        problems.append(f"`/{name}` is another command. Rename your recipe's file to use it.")
-    return [*commands, runner, SetupWarnings(problems, context.emit)]
+            context.warnings.append(context.secrets.hide(f"A recipe is left out. {error}"))
+    return parts
 
 
-FEATURE = Feature(
-    setup,
-    methods={
-        "recipes/list": ".methods:list_all",
-        "recipes/parse": ".methods:parse_text",
-        "recipes/save": ".methods:save",
-        "recipes/delete": ".methods:delete",
-    },
-)
+METHODS = {
+    "recipes/list": ".methods:list_all",
+    "recipes/parse": ".methods:parse_text",
+    "recipes/save": ".methods:save",
+    "recipes/delete": ".methods:delete",
+}
+FEATURE = Feature(setup, METHODS)

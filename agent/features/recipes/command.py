@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from ....providers.messages import Media, Text, UserMessage
+from ....providers.messages import UserMessage
 from ....tools.base import JsonObject
 from ....tools.secrets import Secrets
 from ...base.errors import UsageError
@@ -16,9 +16,9 @@ from ...base.outcome import Outcome
 from ...base.text import shorten
 from ...config.models import Models
 from ...config.settings import Check
-from ...core.feature import Command, Hook, Phase, ToolServers
-from ...core.goal import Goal
-from ...core.turn import Turn
+from ...core.feature import Command, Hook, Phase, Turn
+from ...core.parts import ToolServers
+from ...core.turn import Goal
 from ...core.user import Dialogs, Question
 from .format import Parameter, Recipe
 
@@ -71,9 +71,7 @@ class RecipeRunner(Hook):
         own = Goal.of(self.check.model_copy(update=filled.settings["check"]))
         checks = tuple(dict.fromkeys(turn.goal.checks + own.checks))
         turn.goal = replace(own, checks=checks, schema=filled.schema if turn.goal.schema is None else turn.goal.schema)
-        return UserMessage(
-            (Text(self.secrets.hide(text)), *(it for it in turn.prompt.content if isinstance(it, Media)))
-        )
+        return turn.prompt_with_text(self.secrets.hide(text))
 
     async def _parameters(self, recipe: Recipe, arguments: str) -> dict[str, str] | None:
         """The values that were typed, and the missing ones from a form. None if the user closes that form."""

@@ -3,20 +3,25 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from ....tools.base import ToolError
+from ....tools.secrets import Secrets
 from ...base.errors import UsageError, suggest
-from ...config.load import Layer, validate_layer
+from ...config.credentials import Keys
+from ...config.load import Layer, SessionConfig, validate_layer
 from ...config.models import Models
+from ...config.places import data_folder
 from ...config.user_files import read_text
-from ...core.goal import usable_schema
+from ...core.turn import usable_schema
 from .format import SERVER_TYPES, Extension, Parameter, Recipe
-from .shell import fill_command
-from .template import Templates
+from .library import read_recipe
+from .template import Templates, fill_command
+
+_PROVIDERS = {"google": "gemini"}  # goose's names, where they differ from Galley's.
 
 
 @dataclass(frozen=True)
@@ -152,3 +157,33 @@ def _server(extension: Extension, templates: Templates, found: dict[str, str], p
     headers = {name: expand(value) for name, value in extension.headers.items()}
     transport = "sse" if extension.type == "sse" else "http"
     return {"url": expand(extension.uri or ""), "headers": headers, "transport": transport, "env": env}
+
+
+def fill_for_run(source: Path, pairs: Iterable[str], cwd: Path, flags: Layer) -> FilledRecipe:
+    """For `galley run --recipe`, where a recipe may also choose the model. Flags override what the recipe sets."""
+    recipe = read_recipe(source)
+    given = read_pairs(recipe, pairs)
+    if wanted := missing(recipe, given):
+        raise UsageError(describe_missing(wanted, "--param "))
+    configured = SessionConfig.load(cwd, data_folder(), flags).settings
+    models = Models(configured, Secrets(), Keys())
+    filled = fill(recipe, source, given, Path(), models, configured.mcp_servers)
+
+    settings = filled.settings | flags | {key: filled.settings[key] | flags[key] for key in ("check", "limits")}
+    if "model" not in flags and (filled.provider or filled.model):
+        settings["model"] = _model(filled, models)
+    if filled.temperature is not None and (model := settings.get("model") or models.default()):
+        provider, _, name = model.partition("/")
+        models.describe(model)  # This raises for a mistyped provider, which the next line would define.
+        settings["providers"] = {provider: {"models": {name: {"temperature": filled.temperature}}}}
+    is_like_command = filled.prompt.startswith("/") or filled.prompt == "-"
+    prompt = f"Recipe: {recipe.title}\n\n{filled.prompt}" if is_like_command else filled.prompt
+    return replace(filled, prompt=prompt, settings=settings)
+
+
+def _model(filled: FilledRecipe, models: Models) -> str:
+    provider = filled.provider or (models.default() or "").partition("/")[0]
+    provider = provider if provider in models.endpoints else _PROVIDERS.get(provider, provider)
+    if provider in models.endpoints and (name := filled.model or models.endpoints[provider].default_model):
+        return f"{provider}/{name}"
+    raise UsageError(f'The recipe\'s model "{provider}/{filled.model}" is not set up here. Choose one with --model.')

@@ -125,9 +125,8 @@ def parse(data: bytes, source: str | Path) -> Recipe:
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ").replace("Field required", "This is missing")
-        raise UsageError(
-            ": ".join(filter(None, [str(source), ".".join(map(str, problem["loc"])), f"{reason}."]))
-        ) from None
+        field = ".".join(map(str, problem["loc"]))
+        raise UsageError(": ".join(filter(None, [str(source), field, f"{reason}."]))) from None
     except ValueError as error:
         raise UsageError(f"{source}: {error}.") from None
 
@@ -158,11 +157,8 @@ def load(data: bytes) -> object:
         raise ValueError("It is nested too deeply, or an alias holds itself") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        advice = (
-            _TEMPLATE_ADVICE
-            if any(b"{{" in it or b"{%" in it for it in data.splitlines()[line : line + 1])
-            else "Correct it"
-        )
+        has_template = any(b"{{" in it or b"{%" in it for it in data.splitlines()[line : line + 1])
+        advice = _TEMPLATE_ADVICE if has_template else "Correct it"
         raise ValueError(f"Line {line + 1} is not valid YAML: {error.problem}. {advice}") from None
     except yaml.YAMLError as error:
         raise ValueError(f"It is not valid YAML: {str(error).splitlines()[0]}") from None

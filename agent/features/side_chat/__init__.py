@@ -2,17 +2,12 @@
 
 import asyncio
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ...base.errors import UsageError
 from ...base.outcome import Spend
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Hook, Part, Phase
-from ...core.model import ModelAccess
+from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ...core.side_call import ask_about
-from ...core.turn import Turn
 from ...log.log import Log
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -54,7 +49,7 @@ class SideChat(Hook):
 
     async def _ask(self, question: str, spend: Spend | None) -> str:
         messages = tuple(self._log.history.messages)
-        answer = await ask_about(self._model, messages, render("side_question", question=question), spend)
+        answer = await ask_about(self._model, messages, render("side_question", __file__, question=question), spend)
         return answer or f"{self._model.current.id} gave no answer. Try asking in other words."
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....tools.base import Access, Action, Tool, ToolContext, ToolError, ToolResult
 from ....tools.output import Output
 from ....tools.paths import display_path
@@ -17,20 +17,10 @@ from ....tools.typed import TypedTool
 from ...base.errors import suggest
 from ...base.events import Listener, Notice
 from ...base.text import bullets
+from ...config import user_files
 from ...config.places import config_file
 from ...config.project import FOLDER, Project, folders_from_repo_root
-from ...config.user_files import (
-    find_file,
-    left_out_message,
-    list_folder,
-    read_text,
-    require_readable,
-    resolve_inside,
-    split_front_matter,
-)
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
-from ...core.turn import Turn
+from ...core.feature import Feature, Hook, Part, Phase, SessionContext, Turn
 from ...permissions.policy import Policy
 from ...permissions.verdict import ALLOW
 
@@ -39,8 +29,6 @@ PROJECT_FOLDERS = (".claude/skills", ".agents/skills")
 MAX_SKILLS = 200
 MAX_NAME, MAX_DESCRIPTION = 64, 1024  # Characters. These are the limits of the Agent Skills convention.
 MAX_LISTED_FILES = 100
-
-render = renderer(__file__)
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -55,10 +43,10 @@ class Skill:
 
     def read(self, path: Path) -> str:
         if self.trusted is None:
-            return read_text(resolve_inside(path, self.project))
+            return user_files.read_text(user_files.resolve_inside(path, self.project))
         if path not in self.trusted:
             raise ToolError(f"{path} is not among the files that the user has trusted. Use one that the skill lists.")
-        return read_text(path, self.trusted[path])
+        return user_files.read_text(path, self.trusted[path])
 
     def other_files(self, policy: Policy) -> list[str]:
         folder = self.main.parent
@@ -93,7 +81,7 @@ class Skills(Hook):
     async def system_prompt(self) -> str:
         await asyncio.shield(self._search)
         listing = bullets([f"{name}: {description}" for name, description in sorted(self._descriptions.items())])
-        return listing and render("skills", skills=self._secrets.hide(listing))
+        return listing and render("skills", __file__, skills=self._secrets.hide(listing))
 
     async def offer_tools(self, tools: list[Tool]) -> list[Tool]:
         await asyncio.shield(self._search)
@@ -105,17 +93,19 @@ class Skills(Hook):
             self._problems.append(f"Of {len(candidates)} skills, only the nearest {MAX_SKILLS} are used.")
         for skill in candidates[-MAX_SKILLS:]:
             try:
-                require_readable(self._policy, skill.main, resolve_inside(skill.main, skill.project))
-                fields, _ = split_front_matter(skill.read(skill.main))
+                user_files.require_readable(
+                    self._policy, skill.main, user_files.resolve_inside(skill.main, skill.project)
+                )
+                fields, _ = user_files.split_front_matter(skill.read(skill.main))
                 if not fields.get("description"):
                     raise ToolError("its front matter needs a `description` that says when to use the skill")
             except (ToolError, OSError) as error:
-                self._problems.append(left_out_message(skill.main, error))
+                self._problems.append(user_files.left_out_message(skill.main, error))
             else:
                 name = (fields.get("name") or display_path(skill.main.parents[1], skill.main.parent))[:MAX_NAME]
                 self._skills[name], self._descriptions[name] = skill, fields["description"][:MAX_DESCRIPTION]
         if self._skills:
-            self._tool = TypedTool("skill", "read", Args, self._prepare, render("skill_tool"))
+            self._tool = TypedTool("skill", "read", Args, self._prepare, render("skill_tool", __file__))
 
     async def _prepare(self, args: Args, context: ToolContext) -> Action:
         if not (skill := self._skills.get(args.name)):
@@ -128,13 +118,13 @@ class Skills(Hook):
         def read() -> str:
             text = skill.read(path)
             others = skill.other_files(self._policy) if path == skill.main else []
-            return render("skill_files", text=text, folder=folder, files=bullets(others)) if others else text
+            return render("skill_files", __file__, text=text, folder=folder, files=bullets(others)) if others else text
 
         async def run(_: Output) -> ToolResult:
             return ToolResult(await asyncio.to_thread(read))
 
         # A skill is read without a question even outside the session's folders, unless an ask or deny rule names it.
-        names = {path, resolve_inside(path, skill.project)}
+        names = {path, user_files.resolve_inside(path, skill.project)}
         ruled = tuple(Access("read", str(name)) for name in names if self._policy.restriction("read", name) != ALLOW)
         return Action(f"Read {display_path(folder, path)} of the skill {args.name}", ruled, run)
 
@@ -146,8 +136,8 @@ def _candidates(cwd: Path, project: Project) -> list[Skill]:
     on_disk = [
         Skill(main, top)
         for parent, top in [(config_file().parent / "skills", None), *in_project]
-        for folder in list_folder(parent)
-        if (main := find_file(folder, MAIN_FILE))
+        for folder in user_files.list_folder(parent)
+        if (main := user_files.find_file(folder, MAIN_FILE))
     ]
     trusted = {project.root / FOLDER / name: data for name, data in sorted(project.files.items())}
     parent = project.root / FOLDER / "skills"

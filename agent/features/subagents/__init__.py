@@ -8,7 +8,7 @@ from functools import partial
 
 from pydantic import BaseModel, Field
 
-from ....prompts.builder import renderer
+from ....prompts.builder import render
 from ....providers.messages import UserMessage
 from ....tools.base import Action, ToolContext, ToolResult
 from ....tools.output import Output
@@ -18,11 +18,9 @@ from ...base.cards import Card
 from ...base.events import CallOutput, Event, Listener, Notice, Subagent
 from ...base.outcome import Outcome, Report
 from ...base.text import escape_controls, shorten
-from ...core.context import Feature, SessionContext
-from ...core.feature import Hook, Part, Phase
+from ...core.feature import Feature, Hook, Part, Phase, SessionContext, Turn
 from ...core.runner import run_to_end
 from ...core.system_prompt import SystemPrompt
-from ...core.turn import Turn
 from ...log.entries import Choice, Entry, Header, Reply, SideCall, System
 from ...log.log import Log
 from ...log.store import StoredLog
@@ -30,7 +28,7 @@ from ...log.store import StoredLog
 MAX_AT_ONCE = 4
 PARENT_ONLY_TOOLS = ("task", "plan", "ask_user")
 
-render = renderer(__file__)
+NewContext = Callable[[Turn, Log, Listener], SessionContext]
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -38,7 +36,8 @@ def setup(context: SessionContext) -> list[Part]:
     assert system_prompt
     new_context = partial(context.for_subagent, without_tools=PARENT_ONLY_TOOLS)
     subagents = Subagents(new_context, system_prompt, context.log, context.emit)
-    return [TypedTool("task", "other", Args, subagents.prepare, render("tool_task"), parallel=True), subagents]
+    tool = TypedTool("task", "other", Args, subagents.prepare, render("tool_task", __file__), parallel=True)
+    return [tool, subagents]
 
 
 class Args(BaseModel):
@@ -49,13 +48,7 @@ class Args(BaseModel):
 class Subagents(Hook):
     phase = Phase.CONTEXT
 
-    def __init__(
-        self,
-        new_context: Callable[[Turn, Log, Listener], SessionContext],
-        system_prompt: SystemPrompt,
-        log: Log,
-        emit: Listener,
-    ) -> None:
+    def __init__(self, new_context: NewContext, system_prompt: SystemPrompt, log: Log, emit: Listener) -> None:
         self._new_context, self._system_prompt, self._log, self._emit = new_context, system_prompt, log, emit
         self._slots = asyncio.Semaphore(MAX_AT_ONCE)
         self._turn: Turn | None = None

@@ -4,8 +4,7 @@
 and `commands` has what the user types and reads.
 """
 
-from ...core.context import Feature, SessionContext
-from ...core.feature import Command, Part
+from ...core.feature import Command, Feature, Part, SessionContext
 from .commands import KEEP_FILES, ChangeReport, UndoCommands
 from .recorder import ChangeRecorder
 
@@ -14,9 +13,8 @@ def setup(context: SessionContext) -> list[Part]:
     folder, secrets = context.data / "checkpoints", context.secrets
     recorder = ChangeRecorder(folder, context.workspace, context.access, context.log, context.emit, secrets)
     context.resources.push_async_callback(recorder.close)
-    commands = UndoCommands(
-        recorder, ChangeReport(context.cwd, context.access.policy, secrets), context.log, context.emit
-    )
+    report = ChangeReport(context.cwd, context.access.policy, secrets)
+    commands = UndoCommands(recorder, report, context.log, context.emit)
     return [
         recorder,
         Command("undo", "Take back the last turn and its changes to files", commands.undo, f"[{KEEP_FILES}]"),

@@ -76,10 +76,8 @@ class CheckpointStore:
                 uncovered[name] = "it was ignored, huge or unreadable"
             elif late and os.path.lexists(self.root / name) and (self.root / name).lstat().st_ctime > last_alive:
                 uncovered[name] = "it changed after the command was interrupted"
-        self._save(
-            {"differences": [asdict(it) for it in differences if it.name not in uncovered], "missed": uncovered},
-            checkpoint,
-        )
+        covered = [asdict(it) for it in differences if it.name not in uncovered]
+        self._save({"differences": covered, "missed": uncovered}, checkpoint)
         return [self.root / it.name for it in differences if not before.leaves_out(it.name)]
 
     async def read(self, checkpoint: str, workspace: Workspace) -> tuple[list[Change], dict[Path, str]]:

@@ -12,7 +12,7 @@ from ....tools.secrets import Secrets
 from ....tools.workspace.process import wait_despite_cancel
 from ...base.events import Checklist, Listener
 from ...base.text import escape_controls, fenced
-from ...core.turn import Turn
+from ...core.feature import Turn
 from ...log.entries import Aside, Prompt, Record, Rewind
 from ...log.log import Log, branch
 from ...log.replay import replay

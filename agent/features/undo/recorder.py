@@ -12,9 +12,7 @@ from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
 from ...base.text import escape_controls
-from ...core.feature import Hook, Phase
-from ...core.gate import AccessRules
-from ...core.turn import Turn
+from ...core.feature import AccessRules, Hook, Phase, Turn
 from ...log.entries import Memo, Record
 from ...log.log import Log
 from .checkpoints import CheckpointStore, prune

@@ -90,9 +90,8 @@ async def restore(workspace: Workspace, changes: list[Change], merge: Merge) -> 
 def _same(one: State | None, other: State | None) -> bool:
     if not (one and other):
         return one is other
-    return (one.data, one.is_link) == (other.data, other.is_link) and (
-        one.is_link or one.is_executable == other.is_executable
-    )
+    same_mode = one.is_link or one.is_executable == other.is_executable
+    return (one.data, one.is_link) == (other.data, other.is_link) and same_mode
 
 
 async def _merged(present: State | None, change: Change, merge: Merge) -> State | None:

@@ -33,17 +33,8 @@ _WRAPPERS = (
 # Options that make a wrapper split text into a command, or start a shell.
 _TEXT_OPTIONS = {"env": r"-\w*S|--sp", "sudo": r"-[is]$|--shell|--login", "flock": r"-c$|--comm", "npx": r"-c$|--call"}
 _PACKAGE_MANAGERS = {"uv", "poetry", "pipenv", "pdm", "pipx", "bundle", "npm", "pnpm", "yarn"}
-_RUNS_ANYTHING = RESERVED_WORDS | {
-    "alias",
-    "hash",
-    "enable",
-    "let",
-    "mapfile",
-    "readarray",
-    "compgen",
-    "fc",
-    "parallel",
-}
+_CODE_BUILTINS = {"alias", "hash", "enable", "let", "mapfile", "readarray", "compgen", "fc"}
+_RUNS_ANYTHING = RESERVED_WORDS | _CODE_BUILTINS | {"parallel"}
 
 
 class CommandPattern:

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -72,15 +71,14 @@ async def list_models(client: Client, request: Params) -> Message:
 
 
 async def diagnose(client: Client, request: InFolder) -> Message:
-    # The checks may wait for the keyring, so they run in a thread, with their own `Secrets`, which is not thread-safe.
-    wiring = replace(client.wiring, secrets=Secrets(client.wiring.secrets))
+    wiring = client.wiring
     checks: list[Message] = []
 
     def report(status: CheckStatus, subject: str, text: str) -> None:
         checks.append({"subject": subject, "status": status.lower(), "text": redact_text(text, wiring.secrets)})
 
     checkup = Checkup(wiring, existing_folder("cwd", request.cwd), report)
-    await asyncio.to_thread(checkup.check_settings)
+    await asyncio.to_thread(checkup.check_settings)  # It may wait for the keyring.
     await asyncio.to_thread(checkup.check_machine)
     return {"version": version("galley-acp"), "ok": not checkup.failed, "checks": checks}
 

@@ -35,19 +35,19 @@ class Move(InSession):
 
 async def info(client: Client, request: InSession) -> Message:
     session = await client.session(request.session_id)
-    facts, now = session.info(), session.choices
+    (title, spend, user_messages), now = session.info(), session.choices
     return {
         "sessionId": session.id,
-        "title": facts.title,
+        "title": title,
         "cwd": session.roots[0],
         "additionalDirectories": list(session.roots[1:]),
         "mode": now.mode,
         "model": now.model,
         "thoughtLevel": now.thought_level,
         "busy": session.is_busy,
-        "usage": token_counts(facts.spend.usage),
-        "cost": facts.spend.cost,
-        "userMessages": [{"messageId": it.message_id, "text": it.message.text[:PREVIEW]} for it in facts.user_messages],
+        "usage": token_counts(spend.usage),
+        "cost": spend.cost,
+        "userMessages": [{"messageId": it.message_id, "text": it.message.text[:PREVIEW]} for it in user_messages],
     }
 
 

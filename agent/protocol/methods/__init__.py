@@ -10,7 +10,7 @@ from typing import Any
 
 from ..client import Client
 from ..content import Message
-from . import auth, lifecycle, pickers, prompt, providers
+from . import auth, lifecycle, prompt, providers
 
 Handlers = Mapping[str, Callable[[Client, Any], Awaitable[Message]] | str]
 
@@ -23,7 +23,7 @@ SHARED_METHODS: Handlers = {
     "session/archive": lifecycle.archive,
     "session/unarchive": lifecycle.unarchive,
     "session/delete": lifecycle.delete,
-    "session/set_config_option": pickers.set_option,
+    "session/set_config_option": prompt.set_option,
     "session/cancel": prompt.cancel,
     "_session/steering": prompt.steer,
     "auth/status": auth.status,

@@ -5,9 +5,7 @@ import asyncio
 from acp import schema
 
 from ....providers.errors import AuthError
-from ....tools.secrets import Secrets
 from ...base.errors import GalleyError, UsageError, suggest
-from ...config.models import Models
 from ..client import Client
 from ..content import Message
 
@@ -35,10 +33,7 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
     """Only checks that the default model now has a key."""
     if request.method_id not in LOGIN_METHODS:
         raise UsageError(f"There is no such way to log in. {suggest(request.method_id, LOGIN_METHODS)}")
-    # The keyring may take seconds, so it is asked in a thread. That gets its own `Secrets`, which is not thread-safe.
-    models = Models(client.settings(), Secrets(), client.wiring.keys)
-    endpoint = (await asyncio.to_thread(models.resolve, None)).endpoint
-    client.wiring.secrets.add(None, endpoint.api_key)
+    endpoint = (await asyncio.to_thread(client.models().resolve, None)).endpoint  # The keyring may take seconds.
     if endpoint.needs_key and not endpoint.key:
         raise AuthError(f"{endpoint.name} has no API key. {ADVICE}")
     return {}

@@ -1,4 +1,4 @@
-"""The methods that start, steer and cancel a turn."""
+"""The methods that drive an open session: they start, steer and cancel a turn, and set the mode and the model."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,6 +7,7 @@ from acp import schema
 from pydantic import Field
 
 from ...core.turn import Turn
+from ...sessions.methods import InSession
 from ..client import Client
 from ..content import Message, read_prompt, turn_ending
 
@@ -67,3 +68,27 @@ async def _wait_for_turn(client: Client, turn: Turn, wait: Callable[[], Awaitabl
             if client.is_gone:
                 raise
             turn.cancel()
+
+
+class SetModelRequest(InSession):
+    model_id: str
+
+
+async def set_option(client: Client, request: schema.SetSessionConfigOptionSelectRequest) -> Message:
+    await _choose(client, request.session_id, request.config_id, request.value)
+    return (await client.link(request.session_id)).forms.config_options()
+
+
+async def set_mode(client: Client, request: schema.SetSessionModeRequest) -> Message:
+    return await _choose(client, request.session_id, "mode", request.mode_id)
+
+
+async def set_model(client: Client, request: SetModelRequest) -> Message:
+    return await _choose(client, request.session_id, "model", request.model_id)
+
+
+async def _choose(client: Client, session_id: str, option: str, value: str) -> Message:
+    link = await client.link(session_id)
+    link.session.choose(option, value)
+    await link.queue.flush()  # The update that announces the choice is sent before the reply.
+    return {}

@@ -16,7 +16,7 @@ from .. import extensions
 from ..client import Client
 from ..content import Message, block_of, output_content, turn_ending
 from ..forms import Notify, Request, WireForms, notice_as_text, plan_entries, timestamp
-from ..methods import SHARED_METHODS, Handlers, agent_info, auth, lifecycle, pickers, prompt, session_capabilities
+from ..methods import SHARED_METHODS, Handlers, agent_info, auth, lifecycle, prompt, session_capabilities
 from .buffers import Buffers
 from .cards import OpenCards, tool_call
 from .terminals import Terminals
@@ -67,8 +67,8 @@ METHODS: Handlers = {
     "session/load": lifecycle.load,
     "session/resume": lifecycle.resume,
     "session/close": lifecycle.close,
-    "session/set_mode": pickers.set_mode,
-    "session/set_model": pickers.set_model,
+    "session/set_mode": prompt.set_mode,
+    "session/set_model": prompt.set_model,
 }
 
 

@@ -13,7 +13,7 @@ from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
 from ..content import Message
 from ..forms import Request
-from .terminals import Overlay
+from .terminals import EditorWorkspace
 
 MAX_BUFFER_BYTES = 4 * 2**20  # A larger file is read and written on the disk.
 REPLY_TIMEOUT = 15  # Seconds to wait for the editor's reply, which may itself wait for a formatter.
@@ -37,7 +37,7 @@ class _BufferState:
     unsaved: bool
 
 
-class Buffers(Overlay):
+class Buffers(EditorWorkspace):
     def __init__(self, inner: Workspace, request: Request, roots: Sequence[Path], reads: bool, writes: bool) -> None:
         super().__init__(inner, request)
         self._roots = {root.resolve(): root for root in roots}
@@ -56,7 +56,7 @@ class Buffers(Overlay):
                 # A moved file, which has a mode, goes to the disk. ACP cannot set a mode, and if the user rejected
                 # the new file in the editor, no copy would be left.
                 if text is None or mode is not None or os.path.lexists(path):
-                    return await self._inner.write(path, data, None, mode)
+                    return await self.inner.write(path, data, None, mode)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 return await self._save(path, text, "")
             file = await self._require_version(path, expected)
@@ -67,14 +67,14 @@ class Buffers(Overlay):
 
     async def remove(self, path: Path, expected: Version) -> None:
         async with self._changing:
-            await self._inner.remove(path, (await self._require_version(path, expected)).disk.version)
+            await self.inner.remove(path, (await self._require_version(path, expected)).disk.version)
             self._mark_saved(path)
 
     async def _inspect(self, path: Path) -> _File:
         """Read both the disk and the buffer, and work out which of them is current."""
         # Only the disk is asked whether a file exists, since editors report a missing file in different ways.
         while True:
-            disk = await self._inner.read(path)
+            disk = await self.inner.read(path)
             saved = _as_text(disk.data) if self._editor_path(path) else None
             if saved is None or (buffer := await self._fetch(path, saved)) is None:
                 return _File(disk, disk)
@@ -107,7 +107,7 @@ class Buffers(Overlay):
         await self._call("fs/write_text_file", path, {"content": content})
         self._last_seen.pop(path, None)
         if not path.exists():  # This editor does not save what it is sent, but commands need the file on the disk.
-            return await self._inner.write(path, text.data, None)
+            return await self.inner.write(path, text.data, None)
         file = await self._inspect(path)
         if (result := _as_text(file.current.data)) is None:
             return file.current.version
@@ -117,7 +117,7 @@ class Buffers(Overlay):
         return file.current.version if wanted == result.data else await self._write_to_disk(path, wanted, file.disk)
 
     async def _write_to_disk(self, path: Path, data: bytes, disk: Snapshot) -> Version:
-        version = await self._inner.write(path, data, disk.version)
+        version = await self.inner.write(path, data, disk.version)
         self._mark_saved(path)
         return version
 

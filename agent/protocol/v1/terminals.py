@@ -5,12 +5,11 @@ import signal
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from pathlib import Path
 from typing import cast
 
 from acp import RequestError
 
-from ....tools.workspace.base import Command, Process, Snapshot, Version, Workspace
+from ....tools.workspace.base import Command, ForwardingWorkspace, Process, Workspace
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
 from ..content import NOT_FOUND, Message
 from ..forms import Request
@@ -21,11 +20,12 @@ KILL_TIMEOUT = 1  # Seconds for which a cancel waits for the editor to end a com
 Embed = Callable[[str, str], Awaitable[None]]  # Takes the ids of a call and a terminal, and shows one in the other.
 
 
-class Overlay:
-    """A workspace that forwards to an inner one whatever its subclass does not override."""
+class EditorWorkspace(ForwardingWorkspace):
+    """A workspace that has the editor do some of the work."""
 
     def __init__(self, inner: Workspace, request: Request) -> None:
-        self._inner, self._request = inner, request
+        super().__init__(inner)
+        self._request = request
 
     async def _call_editor(self, method: str, params: Message) -> Message:
         """Fails as the local workspace would: with an OSError, or a FileNotFoundError for "not found"."""
@@ -37,30 +37,8 @@ class Overlay:
             raise failure(f"The editor failed {method}: {reason}. Tell the user if it fails again.") from None
         return cast(Message, reply) if isinstance(reply, dict) else {}
 
-    @property
-    def shell(self) -> str:
-        return self._inner.shell
 
-    async def read(self, path: Path) -> Snapshot:
-        return await self._inner.read(path)
-
-    async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
-        return await self._inner.write(path, data, expected, mode)
-
-    async def remove(self, path: Path, expected: Version) -> None:
-        await self._inner.remove(path, expected)
-
-    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
-        return self._inner.spawn(command)
-
-    async def sandbox_problem(self) -> str | None:
-        return await self._inner.sandbox_problem()
-
-    async def close(self) -> None:
-        await self._inner.close()
-
-
-class Terminals(Overlay):
+class Terminals(EditorWorkspace):
     def __init__(self, inner: Workspace, request: Request, embed: Embed, key_variables: Iterable[str]) -> None:
         super().__init__(inner, request)
         self._embed = embed
@@ -70,7 +48,7 @@ class Terminals(Overlay):
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         if command.confinement or command.call_id is None:  # An editor's terminal has no sandbox, and needs a card.
-            return self._inner.spawn(command)
+            return self.inner.spawn(command)
         return self._spawn(command, command.call_id)
 
     @asynccontextmanager

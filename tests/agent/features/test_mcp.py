@@ -5,8 +5,7 @@ from functools import partial
 
 import pytest
 
-from galley.agent.core.context import Feature
-from galley.agent.core.feature import Command
+from galley.agent.core.feature import Command, Feature
 from galley.agent.features.mcp import McpServers
 from galley.agent.wiring import load_feature
 from galley.tools.mcp import server as limits

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from galley.agent.base.errors import UsageError
+from galley.agent.features.recipes.filling import fill_for_run
 from galley.agent.features.recipes.format import parse
-from galley.agent.features.recipes.headless import prepare
 from galley.agent.features.recipes.library import delete_recipe, own_recipes, save_recipe
 from support.galley import in_process, run
 from support.mcp import TOKEN, remote, small
@@ -30,7 +30,7 @@ def recipe(**fields):
 
 def order(*pairs, **fields):
     Path("r.yaml").write_bytes(recipe(**fields))
-    return prepare(Path("r.yaml"), pairs, Path.cwd(), {"check": {}, "limits": {}})
+    return fill_for_run(Path("r.yaml"), pairs, Path.cwd(), {"check": {}, "limits": {}})
 
 
 def checks(command, **more):

@@ -70,14 +70,8 @@ def filter_sockets(allow_unix: bool) -> None:
         jumps: dict[int | str, int] = {"allow": len(instructions) - index - 3, "refuse": len(instructions) - index - 2}
         code += struct.pack("HBBI", operation, *(jumps.get(target, target) for target in targets), value)
     buffer = ctypes.create_string_buffer(code)
-    call_libc(
-        "prctl",
-        PR_SET_SECCOMP,
-        SECCOMP_MODE_FILTER,
-        struct.pack("HP", len(instructions), ctypes.addressof(buffer)),
-        0,
-        0,
-    )
+    program = struct.pack("HP", len(instructions), ctypes.addressof(buffer))
+    call_libc("prctl", PR_SET_SECCOMP, SECCOMP_MODE_FILTER, program, 0, 0)
 
 
 if __name__ == "__main__":

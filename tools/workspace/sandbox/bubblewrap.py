@@ -39,7 +39,7 @@ class Bubblewrap:
         self._empty_file.touch()
 
     def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
-        python = Path(sys.executable).resolve()
+        python = os.path.realpath(sys.executable)
         layout = _mountable(_add_needed_paths(layout), stack.enter_context(Placeholders()))
         if len(layout) > MAX_MOUNTS:
             raise OSError(
@@ -58,15 +58,7 @@ class Bubblewrap:
         arguments = [*IGNORE_SIGTERM, *([] if network else self._enter_network), self._bwrap, *ISOLATION]
         arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
         arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
-        block_sockets = [
-            str(python),
-            "-I",
-            "-S",
-            "-c",
-            BLOCK_SOCKETS,
-            str(LANDLOCK_FOR_SOCKETS),
-            str(self._scratch.temp),
-        ]
+        block_sockets = [python, "-I", "-S", "-c", BLOCK_SOCKETS, str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp)]
         return Launch([*arguments, "--chdir", str(cwd), "--", *block_sockets, *program], descriptors)
 
     def _private_network(self, session: ExitStack) -> list[str]:

@@ -39,13 +39,8 @@ class Routes:
         self._by_id: dict[str, RemoteConnection] = {}
 
     def app(self) -> Starlette:
-        return Starlette(
-            routes=[
-                Route(HEALTH_PATH, _health),
-                Route(ACP_ENDPOINT_PATH, self, methods=["GET", "POST", "DELETE"]),
-                WebSocketRoute(ACP_ENDPOINT_PATH, self._websocket),
-            ]
-        )
+        http = Route(ACP_ENDPOINT_PATH, self, methods=["GET", "POST", "DELETE"])
+        return Starlette(routes=[Route(HEALTH_PATH, _health), http, WebSocketRoute(ACP_ENDPOINT_PATH, self._websocket)])
 
     async def drop_silent(self, seconds: float) -> None:
         silent = [remote for remote in self._remotes if remote.seconds_silent >= seconds]
