@@ -25,6 +25,7 @@ class ToolSpec:
     parameters: JsonObject  # a JSON Schema
     kind: ToolKind
     parallel: bool = False  # whether it may run at the same time as other calls; reads and searches always may
+    in_subagents: bool = True  # whether subagents are offered it too
 
 
 @dataclass(frozen=True, slots=True)

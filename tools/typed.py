@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,24 +16,15 @@ from .base import Action, JsonObject, ToolContext, ToolError, ToolKind, ToolSpec
 Args = TypeVar("Args", bound=BaseModel)
 
 
+@dataclass(eq=False)
 class TypedTool(Generic[Args]):
-    """Unless a description is given, it is read from NAME.md, beside the module that defines `model`."""
-
-    def __init__(
-        self,
-        name: str,
-        kind: ToolKind,
-        model: type[Args],
-        prepare: Callable[[Args, ToolContext], Awaitable[Action]],
-        description: str | None = None,
-        parallel: bool = False,
-    ) -> None:
-        self._name = name
-        self._kind: ToolKind = kind
-        self._model = model
-        self._prepare = prepare
-        self._description = description
-        self._parallel = parallel
+    name: str
+    kind: ToolKind
+    model: type[Args]
+    make_action: Callable[[Args, ToolContext], Awaitable[Action]]
+    description: str | None = None  # By default it is read from NAME.md, beside the module that defines `model`.
+    parallel: bool = False
+    in_subagents: bool = True
 
     @property
     def spec(self) -> ToolSpec:
@@ -40,23 +32,20 @@ class TypedTool(Generic[Args]):
 
     @cached_property
     def _spec(self) -> ToolSpec:
-        description = self._description or self._read_description()
-        schema = self._model.model_json_schema(schema_generator=_CompactSchema)
-        return ToolSpec(self._name, description, schema, self._kind, self._parallel)
+        text = self.description or Path(inspect.getfile(self.model)).with_name(f"{self.name}.md").read_text("utf-8")
+        schema = self.model.model_json_schema(schema_generator=_CompactSchema)
+        return ToolSpec(self.name, text.strip(), schema, self.kind, self.parallel, self.in_subagents)
 
     async def prepare(self, args: JsonObject, context: ToolContext) -> Action:
-        return await self._prepare(self._validate(args), context)
-
-    def _read_description(self) -> str:
-        return Path(inspect.getfile(self._model)).with_name(f"{self._name}.md").read_text("utf-8").strip()
+        return await self.make_action(self._validate(args), context)
 
     def _validate(self, args: JsonObject) -> Args:
-        fields = self._model.model_fields
+        fields = self.model.model_fields
         optional = {name for name, field in fields.items() if not field.is_required()}
         # Models often send null for an optional argument that they mean to leave out.
         given = {name: value for name, value in args.items() if value is not None or name not in optional}
         try:
-            return self._model.model_validate(given, extra="forbid")
+            return self.model.model_validate(given, extra="forbid")
         except ValidationError as error:
             problems = "; ".join(
                 f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: "
@@ -64,7 +53,7 @@ class TypedTool(Generic[Args]):
                 for problem in error.errors()
             )
             names = ", ".join(f"{name} (optional)" if name in optional else name for name in fields)
-            raise ToolError(f"Invalid arguments. {problems}. {self._name} takes: {names}.") from None
+            raise ToolError(f"Invalid arguments. {problems}. {self.name} takes: {names}.") from None
 
 
 class _CompactSchema(GenerateJsonSchema):

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, PydanticUserError, create_model
@@ -21,11 +22,12 @@ def tool(function: Callable[..., Any], *, read_only: bool = False) -> Tool:
     name, description = function.__name__, inspect.getdoc(function)
     if not description:
         raise UsageError(f"{name} needs a docstring, to tell the model what the tool is for.")
+    call = function if inspect.iscoroutinefunction(function) else partial(asyncio.to_thread, function)
 
     async def prepare(arguments: BaseModel, context: ToolContext) -> Action:
         async def run(output: Output) -> ToolResult:
             try:
-                value = await _call(function, dict(arguments))
+                value = await call(**dict(arguments))
             except Exception as error:
                 return ToolResult(f"{type(error).__name__}: {error}", is_error=True)
             return ToolResult(value if isinstance(value, str) else to_json(value, fallback=str).decode())
@@ -34,12 +36,6 @@ def tool(function: Callable[..., Any], *, read_only: bool = False) -> Tool:
         return Action(title, (Access("mcp", name, read_only=read_only),), run)
 
     return TypedTool(name, "other", _arguments_model(function), prepare, description)
-
-
-async def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    if inspect.iscoroutinefunction(function):
-        return await function(**arguments)
-    return await asyncio.to_thread(function, **arguments)
 
 
 def _arguments_model(function: Callable[..., Any]) -> type[BaseModel]:

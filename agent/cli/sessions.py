@@ -8,8 +8,8 @@ from cyclopts import App, Parameter
 
 from ..base.errors import UsageError
 from ..core.options import existing_folder
+from ..log.entries import Listing, StoredLog
 from ..log.export import MAX_BYTES, to_json, to_markdown
-from ..log.store import Listing, StoredLog
 from ..wiring import Wiring
 from .flags import absolute_folder
 from .terminal.streams import print_err, print_out

@@ -69,11 +69,11 @@ class SessionContext:
         for feature in self.features:
             self.parts.add(feature.setup(self))
 
-    def for_subagent(self, parent: Turn, log: Log, emit: Listener, without_tools: Sequence[str]) -> SessionContext:
+    def for_subagent(self, parent: Turn, log: Log, emit: Listener) -> SessionContext:
         """A context with its own conversation, that shares this one's tools, workspace, rules and user."""
         parts = Parts()
         child = replace(self, log=log, emit=emit, parts=parts, model=self.model.for_log(log, emit, parts))
-        parts.add([_RefreshTools(parts), *(it for name, it in self.parts.tools.items() if name not in without_tools)])
+        parts.add([_RefreshTools(parts), *(tool for tool in self.parts.tools.values() if tool.spec.in_subagents)])
         for feature in self.features:
             if feature.in_subagents:
                 parts.add(part for part in feature.setup(child) if isinstance(part, Hook))

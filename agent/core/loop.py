@@ -1,27 +1,20 @@
 """The agent loop. Features do not belong here: they are hooks."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
-
 from ..base.outcome import Outcome
 from ..log.entries import Note, Prompt
 from .context import SessionContext
 from .executor import run_calls
-from .parts import Hook
 from .step import ask_model
 from .turn import Turn
-
-T = TypeVar("T")
 
 
 async def run_turn(context: SessionContext, turn: Turn) -> Outcome:
     """Alternate between the model and its tool calls until one of them, or a hook, ends the turn."""
-    hooks = context.parts.hooks
-    for hook in hooks:
+    for hook in context.parts.hooks:
         await hook.before_turn(turn)
     while True:
         context.model.refresh()
-        if outcome := await _first_answer(hooks, lambda hook: hook.before_step(turn)):
+        if outcome := await context.parts.first_answer(lambda hook: hook.before_step(turn)):
             return outcome
         turn.touched.clear()
         reply = await ask_model(context, turn)
@@ -30,15 +23,8 @@ async def run_turn(context: SessionContext, turn: Turn) -> Outcome:
             continue
         if reply.finish != "stop":
             return Outcome.of(reply)
-        match await _first_answer(hooks, lambda hook: hook.before_stop(turn)):
+        match await context.parts.first_answer(lambda hook: hook.before_stop(turn)):
             case Note() | Prompt() as follow_up:
                 context.log.append(follow_up)
             case outcome:
                 return outcome or Outcome.of(reply)
-
-
-async def _first_answer(hooks: Sequence[Hook], ask: Callable[[Hook], Awaitable[T | None]]) -> T | None:
-    for hook in hooks:
-        if answer := await ask(hook):
-            return answer
-    return None

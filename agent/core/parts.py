@@ -35,6 +35,7 @@ class Hook:
     """Override only what the feature needs. Where a method can return an answer, the first hook that does so wins."""
 
     phase: Phase
+    lasting_topics: Sequence[str] = ()  # The last note of each of these topics is added again if a summary drops it.
 
     async def before_turn(self, turn: Turn) -> None:
         """Called once, when a prompt is about to go to the model."""
@@ -138,6 +139,13 @@ class Parts:
 
     async def refresh_tools(self) -> None:
         self.tools = await self.offered_tools()
+
+    async def first_answer(self, ask: Callable[[Hook], Awaitable[T | None]]) -> T | None:
+        """Ask each hook in turn, until one gives an answer."""
+        for hook in self.hooks:
+            if answer := await ask(hook):
+                return answer
+        return None
 
     def find(self, kind: type[T]) -> T | None:
         """The hook of this class, or the hook that implements this protocol."""

@@ -13,7 +13,6 @@ from ..base.events import Chunk, Notice
 from ..log.entries import Draft, Reply
 from .context import SessionContext
 from .model import ModelOutput, cost_of
-from .parts import Hook
 from .retry import retrying
 from .turn import Turn
 
@@ -28,7 +27,7 @@ async def ask_model(context: SessionContext, turn: Turn) -> AssistantMessage:
         try:
             reply: AssistantMessage = await retrying(tell)(_try_once, context, turn)
         except ModelError as error:
-            if not await _is_handled(context.parts.hooks, turn, error):
+            if not await context.parts.first_answer(lambda hook, error=error: hook.on_model_error(turn, error)):
                 raise
         else:
             for hook in context.parts.hooks:
@@ -66,10 +65,3 @@ def interrupted_reply(model: str, chunks: Sequence[Chunk | Draft]) -> AssistantM
     thought = Reasoning("".join(chunk.text for chunk in chunks if chunk.thought))
     said = Text("".join(chunk.text for chunk in chunks if not chunk.thought))
     return AssistantMessage(tuple(block for block in (thought, said) if block.text), model, "interrupted")
-
-
-async def _is_handled(hooks: Sequence[Hook], turn: Turn, error: ModelError) -> bool:
-    for hook in hooks:
-        if await hook.on_model_error(turn, error):
-            return True
-    return False

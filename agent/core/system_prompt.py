@@ -17,6 +17,7 @@ from .turn import Turn
 
 class SystemPrompt(Hook):
     phase = Phase.INPUT
+    lasting_topics = ("folders",)
 
     def __init__(self, log: Log, parts: Parts, workspace: Workspace, cwd: Path, secrets: Secrets) -> None:
         self._log, self._parts, self._workspace = log, parts, workspace

@@ -1,6 +1,7 @@
 """What a session's log holds. This is the stored format: add to it, but never rename or retype a field or a tag."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Literal
 
 from ...providers.base import ThoughtLevel
@@ -200,3 +201,31 @@ class Record:
     parent: int
     time: float
     entry: Entry
+
+
+@dataclass(frozen=True, slots=True)
+class StoredLog:
+    header: Header
+    records: list[Record]
+    damage: str | None = None  # a message for the user, if some lines could not be read
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One row in the list of sessions. It is derived from the log, and kept beside it for speed."""
+
+    id: str
+    roots: tuple[str, ...]
+    title: str | None = None
+    archived: bool = False
+    updated: int = 0  # in nanoseconds
+
+    def to_json(self) -> JsonObject:
+        return {
+            "sessionId": self.id,
+            "cwd": self.roots[0],
+            "additionalDirectories": self.roots[1:],
+            "title": self.title,
+            "updatedAt": datetime.fromtimestamp(self.updated / 1e9, UTC).isoformat(),
+            "archived": self.archived,
+        }

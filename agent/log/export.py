@@ -14,11 +14,10 @@ from ..base.cards import Card
 from ..base.errors import UsageError
 from ..base.events import Answer, Checklist, Chunk, Compacting, Event, Notice, Prompted
 from ..base.text import escape_controls, fenced
-from .entries import Record
+from .entries import Record, StoredLog
 from .files import BOM, parse_header, parse_record
 from .log import history_of
 from .replay import replay
-from .store import StoredLog
 
 MAX_BYTES = 256 << 20
 _ADVICE = "Import the output of `galley sessions export`, saved as UTF-8."

@@ -17,9 +17,8 @@ from pydantic_core import from_json
 
 from ..base import jsonl
 from ..base.errors import GalleyError, StoreError, UnknownSessionError
-from .entries import FORMAT_VERSION, Entry, Header, Record
+from .entries import FORMAT_VERSION, Entry, Header, Listing, Record, StoredLog
 from .log import history_of, listing_of
-from .store import Listing, StoredLog
 
 LOG, LISTING, LOCK = "log.jsonl", "listing.json", "lock"
 BOM = b"\xef\xbb\xbf"
@@ -28,6 +27,8 @@ _ENTRY_CLASSES: dict[str, Any] = {cls.__dataclass_fields__["type"].default: cls 
 
 
 class FileStore:
+    """Its methods raise a StoreError or an UnknownSessionError."""
+
     def __init__(self, folder: Path, hide_keys: Callable[[str], str]) -> None:
         self._folder = folder
         self._hide_keys = hide_keys
@@ -53,6 +54,7 @@ class FileStore:
             raise
 
     def read(self, session_id: str) -> StoredLog:
+        """Works even while another process has the session open."""
         path = self._folder_of(session_id) / LOG
         try:
             with path.open("rb") as lines:
@@ -72,6 +74,7 @@ class FileStore:
             shutil.rmtree(folder)
 
     def listings(self, after: tuple[int, str] | None = None) -> Iterator[Listing]:
+        """Yields the most recent first. To get the next page, pass the `(updated, id)` of the last listing seen."""
         sort_keys: list[tuple[int, str]] = []
         with suppress(FileNotFoundError), os.scandir(self._folder) as folders:
             for folder in folders:

@@ -2,9 +2,11 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import Message, Text, ToolCall, ToolMessage
@@ -12,10 +14,29 @@ from ..base.errors import StoreError
 from ..base.outcome import Spend
 from ..permissions.verdict import Mode
 from . import entries
-from .entries import Choice, Entry, Record
-from .store import Journal, Listing, StoredLog
+from .entries import Choice, Entry, Listing, Memo, Record, StoredLog
 
 ATTACHMENTS = "attachments"  # The topic of a note that belongs to a prompt, and is withdrawn with it.
+
+
+class Journal(Protocol):
+    """Writes to one session's log. Only one process at a time can have it open."""
+
+    hide_keys: Callable[[str], str]
+    """Applied to everything that is written. A session replaces it with a function that also hides its own keys."""
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for the session's other files. It may not exist yet."""
+        ...
+
+    def append(self, record: Record) -> None:
+        """Store all of the record or none of it. It is synchronous, so that a cancel cannot interrupt it."""
+        ...
+
+    def save_listing(self, listing: Listing) -> None: ...
+
+    def close(self) -> None: ...
 
 
 @dataclass
@@ -108,6 +129,11 @@ def branch(records: Sequence[Record]) -> list[Record]:
             path.append(record)
             wanted = record.parent
     return path[::-1]
+
+
+def memos(records: Iterable[Record], topic: str) -> Iterator[dict[str, Any]]:
+    """The data of each memo with this topic. Pass `branch(records)` to leave out those that were undone."""
+    return (it.entry.data for it in records if isinstance(it.entry, Memo) and it.entry.topic == topic)
 
 
 def history_of(records: Sequence[Record]) -> History:

@@ -31,11 +31,11 @@ class Transport(Protocol):
 
 
 class ClientConnection:
-    def __init__(self, wiring: Wiring, manager: SessionManager, transport: Transport, may_drop: bool = False) -> None:
-        """With `may_drop`, a client that falls too far behind is disconnected. Use it if the client can reconnect."""
+    def __init__(self, wiring: Wiring, manager: SessionManager, transport: Transport, can_reconnect: bool) -> None:
+        """A client that falls too far behind in reading is disconnected, but only if it can reconnect."""
         self._wiring, self._manager = wiring, manager
         self._rpc = Connection(self._handle, transport, listening=False)
-        self._drop = self._close_soon if may_drop else None
+        self._drop = self._close_soon if can_reconnect else None
         self._closing: asyncio.Task[None] | None = None
         self._client: Client | None = None
         self._handlers: Handlers = {}

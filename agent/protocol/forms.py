@@ -48,7 +48,7 @@ class WireForms(ABC):
 
     def history(self) -> Iterable[Outgoing]:
         """What replays the conversation so far."""
-        return self.session.so_far()
+        return self.session.replay_events()
 
     def state(self, state: str) -> list[Message]:
         """The updates that say whether the session is idle, running or waiting for the user."""

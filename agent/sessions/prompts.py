@@ -8,7 +8,7 @@ from ..base.text import shorten
 from ..core.parts import Hook, Phase
 from ..core.turn import Turn
 from ..log.entries import Aside, Choice, Memo, Prompt, Record, Rewind, TurnEnd, Withdrawal
-from ..log.log import Log, branch
+from ..log.log import Log, branch, memos
 from ..log.replay import replay
 
 KEY_TOPIC = "prompt_key"  # Of the memo that ties an idempotency key to its message.
@@ -82,10 +82,8 @@ def record_key(log: Log, key: str, message_id: str) -> None:
 
 
 def message_with_key(log: Log, key: str) -> str | None:
-    for record in reversed(log.records):
-        if isinstance(memo := record.entry, Memo) and memo.topic == KEY_TOPIC and memo.data.get("key") == key:
-            return str(memo.data.get("message_id"))
-    return None
+    matching = (memo for memo in memos(reversed(log.records), KEY_TOPIC) if memo.get("key") == key)
+    return next((str(memo.get("message_id")) for memo in matching), None)
 
 
 def is_in_conversation(log: Log, message_id: str) -> bool:

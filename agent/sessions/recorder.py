@@ -46,7 +46,7 @@ class EventRecorder:
             case _:
                 pass
 
-    def so_far(self) -> Iterator[Event]:
+    def replay_events(self) -> Iterator[Event]:
         self._store_drafts()
         yield from replay(self._log.records)
         yield from self._open_cards.values()
@@ -72,7 +72,7 @@ def recover(log: Log, tools: Mapping[str, Tool]) -> None:
     """End a turn that a crash cut short, and show the user the messages that were still waiting."""
     _end_turn(log, tools)
     for text in _still_waiting(log):
-        log.append(Aside(text, "command"))
+        log.append(Aside(text, "command"))  # This kind is shown as a message of the user, and the model never sees it.
         log.append(Aside(NEVER_SENT, "notice"))
 
 

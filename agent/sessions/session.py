@@ -103,9 +103,9 @@ class Session:
 
     # Following it
 
-    def so_far(self) -> list[Event]:
+    def replay_events(self) -> list[Event]:
         """The events that show the conversation as it stands. A listener that is attached next misses nothing."""
-        return list(self._recorder.so_far())
+        return list(self._recorder.replay_events())
 
     def attach(
         self, user: User, listener: Listener, wrap: Callable[[Workspace], Workspace] = lambda local: local

@@ -9,16 +9,16 @@ from itertools import islice
 from pathlib import Path
 
 from ..base.errors import UsageError
-from ..log.entries import Choice, Header, Record
+from ..log.entries import Choice, Header, Listing, Record, StoredLog
 from ..log.export import from_json
+from ..log.files import FileStore
 from ..log.log import Log, history_of, listing_of
-from ..log.store import Listing, SessionStore, StoredLog
 
 PAGE = 50
 
 
 class StoredSessions:
-    def __init__(self, store: SessionStore) -> None:
+    def __init__(self, store: FileStore) -> None:
         self.store = store
 
     def new_log(self, records: Iterable[Record] = ()) -> Log:

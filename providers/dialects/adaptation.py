@@ -1,14 +1,14 @@
 """Works out from a server's rejection how to change the request. No change is made twice, so the retries end."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from ..base import ModelRequest
 from ..catalog import accepts_media
 from ..messages import JsonObject, Media
-from .history import fingerprint
+from .history import Block, fingerprint
 from .quirks import Quirks
 
 Adjustment = tuple[Quirks, str]  # the quirks to use from now on, and a description of the change for the user
@@ -74,27 +74,22 @@ class Rejection:
         if not self.mentions(INVALID_REASONING) or self.mentions(OPTIONAL_FIELDS["include"]):
             return None
         origin = self.request.model.origin
-        sent = {
-            fingerprint(position, block)
-            for position, message in enumerate(self.request.messages)
-            for block in message.content
-            if not isinstance(block, Media) and block.opaque and block.opaque.origin == origin
-        }
-        return self._without_blocks(sent, "its earlier reasoning")
+        return self._without_blocks(
+            "its earlier reasoning", lambda it: not isinstance(it, Media) and it.opaque and it.opaque.origin == origin
+        )
 
     def _drop_media(self) -> Adjustment | None:
         model, kinds = self.request.model, tuple(kind for kind, words in MEDIA_WORDS.items() if self.mentions(words))
-        sent = {
-            fingerprint(position, block)
-            for position, message in enumerate(self.request.messages)
-            for block in message.content
-            if isinstance(block, Media)
-            and block.media_type.startswith(kinds)
-            and accepts_media(model, block.media_type)
-        }
-        return self._without_blocks(sent, "the attachments so far")
+        return self._without_blocks(
+            "the attachments so far",
+            lambda it: (
+                isinstance(it, Media) and it.media_type.startswith(kinds) and accepts_media(model, it.media_type)
+            ),
+        )
 
-    def _without_blocks(self, blocks: set[int], what: str) -> Adjustment | None:
+    def _without_blocks(self, what: str, is_rejected: Callable[[Block], object]) -> Adjustment | None:
+        messages = enumerate(self.request.messages)
+        blocks = {fingerprint(at, block) for at, message in messages for block in message.content if is_rejected(block)}
         if blocks <= self.quirks.rejected_blocks:
             return None
         return replace(self.quirks, rejected_blocks=self.quirks.rejected_blocks | blocks), f"without {what}"

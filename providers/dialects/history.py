@@ -16,6 +16,7 @@ from .quirks import Quirks
 from .schemas import digest, wire_name
 
 Item = TypeVar("Item")
+Block = Text | Media | Reasoning | ToolCall
 
 SHORT_ID = re.compile(r"[a-zA-Z0-9]{9}")
 LOST_RESULT = (Text("Interrupted, with an unknown result. Check its effects before a retry."),)
@@ -53,12 +54,13 @@ def adapt_history(
     return history
 
 
-def fingerprint(position: int, block: Text | Media | Reasoning | ToolCall) -> int:
+def fingerprint(position: int, block: Block) -> int:
     """Identifies a block's media or opaque data. The position counts, so an image that is attached again is new."""
     return hash((position, block.data if isinstance(block, Media) else repr(block.opaque)))
 
 
 def _wire_id(preferred: str, unique: str, used: set[str], quirks: Quirks) -> str:
+    """The id to send for a call: the preferred one, unless another call has it or the vendor needs a short one."""
     wire_id = unique if preferred in used else preferred
     while wire_id in used or (quirks.short_ids and not SHORT_ID.fullmatch(wire_id)):
         wire_id = digest(unique + wire_id)[:9]
@@ -71,7 +73,7 @@ def _sendable(position: int, message: Message, model: Model, quirks: Quirks) -> 
     if all(map(_needs_no_change, message.content)) and getattr(message, "finish", "stop") == "stop":
         return message  # a fast path: most messages need no change, and each turn checks them all
 
-    def is_rejected(block: Text | Media | Reasoning | ToolCall) -> bool:
+    def is_rejected(block: Block) -> bool:
         return bool(quirks.rejected_blocks) and fingerprint(position, block) in quirks.rejected_blocks
 
     if not isinstance(message, AssistantMessage):
@@ -96,7 +98,7 @@ def _sendable(position: int, message: Message, model: Model, quirks: Quirks) -> 
     return AssistantMessage(tuple(blocks), message.model)
 
 
-def _needs_no_change(block: Text | Media | Reasoning | ToolCall) -> bool:
+def _needs_no_change(block: Block) -> bool:
     if isinstance(block, Text):
         return not block.opaque and bool(block.text) and not block.text.isspace()
     return isinstance(block, ToolCall) and not block.opaque
@@ -138,7 +140,7 @@ def encode_history(
     request: ModelRequest, quirks: Quirks, encode: Callable[[list[Message]], Iterable[Item]]
 ) -> EncodedHistory[Item]:
     """Adapt and encode only what is new since the last request. `encode` always gets a reply with all its results."""
-    source = tuple(request.messages)
+    source = tuple(request.messages)  # The last request of this turn has left its encoded history in `request.memo`.
     history = cast("EncodedHistory[Item] | None", request.memo.pop(EncodedHistory, None))
     if not (history and history.is_prefix_of(source, request.model, quirks)):
         history = EncodedHistory[Item](request.model, quirks)

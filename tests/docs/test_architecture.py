@@ -1,4 +1,4 @@
-"""The architecture page describes the code as it runs, and its example works."""
+"""The architecture page describes the code as it runs, and its examples work."""
 
 import re
 import runpy
@@ -6,6 +6,8 @@ import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 from galley.agent import features, wiring
 from support.docs import code_blocks
@@ -53,13 +55,14 @@ async def test_an_edit_passes_through_the_functions_that_the_page_lists_in_that_
         assert found, f"{function} in {file} does not run after the row above it. Update the table in {PAGE.name}."
 
 
-async def test_the_example_feature_passes_the_example_test(home, model, monkeypatch, project, tmp_path):
-    feature, test = code_blocks(PAGE, "python")
-    (tmp_path / "long_files.py").write_text(feature, encoding="utf-8")
+@pytest.mark.parametrize("name", ["long_files", "bookmarks"])
+async def test_an_example_feature_passes_its_example_test(home, model, monkeypatch, name, project, tmp_path):
+    feature, test = (block for block in code_blocks(PAGE, "python") if f"{name}.py" in block.partition("\n")[0])
+    (tmp_path / f"{name}.py").write_text(feature, encoding="utf-8")
     (tmp_path / "example.py").write_text(test, encoding="utf-8")
     monkeypatch.setattr(features, "__path__", [*features.__path__, str(tmp_path)])
-    monkeypatch.setattr(wiring, "FEATURES", (*wiring.FEATURES, "long_files"))
-    example = runpy.run_path(str(tmp_path / "example.py"))["test_a_long_file_is_pointed_out_and_listed"]
+    monkeypatch.setattr(wiring, "FEATURES", (*wiring.FEATURES, name))
+    [example] = (it for key, it in runpy.run_path(str(tmp_path / "example.py")).items() if key.startswith("test_"))
     async with in_process(project) as editor:
         await editor.initialize()
         await example(editor, model, project)

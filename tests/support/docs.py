@@ -31,6 +31,12 @@ def code_blocks(page, language):
     return [token.content for token in tokens(page) if token.type == "fence" and token.info == language]
 
 
+def generated_tables(*names):
+    """The text of these tables of the reference, which another test keeps current."""
+    manual = "".join(page.read_text(encoding="utf-8") for page in MANUAL)
+    return [manual.split(f"<!-- generated: {name} -->")[1].split("<!-- end generated -->")[0] for name in names]
+
+
 def console_commands(page):
     """Each `$ command` in the page's console blocks, with the output that the page shows for it."""
     return re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(code_blocks(page, "console")))

@@ -84,7 +84,5 @@ def _read_stdin(timeout: float | None) -> str:
         return ""
     reader.join()
     if len(data) > MAX_STDIN_BYTES:
-        raise UsageError(
-            f"stdin is over the limit of {MAX_STDIN_BYTES >> 20} MiB. Put it in a file for Galley to read."
-        )
+        raise UsageError(f"stdin is over the limit of {MAX_STDIN_BYTES >> 20} MiB. Put it in a file, and name that.")
     return data.decode("utf-8-sig", "replace")

@@ -12,9 +12,9 @@ from ....tools.workspace.base import ChangedError, Workspace
 from ...base.errors import UsageError
 from ...base.text import bullets, code
 from ...core.feature import AccessRules, Choices, Command, Feature, Part, SessionContext, Turn
+from ...log.entries import StoredLog
 from ...log.export import to_json, to_markdown
 from ...log.log import Log
-from ...log.store import StoredLog
 from ...permissions.rules import KINDS
 from ...permissions.verdict import MODES, Effect
 

@@ -19,11 +19,10 @@ from .plan import CompactionPlan, SummaryBuilder, masked
 AFTER_MASKING = 0.6  # Masking alone must get down to this share of the budget, since each round breaks the cache.
 MAX_OVERFLOWS = 6  # In a row.
 NOMINAL_WINDOW = 32_000  # Tokens. /compact assumes this size if the real one is not known.
-STANDING_TOPICS = ("folders", "mode")  # The model must always have the notes of these topics.
 
 
 def setup(context: SessionContext) -> list[Part]:
-    compactor = Compactor(context.model, context.log, context.emit)
+    compactor = Compactor(context.model, context.parts.hooks, context.log, context.emit)
     return [compactor, Command("compact", "Summarise the conversation, to make room", compactor.command, "[focus]")]
 
 
@@ -32,8 +31,8 @@ class Compactor(Hook):
 
     phase = Phase.FIT
 
-    def __init__(self, model: ModelAccess, log: Log, emit: Listener) -> None:
-        self._model, self._window, self._log, self._emit = model, model.window, log, emit
+    def __init__(self, model: ModelAccess, hooks: list[Hook], log: Log, emit: Listener) -> None:
+        self._model, self._window, self._hooks, self._log, self._emit = model, model.window, hooks, log, emit
         self._overflows = 0
 
     async def before_turn(self, turn: Turn) -> None:
@@ -110,12 +109,12 @@ class Compactor(Hook):
             self._emit(Compacting(name, "cancelled" if isinstance(error, asyncio.CancelledError) else "failed"))
             raise
         # Nothing is awaited from here on, so a cancel finds the context either as it was or wholly changed.
-        standing = [topic for topic in STANDING_TOPICS if topic in log.history.note_values]
+        lasting = [topic for hook in self._hooks for topic in hook.lasting_topics if topic in log.history.note_values]
         compaction = builder.compaction(summary)
         for entry in (*plan.cuts, compaction):
             log.append(entry)
         # The summary may have replaced these notes, and their hooks do not run again before the request.
-        for topic in standing:
+        for topic in lasting:
             if topic not in log.history.note_values:
                 log.append(builder.last_note(topic))
         self._emit(Compacting(name, "completed", compaction.summary))

@@ -16,6 +16,7 @@ def setup(context: SessionContext) -> list[Part]:
 
 class ModeNotes(Hook):
     phase = Phase.CONTEXT
+    lasting_topics = ("mode",)
 
     def __init__(self, access: AccessRules, workspace: Workspace, log: Log, emit: Listener) -> None:
         self._access, self._workspace, self._log, self._emit = access, workspace, log, emit

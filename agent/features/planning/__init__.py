@@ -25,8 +25,8 @@ OFFER = CallSummary("Switch to edit mode and carry out this plan", "switch_mode"
 def setup(context: SessionContext) -> list[Part]:
     planner = Planner(context.log, context.emit, context.choices, context.dialogs, context.calls)
     asker = Asker(context.dialogs, context.emit)
-    plan_tool = TypedTool("plan", "think", Checklist, planner.prepare, render("tool_plan", __file__))
-    ask_tool = TypedTool("ask_user", "other", AskArgs, asker.prepare, render("tool_ask_user", __file__))
+    plan_tool = TypedTool("plan", "think", Checklist, planner.prepare, render("plan", __file__), in_subagents=False)
+    ask_tool = TypedTool("ask_user", "other", AskArgs, asker.prepare, in_subagents=False)
     return [plan_tool, ask_tool, planner, asker]
 
 

@@ -105,7 +105,7 @@ class Skills(Hook):
                 name = (fields.get("name") or display_path(skill.main.parents[1], skill.main.parent))[:MAX_NAME]
                 self._skills[name], self._descriptions[name] = skill, fields["description"][:MAX_DESCRIPTION]
         if self._skills:
-            self._tool = TypedTool("skill", "read", Args, self._prepare, render("skill_tool", __file__))
+            self._tool = TypedTool("skill", "read", Args, self._prepare)
 
     async def _prepare(self, args: Args, context: ToolContext) -> Action:
         if not (skill := self._skills.get(args.name)):

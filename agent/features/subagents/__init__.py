@@ -21,12 +21,10 @@ from ...base.text import escape_controls, shorten
 from ...core.feature import Feature, Hook, Part, Phase, SessionContext, Turn
 from ...core.runner import run_to_end
 from ...core.system_prompt import SystemPrompt
-from ...log.entries import Choice, Entry, Header, Reply, SideCall, System
+from ...log.entries import Choice, Entry, Header, Reply, SideCall, StoredLog, System
 from ...log.log import Log
-from ...log.store import StoredLog
 
 MAX_AT_ONCE = 4
-PARENT_ONLY_TOOLS = ("task", "plan", "ask_user")
 
 NewContext = Callable[[Turn, Log, Listener], SessionContext]
 
@@ -34,10 +32,8 @@ NewContext = Callable[[Turn, Log, Listener], SessionContext]
 def setup(context: SessionContext) -> list[Part]:
     system_prompt = context.parts.find(SystemPrompt)
     assert system_prompt
-    new_context = partial(context.for_subagent, without_tools=PARENT_ONLY_TOOLS)
-    subagents = Subagents(new_context, system_prompt, context.log, context.emit)
-    tool = TypedTool("task", "other", Args, subagents.prepare, render("tool_task", __file__), parallel=True)
-    return [tool, subagents]
+    subagents = Subagents(context.for_subagent, system_prompt, context.log, context.emit)
+    return [TypedTool("task", "other", Args, subagents.prepare, parallel=True, in_subagents=False), subagents]
 
 
 class Args(BaseModel):

@@ -14,7 +14,7 @@ from ...base.outcome import Outcome
 from ...base.text import escape_controls
 from ...core.feature import AccessRules, Hook, Phase, Turn
 from ...log.entries import Memo, Record
-from ...log.log import Log
+from ...log.log import Log, memos
 from .checkpoints import CheckpointStore, prune
 from .restore import Change, joined, restore
 
@@ -92,10 +92,10 @@ class ChangeRecorder(Hook):
     async def changes_in(self, records: Sequence[Record]) -> TurnChanges:
         """The log may be an imported one. So its memos only name checkpoints, and all else comes from our own store."""
         found = TurnChanges()
-        for memo in (it.entry for it in records if isinstance(it.entry, Memo) and it.entry.topic == TOPIC):
-            match memo.data:
+        for memo in memos(records, TOPIC):
+            match memo:
                 case {"root": str(root), "step": str(checkpoint)} if Path(root) in self._roots:
-                    found.ran_commands |= memo.data.get("command") is True
+                    found.ran_commands |= memo.get("command") is True
                     try:
                         changes, uncovered = await self._store(Path(root)).read(checkpoint, self._workspace)
                     except OSError as error:

@@ -45,7 +45,7 @@ class SimpleCommand:
 
 @dataclass(frozen=True)
 class Script:
-    commands: tuple[SimpleCommand, ...]  # If some may have been missed, the last is UNKNOWN, which could be any.
+    commands: tuple[SimpleCommand, ...]  # If the parser may have missed one, the last has the single word UNKNOWN.
     folders: tuple[Path, ...] = ()  # where `cd` may lead
     reads: tuple[Path, ...] = ()  # the files that redirections may read
     writes: tuple[Path, ...] = ()
@@ -80,40 +80,41 @@ class _Parser:
 
     def parse(self) -> Script:
         root = syntax.parse_tree(self.source)
-        self.require(not root.has_error)
+        self.expect(not root.has_error)
         self.visit(root, 0)
         commands = self.commands if self.found_all_commands else [*self.commands, SimpleCommand((UNKNOWN,))]
         folders, reads, writes = (tuple(sorted(paths)) for paths in (self.folders, self.reads, self.writes))
         return Script(tuple(commands), folders, reads, writes, self.understood and self.found_all_commands)
 
-    def require(self, condition: object) -> None:
-        """If the condition is false, bash may read the line differently, and run a command that was not found."""
+    def expect(self, condition: object) -> None:
+        """Unless the condition holds, note that bash may read the line differently and run a command that we missed."""
         self.found_all_commands &= bool(condition)
 
     def text(self, node: Node) -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
 
     def visit(self, node: Node, depth: int) -> None:
-        self.require(depth < MAX_DEPTH and syntax.has_plain_spacing(node, self.source))
+        self.expect(depth < MAX_DEPTH and syntax.has_plain_spacing(node, self.source))
         if depth >= MAX_DEPTH:
             return
         if not node.is_named:
             self.visit_operator(node)
         elif node.type == "comment":
-            self.require(syntax.follows_space(node, self.source) and "\n" not in self.text(node))
+            self.expect(syntax.follows_space(node, self.source) and "\n" not in self.text(node))
         elif node.type in ("command", "declaration_command", "unset_command"):
             self.visit_command(node, depth + 1)
         elif node.type in REDIRECTS:
             self.visit_redirect(node, depth + 1)
         elif node.type in _UNDERSTOOD_NODES or node.type in _SEARCHED_NODES:
             self.understood &= node.type in _UNDERSTOOD_NODES
-            self.require(not self.source.startswith((b"((", b"$(("), node.start_byte))  # Arithmetic can run code.
-            if node.children and node.children[0].type in REDIRECTS:  # As in `; >file`, which may follow a failed `cd`.
+            self.expect(not self.source.startswith((b"((", b"$(("), node.start_byte))  # Arithmetic can run code.
+            if node.children and node.children[0].type in REDIRECTS:
+                # A redirection with no command, as in `cd x; >file`, opens its file even if the `cd` has failed.
                 self.cwds = set(self.past_cwds)
             for child in node.children:
                 self.visit(child, depth + 1)
         elif node.type.endswith(("_statement", "_item", "ERROR")):  # Such as `case`. Deny rules still look inside.
-            self.require(False)
+            self.expect(False)
             for child in node.children:
                 self.visit(child, depth + 1)
         else:
@@ -121,8 +122,8 @@ class _Parser:
             self.visit_word(node, depth + 1)
 
     def visit_operator(self, node: Node) -> None:
-        self.require(self.text(node) == node.type and node.type in _OPERATORS | RESERVED_WORDS)
-        self.require(node.type not in RESERVED_WORDS or syntax.is_whole_word(node, self.source))
+        self.expect(self.text(node) == node.type and node.type in _OPERATORS | RESERVED_WORDS)
+        self.expect(node.type not in RESERVED_WORDS or syntax.is_whole_word(node, self.source))
         if node.type == ")":  # A subshell's `cd` ends with it.
             self.cwds = set(self.past_cwds)
         if node.type != "(":
@@ -140,11 +141,11 @@ class _Parser:
             else:
                 pending += reversed(part.children)
         source += self.source[position : node.end_byte]
-        self.require(source and not source.startswith(b"#") and syntax.is_whole_word(node, self.source))
+        self.expect(source and not source.startswith(b"#") and syntax.is_whole_word(node, self.source))
         try:
             word = syntax.read_word(source.decode())
         except ValueError:
-            self.require(False)
+            self.expect(False)
             return UNKNOWN
         self.understood &= word.kind != "dynamic"
         return word
@@ -164,7 +165,7 @@ class _Parser:
                 has_assignments = True
             else:
                 words.append(word)
-        self.require(words and words[0].text not in RESERVED_WORDS)
+        self.expect(words and words[0].text not in RESERVED_WORDS)
         match words:
             case [Word("cd", "literal"), Word(folder, "literal")] if folder[:1] not in "-" and not has_assignments:
                 # The old folder is ruled out only if `&&` follows, and the `cd` is not skipped, negated or in a pipe.
@@ -183,10 +184,10 @@ class _Parser:
         parts = node.children
         if parts and parts[0].type == "file_descriptor":
             descriptor, *parts = parts
-            self.require(syntax.is_file_descriptor(descriptor, self.source))
+            self.expect(syntax.is_file_descriptor(descriptor, self.source))
         match [part.type for part in parts]:
             case ["<<" | "<<-", "heredoc_start", *_]:
-                self.require(syntax.is_plain_heredoc(node, self.source))
+                self.expect(syntax.is_plain_heredoc(node, self.source))
                 for part in parts[2:]:
                     if part.type == "heredoc_body":
                         for inner in part.children:
@@ -195,17 +196,17 @@ class _Parser:
                     elif part.type != "heredoc_end":
                         # The grammar puts the rest of the line here. An argument in it would be lost to its command.
                         is_chained = part.type in ("&&", "||") or self.last_operator in ("&&", "||")
-                        self.require(part.type in REDIRECTS or part.type == "pipeline" or is_chained)
+                        self.expect(part.type in REDIRECTS or part.type == "pipeline" or is_chained)
                         self.visit(part, depth)
             case ["<<<", _]:
                 self.visit_word(parts[1], depth)
             case [">&" | "<&", _]:
                 # Bash takes anything but a number as a file name, and expands that name twice.
-                self.require(re.fullmatch(r"[0-9]", self.visit_word(parts[1], depth).text))
+                self.expect(re.fullmatch(r"[0-9]", self.visit_word(parts[1], depth).text))
             case ["<" | ">" | ">>" | ">|" | "&>" | "&>>" as operator, _]:
                 self.add_file(self.visit_word(parts[1], depth), self.reads if operator == "<" else self.writes)
             case _:
-                self.require(False)
+                self.expect(False)
                 for part in parts:
                     self.visit_word(part, depth)
 

@@ -9,8 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from ...base.errors import UnknownSessionError, UsageError
 from ...core.options import SessionOptions, absolute_path
-from ...log.entries import Instructions
-from ...log.store import Listing
+from ...log.entries import Instructions, Listing
 from ...sessions.session import Session
 from ..client import Client
 from ..content import Message

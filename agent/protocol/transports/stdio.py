@@ -22,7 +22,7 @@ WRITE_AHEAD = 64 << 10  # Bytes of notifications that may be queued before their
 async def serve_stdio(wiring: Wiring, source: BinaryIO, sink: int) -> None:
     """Serve until the input ends or a stop signal comes. Then end every turn, and answer every open request."""
     manager, transport = wiring.manager(), StdioTransport(source, sink)
-    connection = ClientConnection(wiring, manager, transport)
+    connection = ClientConnection(wiring, manager, transport, can_reconnect=False)
     listening = asyncio.create_task(connection.listen())
     listening.add_done_callback(lambda _: transport.ended.set())
     try:

@@ -53,8 +53,8 @@ class Buffers(EditorWorkspace):
         async with self._changing:
             text = _as_text(data) if self._writes and self._editor_path(path) else None
             if expected is None:
-                # A moved file, which has a mode, goes to the disk. ACP cannot set a mode, and if the user rejected
-                # the new file in the editor, no copy would be left.
+                # Only a file that is moved or restored comes with a mode, and it is written to the disk. ACP cannot
+                # set a mode, and if the user rejected the file in the editor, no copy of it would be left.
                 if text is None or mode is not None or os.path.lexists(path):
                     return await self.inner.write(path, data, None, mode)
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -111,9 +111,9 @@ class Buffers(EditorWorkspace):
         file = await self._inspect(path)
         if (result := _as_text(file.current.data)) is None:
             return file.current.version
-        # Restoring an earlier version, as /undo does, must give the same bytes, so then the formatting is discarded.
-        is_exact = result.view == text.view or (path, version_of(text.data)) in self._replaced
-        wanted = text.data if is_exact else text.rewrite(result.view)
+        # A formatter's changes are kept, unless this write restores an earlier version, as /undo does.
+        keeps_formatting = result.view != text.view and (path, version_of(text.data)) not in self._replaced
+        wanted = text.rewrite(result.view) if keeps_formatting else text.data
         return file.current.version if wanted == result.data else await self._write_to_disk(path, wanted, file.disk)
 
     async def _write_to_disk(self, path: Path, data: bytes, disk: Snapshot) -> Version:

@@ -92,7 +92,7 @@ class Forms(WireForms):
     def history(self) -> Iterator[Outgoing]:
         """Each message is emptied first, since the client may still hold it. A replay may not contain a `notice`."""
         begun: set[tuple[str, bool]] = set()
-        for event in self.session.so_far():
+        for event in self.session.replay_events():
             if isinstance(event, events.Chunk) and (event.message_id, event.thought) not in begun:
                 begun.add((event.message_id, event.thought))
                 kind = "agent_thought" if event.thought else "agent_message"

@@ -1,30 +1,16 @@
 import json
+import re
 
 import pytest
 
+from support.docs import generated_tables
 from support.galley import run
 from support.model import call, text, usage
 
-CONTRACT = [
-    "help",
-    "status",
-    "usage",
-    "model",
-    "mode",
-    "compact",
-    "undo",
-    "redo",
-    "diff",
-    "mcp",
-    "permissions",
-    "init",
-    "review",
-    "export",
-    "btw",
-]
+DOCUMENTED = re.findall(r"(?m)^\| `/([\w-]+)", *generated_tables("slash-commands"))
 
 
-@pytest.mark.parametrize("name", CONTRACT)
+@pytest.mark.parametrize("name", DOCUMENTED)
 async def test_every_command_is_announced_and_answers_in_text(editor, model, name):
     model.replies(text("From the model."))
     turn = await editor.prompt(f"/{name}")

@@ -7,9 +7,8 @@ from typing import get_args
 
 from galley.agent.base import jsonl
 from galley.agent.log import export
-from galley.agent.log.entries import Aside, Entry, Header, Memo, Prompt, Record
+from galley.agent.log.entries import Aside, Entry, Header, Memo, Prompt, Record, StoredLog
 from galley.agent.log.files import read_log
-from galley.agent.log.store import StoredLog
 from galley.providers.messages import UserMessage
 from support.model import text
 

@@ -27,17 +27,17 @@ from ..lines import PendingRequests
 from .sockets import TrackedSocket
 
 MAX_PENDING = 4096  # Only a client that does not read its replies has so many open requests, so it is dropped.
-MAX_STREAMS = 10_000  # A connection that has had this many streams may no longer open one before its session.
+MAX_STREAMS = 10_000  # For each connection. Past it, a session's stream is opened only once that session is loaded.
 MAX_SESSION_ID = 256  # Characters.
 CLOSE_TIMEOUT = 1  # Seconds in which a client can read what is left, before its sockets are shut.
-_RENAMED = "_on_session_stream/"
+_LOAD_PREFIX = "_on_session_stream/"  # Put before a method's name, so the SDK does not see a load.
 
 
 class RemoteConnection(AgentProtocolRouter):
     """To the SDK's server this is the router of one connection, and to the `ClientConnection` it is the transport."""
 
     def __init__(self, wiring: Wiring, manager: SessionManager, on_close: Callable[[], object]) -> None:
-        self.connection = ClientConnection(wiring, manager, self, may_drop=True)
+        self.connection = ClientConnection(wiring, manager, self, can_reconnect=True)
         self.http = AcpServer(self)
         self.pending = PendingRequests()
         self._on_close = on_close
@@ -81,7 +81,7 @@ class RemoteConnection(AgentProtocolRouter):
                 await self.connection.close()
             if not self._is_closed:
                 if "method" in message:
-                    message = message | {"method": message["method"].removeprefix(_RENAMED)}
+                    message = message | {"method": message["method"].removeprefix(_LOAD_PREFIX)}
                 log_message("received", message)
                 self.pending.received(message)
                 return message
@@ -115,7 +115,7 @@ def route_to_session(message: Message, session_id: str | None) -> Message:
     """Rename a load or a resume, so that the SDK answers on the session's stream. `receive` restores the name."""
     is_load = message.get("method") in SESSION_ATTACH_METHODS
     if is_load and session_id and session_id == session_id_from_params(message.get("params")):
-        return message | {"method": _RENAMED + message["method"]}
+        return message | {"method": _LOAD_PREFIX + message["method"]}
     return message
 
 

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+from support.docs import generated_tables
 from support.editor import Refused
 from support.galley import KEY
 from support.mcp import small
@@ -29,7 +30,9 @@ async def reopen(editor, **params):
 async def test_every_advertised_method_is_served(editor):
     methods = (await editor.initialize())["agentCapabilities"]["_meta"]["galley"]["methods"]
     replies = await asyncio.gather(*map(editor.request, methods), return_exceptions=True)
-    assert len(methods) == 26
+    documented = re.findall(r"(?m)^\| `([\w/-]+)` \|", "".join(generated_tables("session-methods", "other-methods")))
+    assert sorted(methods) == sorted(f"_galley/{name}" for name in documented)
+    assert len(methods) >= 26
     assert {reply.code for reply in replies if isinstance(reply, Exception)} == {-32602}
 
 
