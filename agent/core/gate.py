@@ -24,6 +24,7 @@ MAX_SCOPE = 64  # Characters. An "always" option has to name all that it grants,
 
 LastingAnswer = tuple[Effect, str]
 """The effect and the rule of an "always allow" or an "always reject"."""
+Answers = list[LastingAnswer]
 
 
 class AccessRules:
@@ -42,51 +43,56 @@ class AccessRules:
         """The sandbox that the present mode wants for commands, whether or not this machine has one."""
         return self.policy.confinement(self.mode)
 
-    def lasting_answers(self) -> list[LastingAnswer]:
+    def lasting_answers(self) -> Answers:
         return _answers_in(self._decisions.read())
 
     async def remember(self, effect: Effect, rules: Sequence[str]) -> None:
         """Add lasting answers. They hold for this session even if they cannot be stored."""
         self.policy.rules.remember(effect, rules)
         try:
-            await self._store(lambda old: [*dict.fromkeys([*old, *((effect, rule) for rule in rules)])])
+            await self._change(lambda old: [*dict.fromkeys([*old, *((effect, rule) for rule in rules)])])
         except GalleyError as error:
             self._emit(Notice(f"{error} Your answer lasts for this session only."))
 
-    async def set_rule(self, rule: str, effect: Effect | None) -> list[LastingAnswer]:
+    async def set_rule(self, rule: str, effect: Effect | None) -> Answers:
         """Make `effect` the one lasting answer about the rule, or with None leave none. Returns all the answers."""
-        added: list[LastingAnswer] = [(effect, rule)] if effect else []
-        _, answers = await self._store(lambda old: [it for it in old if it[1] != rule] + added)
-        self.policy.rules.forget("allow", rule)
-        self.policy.rules.forget("deny", rule)
-        if effect:
-            self.policy.rules.remember(effect, [rule])
-        return answers
+        added: Answers = [(effect, rule)] if effect else []
+        change = self._change(
+            lambda old: [it for it in old if it[1] != rule] + added, [("allow", rule), ("deny", rule)]
+        )
+        return (await change)[1]
 
-    async def revoke(self, matches: Callable[[int, str], bool]) -> list[LastingAnswer]:
+    async def revoke(self, matches: Callable[[int, str], bool]) -> Answers:
         """Remove and return the answers that match. `matches` is given an answer's number, from 1, and its rule."""
-        old, new = await self._store(lambda old: [it for number, it in enumerate(old, 1) if not matches(number, it[1])])
-        revoked = [answer for answer in old if answer not in new]
-        for effect, rule in revoked:
-            self.policy.rules.forget(effect, rule)
-        return revoked
+        old, new = await self._change(lambda old: [it for at, it in enumerate(old, 1) if not matches(at, it[1])])
+        return [answer for answer in old if answer not in new]
 
-    async def _store(
-        self, change: Callable[[list[LastingAnswer]], list[LastingAnswer]]
-    ) -> tuple[list[LastingAnswer], list[LastingAnswer]]:
-        """Replace the stored answers with what `change` makes of them. Returns the old ones and the new ones."""
+    async def _change(
+        self, change: Callable[[Answers], Answers], named: Sequence[LastingAnswer] = ()
+    ) -> tuple[Answers, Answers]:
+        """Store what `change` makes of the answers, and return the old ones and the new ones.
 
-        def rewrite() -> tuple[list[LastingAnswer], list[LastingAnswer]]:
+        This session's rules then agree with the file about each answer that has changed or is `named`.
+        """
+
+        def rewrite() -> tuple[Answers, Answers]:
             with self._decisions.edit() as decisions:
                 new = change(old := _answers_in(decisions))
                 decisions.allow = [rule for effect, rule in new if effect == "allow"]
                 decisions.deny = [rule for effect, rule in new if effect == "deny"]
             return old, new
 
-        return await asyncio.to_thread(rewrite)  # It may have to wait for another process's lock.
+        async def store_and_apply() -> tuple[Answers, Answers]:
+            old, new = await asyncio.to_thread(rewrite)  # It may have to wait for another process's lock.
+            for effect, rule in {*old} ^ {*new} | {*named}:
+                self.policy.rules.forget(effect, rule)
+                self.policy.rules.remember(effect, [rule] if (effect, rule) in new else [])
+            return old, new
+
+        return await asyncio.shield(store_and_apply())  # A cancel cannot stop the thread, so it must not skip the rest.
 
 
-def _answers_in(decisions: Decisions | None) -> list[LastingAnswer]:
+def _answers_in(decisions: Decisions | None) -> Answers:
     rules: dict[Effect, list[str]] = {"allow": decisions.allow, "deny": decisions.deny} if decisions else {}
     return [(effect, rule) for effect, texts in rules.items() for rule in texts]
 

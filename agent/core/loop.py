@@ -12,8 +12,8 @@ async def run_turn(context: SessionContext, turn: Turn) -> Outcome:
     """Alternate between the model and its tool calls until one of them, or a hook, ends the turn."""
     for hook in context.parts.hooks:
         await hook.before_turn(turn)
+    context.model.refresh()
     while True:
-        context.model.refresh()
         if outcome := await context.parts.first_answer(lambda hook: hook.before_step(turn)):
             return outcome
         turn.touched.clear()

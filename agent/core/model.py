@@ -48,7 +48,7 @@ class ModelAccess:
         return self.refresh()
 
     def refresh(self) -> Model:
-        """Look up the model and its key again, so that a login reaches a session that is already open."""
+        """Look up the model and its key again, so that a login or a disabled provider counts at once."""
         chosen = self._log.history.model
         self._resolved = chosen, self.models.resolve(chosen)
         return self._resolved[1]
@@ -67,7 +67,7 @@ class ModelAccess:
     def next_request(self) -> ModelRequest:
         history, tools = self._log.history, tool_definitions(self._parts)
         system, messages = history.system or "", tuple(history.messages)
-        return ModelRequest(self.current, system, messages, tools, self._log.header.id, history.thought_level)
+        return ModelRequest(self.refresh(), system, messages, tools, self._log.header.id, history.thought_level)
 
     async def send(
         self, request: ModelRequest, on_output: Callable[[ModelOutput], None] | None = None

@@ -144,7 +144,7 @@ class Session:
         turn = Turn(self._accept(prompt), goal or Goal.of(self.settings.check), self._seen, mentions)
         if key:
             record_key(self._log, key, turn.id)
-        return self._schedule(turn, self._context.parts.command_in(turn.prompt.text))
+        return self._schedule(turn, lambda: self._context.parts.command_in(turn.prompt.text))
 
     async def find_submitted(self, key: str) -> str | None:
         """The id of the prompt that was submitted with this key. None if there is none, or a crash has lost it."""
@@ -189,7 +189,7 @@ class Session:
 
         turn = Turn(self._accept(UserMessage.of(f"Call {code(call.name[:100])}.")), Goal(), seen)
         pending = ClientCall(turn, ToolResult(NOT_STARTED, is_error=True))
-        self._schedule(turn, Command("call", "Call a tool for the client", run))
+        self._schedule(turn, lambda: Command("call", "Call a tool for the client", run))
         return pending
 
     def cancel(self) -> None:
@@ -249,15 +249,16 @@ class Session:
             record_waiting(self._log, message)
         return message
 
-    def _schedule(self, turn: Turn, command: Command | None) -> Turn:
+    def _schedule(self, turn: Turn, find_command: Callable[[], Command | None]) -> Turn:
         async def run_in_order() -> None:
             async with self._turn_lock:
-                turn.started = time.monotonic()
+                command = find_command()  # Commands may have come or gone while the turn waited.
+                turn.started, turn.takes_steering = time.monotonic(), command is None
                 await run_to_end(self._context, turn, command)
                 self.last_used = time.monotonic()
                 del self._turns[turn]
 
-        turn.takes_steering = command is None
+        turn.takes_steering = find_command() is None
         self._turns[turn] = asyncio.create_task(run_in_order())
         return turn
 

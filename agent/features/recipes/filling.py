@@ -17,8 +17,8 @@ from ...config.models import Models
 from ...config.places import data_folder
 from ...config.user_files import read_text
 from ...core.turn import usable_schema
+from . import read_recipe
 from .format import SERVER_TYPES, Extension, Parameter, Recipe
-from .library import read_recipe
 from .template import Templates, fill_command
 
 _PROVIDERS = {"google": "gemini"}  # goose's names, where they differ from Galley's.

@@ -6,8 +6,8 @@ from pathlib import Path
 from ....tools.base import JsonObject
 from ...base.errors import UsageError
 from ...sessions.methods import Host, Params
+from . import delete_recipe, own_recipes, read_recipe, save_recipe
 from .format import parse
-from .library import delete_recipe, own_recipes, read_recipe, save_recipe
 
 
 class Named(Params):

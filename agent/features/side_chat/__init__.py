@@ -21,31 +21,32 @@ class SideChat(Hook):
 
     def __init__(self, model: ModelAccess, log: Log) -> None:
         self._model, self._log = model, log
-        self._running: asyncio.Task[str] | None = None
+        self._running: dict[object, asyncio.Task[str]] = {}  # For each client, at most one.
 
     async def btw(self, turn: Turn, question: str) -> str:
         if not question:
             return "Put a question after the command, as in `/btw why did that test fail?`"
         return await self._ask(question, turn.spend)
 
-    async def ask_now(self, question: str) -> str | None:
+    async def ask_now(self, client: object, question: str) -> str | None:
         """Ask without waiting for the running turn. Returns None if `cancel` is called first."""
-        if self._running:
+        if client in self._running:
             raise UsageError("A side chat is running in this session. Wait for its answer, or cancel it.")
-        task = self._running = asyncio.create_task(self._ask(question, None))
+        task = self._running[client] = asyncio.create_task(self._ask(question, None))
         try:
             await asyncio.wait([task])
         finally:
-            task.cancel()
-            self._running = None
+            self._running.pop(client).cancel()
         return None if task.cancelled() else task.result()
 
-    def cancel(self) -> None:
-        if self._running:
-            self._running.cancel()
+    def cancel(self, client: object = None) -> None:
+        """Cancel this client's question, or with None those of all clients."""
+        for asker, task in self._running.items():
+            if client in (None, asker):
+                task.cancel()
 
     def is_working(self) -> bool:
-        return self._running is not None
+        return bool(self._running)
 
     async def _ask(self, question: str, spend: Spend | None) -> str:
         messages = tuple(self._log.history.messages)

@@ -13,10 +13,10 @@ class Start(InSession):
 
 async def start(host: Host, request: Start) -> JsonObject:
     session = await host.session(request.session_id)
-    answer = await session.find(SideChat).ask_now(session.secrets.hide(request.text))
+    answer = await session.find(SideChat).ask_now(host, session.secrets.hide(request.text))
     return {"stopReason": "cancelled" if answer is None else "end_turn", "text": answer or ""}
 
 
 async def cancel(host: Host, request: InSession) -> JsonObject:
-    (await host.session(request.session_id)).find(SideChat).cancel()
+    (await host.session(request.session_id)).find(SideChat).cancel(host)
     return {}

@@ -83,13 +83,10 @@ class Subagents(Hook):
         """A subagent's cards are shown in its parent's session, since that is where the user is asked about them."""
         if isinstance(event, Card | CallOutput):
             self._emit(event)
-        match event:
-            case Card(face=summary, status=status) if status in ("in_progress", "failed"):
-                output.write(f"{'Failed: ' if event.finished else ''}{shorten(summary.title)}\n".encode())
-            case Notice(text):
-                output.write(f"{text}\n".encode(errors="replace"))
-            case _:
-                pass
+        if isinstance(event, Card) and event.status in ("in_progress", "failed"):
+            output.write(f"{'Failed: ' if event.finished else ''}{shorten(event.face.title)}\n".encode())
+        elif isinstance(event, Notice):
+            output.write(f"{event.text}\n".encode(errors="replace"))
 
 
 def _result(report: Report, output: Output) -> ToolResult:
@@ -106,17 +103,14 @@ class ChildLog(Log):
         super().__init__(StoredLog(Header(f"task_{secrets.token_hex(8)}", time.time()), []), parent.journal)
         self._parent, given = parent, parent.history
         self.append(Choice(given.mode, given.model, given.thought_level, roots=given.roots))
-        self.append(System(f"{given.system}\n\n{render('subagent')}", given.system_folders))
+        self.append(System(f"{given.system}\n\n{render('subagent', __file__)}", given.system_folders))
 
     def append(self, entry: Entry, parent: int | None = None) -> None:
         super().append(entry, parent)
-        match entry:
-            case Reply(_, message, cost) if message.finish != "interrupted":
-                self._parent.append(SideCall(message.usage, cost))
-            case SideCall():
-                self._parent.append(entry)
-            case _:
-                pass
+        if isinstance(entry, Reply) and entry.message.finish != "interrupted":
+            self._parent.append(SideCall(entry.message.usage, entry.cost))
+        elif isinstance(entry, SideCall):
+            self._parent.append(entry)
 
     def save(self) -> None:
         self._parent.save()

@@ -1,14 +1,21 @@
-"""Extension methods that describe, export, import, truncate or move a session."""
+"""Extension methods that describe, export, import, truncate or move a session, and that use its tools."""
 
 import asyncio
+import json
 from typing import Literal
 
+from acp import RequestError
+from pydantic import Field
+
+from ....providers.messages import ToolCall
+from ....tools.base import ToolSpec
 from ...base.errors import UsageError
 from ...base.outcome import token_counts
+from ...config.settings import RuleText
 from ...core.options import existing_folder
 from ...log.entries import Instructions
 from ...log.export import to_json
-from ...sessions.methods import InSession, Params
+from ...sessions.methods import InSession, Params, content_of
 from ..client import Client
 from ..content import Message
 
@@ -84,3 +91,47 @@ async def move(client: Client, request: Move) -> Message:
     session = await client.manager.move(await client.session(request.session_id), request.cwd)
     client.follow(session)
     return {"cwd": session.roots[0]}
+
+
+class Call(InSession):
+    name: str
+    arguments: Message = Field(default={})
+
+
+class Permission(InSession):
+    rule: RuleText
+    effect: Literal["allow", "deny", "none"]
+
+
+async def list_tools(client: Client, request: InSession) -> Message:
+    specs = await (await client.session(request.session_id)).tools()
+    return {"tools": [*map(_describe_tool, specs)]}
+
+
+def _describe_tool(spec: ToolSpec) -> Message:
+    return {"name": spec.name, "description": spec.description, "kind": spec.kind, "inputSchema": spec.parameters}
+
+
+async def call(client: Client, request: Call) -> Message:
+    link, tool_call = await client.link(request.session_id), ToolCall(request.name, json.dumps(request.arguments))
+    pending = link.session.call_tool(tool_call, client.seen)
+    try:
+        outcome = (await asyncio.shield(pending.turn.ended)).outcome
+    except asyncio.CancelledError:
+        if not client.is_gone:  # The client has sent $/cancel_request. A lost connection cancels nothing.
+            pending.turn.cancel()
+        raise
+    await link.queue.flush()
+    if outcome.error:
+        raise outcome.error
+    if outcome.reason == "cancelled":
+        raise RequestError.request_cancelled()
+    result = pending.result
+    content = content_of(result, link.session.secrets)
+    return {"toolCallId": tool_call.id, "content": content, "isError": result.is_error, "exitCode": result.exit_code}
+
+
+async def set_permission(client: Client, request: Permission) -> Message:
+    session = await client.session(request.session_id)
+    answers = await session.set_permission(request.rule, None if request.effect == "none" else request.effect)
+    return {wanted: [rule for effect, rule in answers if effect == wanted] for wanted in ("allow", "deny")}

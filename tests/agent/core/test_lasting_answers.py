@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from galley.agent.config.project import ProjectDecisions
 from support.model import call, text
+from support.processes import until
 
 
 async def always_allow(editor, model):
@@ -47,3 +48,18 @@ async def test_requests_are_answered_while_a_change_waits_for_the_lock(
         assert (await editor.request("session/status", sessionId=editor.session))["status"] == "open"
     await changing
     assert decisions.read().allow == stored
+
+
+async def test_a_revoke_that_is_cancelled_while_it_waits_still_ends_the_rule_that_it_removes(
+    editor, home, model, project
+):
+    decisions = ProjectDecisions(home.path, project)
+    await always_allow(editor, model)
+    with FileLock(f"{decisions.path}.lock"):
+        revoking = editor.begin("/permissions revoke all")
+        await until(lambda: b"revoke all" in home.logs[0].read_bytes())
+        editor.cancel()
+        assert (await revoking).stop_reason == "cancelled"
+    await until(lambda: decisions.read().allow == [])
+    model.replies(call("shell", command="echo new"), text("Done."))
+    assert len((await editor.prompt(answer="reject")).questions) == 1

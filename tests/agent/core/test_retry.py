@@ -5,6 +5,7 @@ import pytest
 
 from support.editor import Refused
 from support.model import error, text
+from support.processes import until
 
 
 def announced_pauses(seen):
@@ -33,3 +34,14 @@ async def test_a_server_that_cannot_be_reached_is_tried_three_times(editor, home
         with pytest.raises(Refused, match="Cannot reach mock"):
             await editor.prompt()
     assert editor.seen().text.count("Trying again") == 2
+
+
+async def test_a_provider_that_is_disabled_during_a_pause_is_not_asked_again(editor, model):
+    model.replies(error(429, headers={"retry-after": 2}), text("Back."))
+    await editor.new_session()
+    running = editor.begin()
+    await until(lambda: "Trying again" in editor.seen().text)
+    await editor.request("providers/disable", providerId="mock")
+    with pytest.raises(Refused, match="disabled mock"):
+        await running
+    assert len(model.requests) == 1

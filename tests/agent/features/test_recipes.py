@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from galley.agent.base.errors import UsageError
+from galley.agent.features.recipes import delete_recipe, own_recipes, save_recipe
 from galley.agent.features.recipes.filling import fill_for_run
 from galley.agent.features.recipes.format import parse
-from galley.agent.features.recipes.library import delete_recipe, own_recipes, save_recipe
 from support.galley import in_process, run
 from support.mcp import TOKEN, remote, small
 from support.model import call, text

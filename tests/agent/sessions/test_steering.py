@@ -1,6 +1,7 @@
 import threading
 
 from support.editor import selected
+from support.mcp import small
 from support.model import call, text
 from support.processes import until
 
@@ -63,3 +64,16 @@ async def test_the_same_call_is_fine_while_something_changes(editor, model):
     )
     assert (await editor.prompt()).stop_reason == "end_turn"
     assert len(model.requests[-1].user_texts) == 1
+
+
+async def test_a_waiting_prompt_can_name_a_command_that_came_while_it_waited(editor, model):
+    added = threading.Event()
+    model.replies(lambda request: added.wait(20) and text("Done."))
+    await editor.new_session()
+    first, waiting = editor.begin(), editor.begin("/small:nope")
+    config = {"command": small()["command"], "args": small()["args"]}
+    await editor.request("_galley/session/extensions/add", sessionId=editor.session, name="small", config=config)
+    added.set()
+    await first
+    assert "There is no prompt `small:nope`" in (await waiting).text
+    assert len(model.requests) == 1

@@ -307,3 +307,17 @@ async def test_sigterm_cancels_turns_and_ends_their_commands(server, model, proj
     await server.stop()
     assert (await turn).stop_reason == "cancelled"
     assert not is_running(pid)
+
+
+async def test_each_client_has_its_own_side_chat_in_a_session(server, model):
+    await server.start()
+    one, other = await server.working(), await server.editor()
+    await other.load(one.session)
+    model.replies(stall(), text("An aside."))
+    slow = one.request("_galley/side-chat/start", sessionId=one.session, text="Why?")
+    await until(lambda: model.requests)
+    await other.request("_galley/side-chat/cancel", sessionId=one.session)
+    assert (await other.request("_galley/side-chat/start", sessionId=one.session, text="How?"))["text"] == "An aside."
+    assert not slow.done()
+    await one.request("_galley/side-chat/cancel", sessionId=one.session)
+    assert (await slow)["stopReason"] == "cancelled"
