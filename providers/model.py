@@ -29,6 +29,7 @@ class Endpoint:
     body: Mapping[str, Any] = field(default_factory=dict[str, Any], hash=False)  # merged into each request's body
     idle_timeout: float = 120  # seconds to wait for more data once the reply has begun
     first_token_timeout: float = 600  # seconds to wait before that; a local server reads a long prompt slowly
+    reply_timeout: float = 7200  # seconds that one whole reply may take
 
     @property
     def key(self) -> str:

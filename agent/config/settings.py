@@ -108,6 +108,7 @@ class ProviderSettings(Section):
     body: dict[str, JsonValue] | None = None
     idle_timeout: Positive | None = None
     first_token_timeout: Positive | None = None
+    reply_timeout: Positive | None = None
     models: dict[str, ModelSettings] = {}
 
 

@@ -10,6 +10,7 @@ from typing import get_args
 from ...providers import catalog
 from ...providers.base import ModelRequest, ReasoningDelta, Remark, TextDelta, ThoughtLevel
 from ...providers.errors import PassingError
+from ...providers.limits import reply_limits
 from ...providers.messages import AssistantMessage, Media, Text, Usage
 from ...providers.model import Model
 from ...providers.pool import ProviderPool
@@ -75,8 +76,9 @@ class ModelAccess:
         """Send the request once, with no retry. `on_output` is given each piece of the reply, and then all of it."""
         provider = await self._pool.provider(request.model)
         reply = None
-        async with aclosing(provider.stream(request)) as events:
+        async with reply_limits(request.model.endpoint) as check, aclosing(provider.stream(request)) as events:
             async for event in events:
+                check(event)
                 if isinstance(event, Remark):
                     self._emit(Notice(event.text))
                     continue

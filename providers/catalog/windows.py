@@ -1,6 +1,7 @@
 """Finds the context window on a self-hosted server, where it depends on how the model was loaded."""
 
 import asyncio
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,7 @@ from ..model import Model
 from ..tokens import estimate_tokens
 
 TIMEOUT_SECONDS = 1
+MAX_ANSWER_BYTES = 4 << 20
 PARSE_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
 COMMON_WINDOWS = (2048, 4096, 8192, 16384, 32768)
 
@@ -61,16 +63,20 @@ async def ask_for_window(model: Model) -> int | None:
         return None
     import httpx2
 
-    from ..http.transport import base_url, bearer_header, headers_for, new_client
+    from ..http.transport import base_url, bearer_header, headers_for, new_client, read_at_most
 
     endpoint = model.endpoint
     try:
         base = base_url(endpoint)
         url = base.copy_with(path=base.path.rstrip("/").removesuffix("/v1") + server.path)
         client = await asyncio.to_thread(new_client, base)
-        async with client, asyncio.timeout(TIMEOUT_SECONDS):
-            response = await client.get(url, headers=headers_for(endpoint, bearer_header(endpoint)))
-        window = server.read_window(response.json(), model.name)
+        async with (
+            client,
+            asyncio.timeout(TIMEOUT_SECONDS),
+            client.stream("GET", url, headers=headers_for(endpoint, bearer_header(endpoint))) as response,
+        ):
+            answer = await read_at_most(response, MAX_ANSWER_BYTES)
+        window = server.read_window(json.loads(answer), model.name)
     except (httpx2.HTTPError, httpx2.InvalidURL, ModelError, OSError, *PARSE_ERRORS):
         return None
     return window if isinstance(window, int) and window > 0 else None

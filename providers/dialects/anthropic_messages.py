@@ -143,6 +143,7 @@ class MessagesReader(Reader):
             case _:  # for example, a tool that the vendor runs itself
                 return ()
         self.blocks[index] = partial
+        self.additions += 1
         return self._read_delta(partial, block)
 
     def _read_delta(self, partial: PartialBlock, delta: JsonObject) -> Deltas:

@@ -2,31 +2,33 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
 import httpx2
 
+from .. import limits
 from ..base import ModelEvent, ModelRequest, ReasoningDelta, TextDelta
 from ..errors import AdaptedError, ContextOverflowError, PassingError, RejectedError
 from ..http import decode, failures, well_formed
-from ..http.transport import Transport
+from ..http.transport import MAX_ERROR_BYTES, Transport, read_at_most
 from ..messages import AssistantMessage, Finish, JsonObject, Opaque, Reasoning, Text, ToolCall, Usage
 from ..model import Endpoint
 from .adaptation import Rejection, drop_fields
 from .quirks import Quirks, quirks_of
 from .schemas import wire_name
+from .timing import TimedBody, batched, silence_setting
 
 Deltas = Sequence[TextDelta | ReasoningDelta]
 BlockKind = Literal["text", "reasoning", "call"]
-T = TypeVar("T")
 
 MAX_FIGURE = 10**12  # A larger count or cost, or NaN, is ignored, since it would ruin the session's totals.
 MAX_EVENT_BYTES = 32 * 1024 * 1024  # The last event of some dialects repeats the whole reply.
-MAX_ERROR_BYTES = 64 * 1024
+BLOCK_OVERHEAD = 100  # characters that a block counts for, so that the number of empty ones is limited too
+MEASURE_INTERVAL = 64 * 1024  # the fewest characters of events between two measurements of a reply
 DRAIN_TIMEOUT = 0.05  # seconds to wait for the server to end the response after the reply's last event
 
 
@@ -43,6 +45,10 @@ class PartialBlock:
     vendor_id: str | None = None
     pieces: list[str] = field(default_factory=list[str])
     opaque: JsonObject = field(default_factory=JsonObject)
+
+    @property
+    def size(self) -> int:
+        return BLOCK_OVERHEAD + sum(map(len, self.pieces)) + len(f"{self.name}{self.vendor_id}{self.opaque}")
 
     def complete(self, origin: str, names: Mapping[str, str]) -> Text | Reasoning | ToolCall:
         text = well_formed("".join(self.pieces))
@@ -61,6 +67,7 @@ class Reader(ABC):
         self.finish: Finish | None = None  # set once the vendor has said why the reply ends
         self.usage: Usage | None = None
         self.begun = False  # whether the model has written anything yet
+        self.additions = 0  # how many blocks and pieces have arrived
         self.ended = False  # whether the reply's last event has arrived
 
     @abstractmethod
@@ -68,12 +75,14 @@ class Reader(ABC):
         """Process one event, and return the text and reasoning that it adds."""
 
     def new_block(self, kind: BlockKind) -> PartialBlock:
+        self.additions += 1
         return self.blocks.setdefault(len(self.blocks), PartialBlock(kind))
 
     def extend(self, block: PartialBlock, piece: str | None) -> Deltas:
         if not piece:
             return ()
         self.begun = True
+        self.additions += 1
         block.pieces.append(piece)
         shown = well_formed(piece)
         if block.kind == "call":
@@ -85,6 +94,22 @@ class Reader(ABC):
         blocks = [block for block in self.blocks.values() if block.pieces or block.opaque or block.kind == "call"]
         content = tuple(block.complete(model.origin, names) for block in blocks)
         return AssistantMessage(content, model.id, self.finish or "stop", self.usage)
+
+
+class SizeGuard:
+    """Holds a reply to its limits while it arrives. Unlike the deltas, this covers its calls and its opaque data."""
+
+    def __init__(self, reader: Reader, endpoint: Endpoint) -> None:
+        self._reader, self._endpoint = reader, endpoint
+        self._events = self._size = self._unmeasured = 0
+
+    def check(self, event: httpx2.ServerSentEvent) -> None:
+        """Measuring is slow, so it waits until the events since the last time could have filled the room."""
+        self._events += 1
+        self._unmeasured += len(event.data)
+        if self._unmeasured > MEASURE_INTERVAL and self._size + self._unmeasured > limits.MAX_CHARACTERS:
+            self._size, self._unmeasured = sum(block.size for block in self._reader.blocks.values()), 0
+        limits.check_size(self._endpoint, self._size, self._events)
 
 
 def token_count(usage: JsonObject, *names: str) -> int | None:
@@ -144,7 +169,7 @@ class StreamingProvider:
         drop_fields(body, quirks.rejected_fields)
         events = self._send_and_read(request, _with_user_fields(body, model.endpoint.body))
         try:
-            async with aclosing(_batched(events)) as batches:
+            async with aclosing(batched(events)) as batches:
                 async for batch in batches:
                     for event in _join_deltas(batch):
                         yield event
@@ -158,19 +183,24 @@ class StreamingProvider:
 
     async def _send_and_read(self, request: ModelRequest, body: JsonObject) -> AsyncGenerator[ModelEvent]:
         endpoint, reader = request.model.endpoint, self.dialect.reader()
+        guard = SizeGuard(reader, endpoint)
         try:
             async with asyncio.timeout(endpoint.first_token_timeout):
                 response = await self.transport.send(body)
             response.stream = TimedBody(response, endpoint, reader)
             async with aclosing(response), aclosing(await _event_stream(response, endpoint)) as events:
                 async for event in events:
-                    for delta in _read_event(reader, event, endpoint):
+                    deltas = _read_event(reader, event, endpoint)
+                    guard.check(event)
+                    for delta in deltas:
                         yield delta
                     if reader.ended:
                         await self._drain(events)
                         break
         except TimeoutError:
-            raise failures.from_timeout(endpoint, "idle_timeout" if reader.begun else "first_token_timeout") from None
+            raise failures.from_timeout(endpoint, silence_setting(reader)) from None
+        except httpx2.SSEError:
+            raise limits.too_large(endpoint, f"{MAX_EVENT_BYTES >> 20} MiB in one event") from None
         except self.transport.errors as error:
             raise failures.from_network(endpoint, error) from None
         if not (reader.ended or reader.finish):
@@ -185,41 +215,12 @@ class StreamingProvider:
                     pass
 
 
-class TimedBody(httpx2.AsyncByteStream):
-    """A response's body that raises TimeoutError when the server is silent for too long."""
-
-    def __init__(self, response: httpx2.Response, endpoint: Endpoint, reader: Reader) -> None:
-        self._body = cast(httpx2.AsyncByteStream, response.stream)
-        self._batches = _batched(self._body)
-        self._endpoint = endpoint
-        self._reader = reader
-        # Some servers omit the blank line that ends the last event, so one is added, unless the body is compressed.
-        self._ending = b"" if "content-encoding" in response.headers else b"\n\n"
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        endpoint = self._endpoint
-        while True:
-            async with asyncio.timeout(endpoint.idle_timeout if self._reader.begun else endpoint.first_token_timeout):
-                chunks = await anext(self._batches, None)
-            if chunks is None:
-                yield self._ending
-                return
-            yield b"".join(chunks)
-
-    async def aclose(self) -> None:
-        await self._batches.aclose()
-        await self._body.aclose()
-
-
 async def _event_stream(response: httpx2.Response, endpoint: Endpoint) -> AsyncGenerator[httpx2.ServerSentEvent]:
-    if response.is_success and response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+    media_type = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if response.is_success and media_type == "text/event-stream":
         return cast(AsyncGenerator[httpx2.ServerSentEvent], aiter(httpx2.EventSource(response, MAX_EVENT_BYTES)))
-    body = b""
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > MAX_ERROR_BYTES:
-            break
-    raise failures.from_response(endpoint, response, body[:MAX_ERROR_BYTES].decode(errors="replace"))
+    body = await read_at_most(response, MAX_ERROR_BYTES)
+    raise failures.from_response(endpoint, response, body.decode(errors="replace"))
 
 
 def _read_event(reader: Reader, event: httpx2.ServerSentEvent, endpoint: Endpoint) -> Deltas:
@@ -236,31 +237,6 @@ def _read_event(reader: Reader, event: httpx2.ServerSentEvent, endpoint: Endpoin
         raise failures.classify(endpoint, error.args[0]) from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise failures.from_malformed(endpoint, event.data) from None
-
-
-async def _batched(source: AsyncIterable[T]) -> AsyncGenerator[list[T]]:
-    """Yield all items that have already arrived as one list, which is far cheaper than yielding them one by one."""
-    waiting: list[T] = []
-    wake_up = asyncio.Event()
-
-    async def read() -> None:
-        async for item in source:
-            waiting.append(item)
-            wake_up.set()
-
-    reading = asyncio.create_task(read())
-    reading.add_done_callback(lambda _: wake_up.set())
-    try:
-        while waiting or not reading.done():
-            await wake_up.wait()
-            wake_up.clear()
-            if batch := waiting.copy():
-                waiting.clear()
-                yield batch
-        reading.result()
-    finally:
-        reading.cancel()
-        await asyncio.gather(reading, return_exceptions=True)
 
 
 def _with_user_fields(body: JsonObject, configured: Mapping[str, Any]) -> JsonObject:

@@ -95,6 +95,14 @@ def from_timeout(endpoint: Endpoint, setting: str) -> ModelError:
     )
 
 
+def from_stall(endpoint: Endpoint, setting: str, seconds: float) -> ModelError:
+    """This is not retried, since the wait was long and the vendor may bill each try."""
+    return ModelError(
+        f"{endpoint.name} kept the connection open but added nothing to its reply for {seconds:g} seconds, "
+        f"so it was cut off. Try again, or raise {_setting(endpoint, setting)}."
+    )
+
+
 def from_malformed(endpoint: Endpoint, event: str) -> ModelError:
     return PassingError(
         f"{endpoint.name} sent an event that is not in the {endpoint.api} format: {quote(endpoint, event)}",

@@ -8,6 +8,7 @@ import json
 import os
 import ssl
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 TIMEOUT = httpx2.Timeout(None, connect=10)  # `StreamingProvider` times the reads, since their limit varies
 LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=120)  # long enough to outlast most tool calls
 HEADERS = {"content-type": "application/json", "accept": "application/json, text/event-stream", "user-agent": "galley"}
+MAX_ERROR_BYTES = 64 * 1024
 ANTHROPIC_HOST = "api.anthropic.com"
 NO_KEY = "none"  # a placeholder, since an SDK that is given no key looks for one in the environment
 DEFAULT_AWS_REGION = "us-east-1"
@@ -126,13 +128,34 @@ def base_url(endpoint: Endpoint) -> httpx2.URL:
 
 
 def new_client(url: httpx2.URL | None, *, proxied: bool = True) -> httpx2.AsyncClient:
+    hooks = {"response": [_shorten_error]}
     try:
-        return httpx2.AsyncClient(limits=LIMITS, verify=_ssl_context(url), trust_env=proxied)
+        return httpx2.AsyncClient(limits=LIMITS, verify=_ssl_context(url), trust_env=proxied, event_hooks=hooks)
     except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
         raise ModelError(
             f"Cannot set up HTTP: {error}. "
             "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY, SSL_CERT_FILE and REQUESTS_CA_BUNDLE."
         ) from None
+
+
+async def read_at_most(response: httpx2.Response, limit: int) -> bytes:
+    """The start of a streamed response's body, after decompression. The response is then closed."""
+    body = bytearray()
+    async with aclosing(response.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) >= limit:
+                break
+    return bytes(body[:limit])
+
+
+async def _shorten_error(response: httpx2.Response) -> None:
+    """Replace the body of an error with its start, since the SDKs read such a body whole, however long it is."""
+    if not response.is_success:
+        status, headers = response.status_code, response.headers
+        original = httpx2.Response(status, headers=headers, stream=response.stream, request=response.request)
+        response.stream = httpx2.ByteStream(await read_at_most(original, MAX_ERROR_BYTES))
+        response.headers.pop("content-encoding", None)
 
 
 def _ssl_context(url: httpx2.URL | None) -> ssl.SSLContext:

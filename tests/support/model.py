@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from email.message import Message
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from time import perf_counter
+from time import perf_counter, sleep
 
 from . import replies
+from .endless import Endless
 from .replies import call, cut, error, finish, no_usage, raw_call, stall, text, thought, usage
 
 __all__ = ["ModelServer", "call", "cut", "error", "finish", "no_usage", "raw_call", "stall", "text", "thought", "usage"]
@@ -122,7 +123,9 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         request = Request(self.path.partition("?")[0], self.headers, raw, self.client_address[1])
         reply = self.server.answer(request)
-        if reply.error and not reply.blocks:
+        if isinstance(reply, Endless):
+            self.repeat(request, reply)
+        elif reply.error and not reply.blocks:
             self.refuse(*reply.error)
         else:
             self.stream(request, reply)
@@ -137,6 +140,17 @@ class Handler(BaseHTTPRequestHandler):
         body = json.dumps(replies.error_body(status, message)).encode()
         self.begin(status, {"Content-Type": "application/json", "Content-Length": len(body)} | headers)
         self.wfile.write(body)
+
+    def repeat(self, request, reply):
+        self.close_connection = True
+        self.begin(reply.status, dict(reply.headers))
+        try:
+            self.wfile.write(reply.start)
+            while not self.server.closed:
+                self.wfile.write(reply.repeated)
+                sleep(reply.pause)
+        finally:
+            request.hung_up.set()
 
     def stream(self, request, reply):
         events, ending = DIALECTS[request.path](reply, len(self.server.requests))
