@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ...providers.base import ToolDefinition
 from ...providers.errors import ContextOverflowError
-from ...providers.messages import Message
+from ...providers.messages import AssistantMessage, Message
 from ...providers.model import Model
 from ...providers.pool import ProviderPool
 from ...providers.tokens import message_tokens, preamble_tokens
@@ -61,6 +61,14 @@ class ContextWindow:
             self._preamble = system, specs
             self._preamble_tokens = preamble_tokens(system, tool_definitions(self._parts))
         return self._preamble_tokens
+
+    def overhead(self) -> int:
+        """The preamble or, if that is more, what the server counted in the last request besides its messages."""
+        messages = self._log.history.messages
+        for index, message in reversed(list(enumerate(messages))):
+            if isinstance(message, AssistantMessage) and (usage := message.usage) and _last_count(self._log)[0]:
+                return max(self.preamble(), usage.total - usage.output - message_tokens(messages[:index]))
+        return self.preamble()
 
     def input_limit(self, size: int) -> int:
         """`size` less a reserve for the reply. The reserve is capped, since some output limits are the whole window."""

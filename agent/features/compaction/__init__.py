@@ -10,10 +10,12 @@ from ....providers.messages import AssistantMessage, UserMessage
 from ....providers.tokens import message_tokens
 from ...base.errors import GalleyError
 from ...base.events import Compacting, ContextUsed, Listener, Notice
+from ...base.outcome import Outcome
 from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ...core.side_call import ask_about
 from ...core.window import SMALLEST_BUDGET
 from ...log.log import Log
+from .crowding import explain_crowding, is_crowded, is_full
 from .plan import CompactionPlan, SummaryBuilder, masked
 
 AFTER_MASKING = 0.6  # Masking alone must get down to this share of the budget, since each round breaks the cache.
@@ -34,20 +36,26 @@ class Compactor(Hook):
     def __init__(self, model: ModelAccess, hooks: list[Hook], log: Log, emit: Listener) -> None:
         self._model, self._window, self._hooks, self._log, self._emit = model, model.window, hooks, log, emit
         self._overflows = 0
+        self._summarised_at: int | None = None  # How many steps this turn had made at its last summary.
 
     async def before_turn(self, turn: Turn) -> None:
-        self._overflows = 0
+        self._overflows, self._summarised_at = 0, None
 
     async def after_reply(self, turn: Turn, reply: AssistantMessage) -> None:
         self._overflows = 0
 
-    async def before_step(self, turn: Turn) -> None:
+    async def before_step(self, turn: Turn) -> Outcome | None:
         window = self._window
         taken = window.used() - window.preamble()
         # A short conversation fits any window, so a session's first prompt does not wait for the size.
         size = await window.size() if taken > SMALLEST_BUDGET else None
         if size and taken > (budget := window.message_budget(size)):
+            if is_full(window, size) or self._would_summarise_in_vain(turn, size, budget):
+                self._emit(Notice(f"Stopped. {explain_crowding(self._model, size)}"))
+                window.forget_size()  # A size that was guessed from a refusal must not stop every later turn.
+                return Outcome("limit")
             await self._make_room(turn, budget)
+        return None
 
     async def on_model_error(self, turn: Turn, error: ModelError) -> bool:
         if not isinstance(error, ContextOverflowError):
@@ -56,10 +64,14 @@ class Compactor(Hook):
         self._overflows += 1
         if self._overflows <= MAX_OVERFLOWS:
             await window.learn_size(error)
-            refused = window.estimate()
-            changed = await self._make_room(turn, window.message_budget(min(refused, await window.size() or refused)))
-            if changed and (self._overflows == 1 or window.estimate() < refused):
-                return True
+            refused, size = window.estimate(), await window.size()
+            # The first refusal gets one try if the preamble fits at all, since the size may be only a guess.
+            if size and is_full(window, size) and (self._overflows > 1 or window.preamble() >= size):
+                self._emit(Notice(explain_crowding(self._model, size)))
+            else:
+                changed = await self._make_room(turn, window.message_budget(min(refused, size or refused)))
+                if changed and (self._overflows == 1 or window.estimate() < refused):
+                    return True
         window.forget_size()  # Smaller requests were refused too, so the refusals do not show the window's size.
         self._overflows = 0
         return False
@@ -79,19 +91,29 @@ class Compactor(Hook):
             return f"The conversation is as it was, because the summary failed. {error}"
         return f"Compacted the context from about {before:,} tokens to about {window.estimate():,}."
 
-    async def _make_room(self, turn: Turn, budget: int) -> bool:
-        """Returns False if there is nothing that could be taken out."""
-        messages = self._log.history.messages
-        plan = CompactionPlan.of(messages, budget)
-        maskings = plan.maskings()
+    def _would_summarise_in_vain(self, turn: Turn, size: int, budget: int) -> bool:
+        """Whether the last summary made room for only one step, because most of the window is not the messages'."""
+        if self._summarised_at is None or turn.steps > self._summarised_at + 1 or not is_crowded(self._window, size):
+            return False
+        return self._needs_summary(CompactionPlan.of(self._log.history.messages, budget), budget)
+
+    def _needs_summary(self, plan: CompactionPlan, budget: int) -> bool:
+        """False if masking frees enough, or if no message is old enough to be summarised."""
+        messages, maskings = self._log.history.messages, plan.maskings()
         share_left = message_tokens(masked(messages, maskings)) / message_tokens(messages)
         size_left = share_left * (self._window.used() - self._window.preamble())
-        if plan.old and not (maskings and size_left <= AFTER_MASKING * budget):
+        return bool(plan.old) and not (maskings and size_left <= AFTER_MASKING * budget)
+
+    async def _make_room(self, turn: Turn, budget: int) -> bool:
+        """Returns False if there is nothing that could be taken out."""
+        plan = CompactionPlan.of(self._log.history.messages, budget)
+        if self._needs_summary(plan, budget):
             await self._summarise(turn, plan, budget, focus="", may_fail=False)
+            self._summarised_at = turn.steps
             if _drops_unsent_prompt(plan):
                 problem = f"This prompt is too large for {self._model.current.id}, which gets only part of it."
                 self._emit(Notice(f"{problem} Put long text in a file, which it can read in parts."))
-        elif maskings:
+        elif maskings := plan.maskings():
             for masking in maskings:
                 self._log.append(masking)
         else:

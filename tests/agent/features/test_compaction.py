@@ -1,10 +1,12 @@
 import asyncio
+import json
 from itertools import pairwise
 
 import pytest
 
 from support.editor import Refused
 from support.galley import DIALECTS, in_process
+from support.mcp import small
 from support.model import call, error, stall, text, usage
 from support.window import Window
 
@@ -110,6 +112,70 @@ async def test_a_server_that_refuses_everything_ends_the_turn(editor, model):
     with pytest.raises(Refused, match="larger window"):
         await editor.prompt()
     assert window.refused < 20
+
+
+async def open_with_tools(editor, count):
+    """Each tool's definition takes about 200 tokens."""
+    tool = {"description": "Does a thing. " * 52, "inputSchema": {"type": "object"}}
+    tools = [tool | {"name": f"tool_{number}"} for number in range(count)]
+    await editor.new_session(mcpServers=[small(MORE_TOOLS=json.dumps(tools))])
+
+
+async def test_tools_that_fill_the_window_are_named_once_and_no_summary_is_paid_for(editor, window):
+    await open_with_tools(editor, 60)
+    window.steps = musings(12)
+    turn = await editor.prompt(TASK)
+    assert (turn.stop_reason, window.asides) == ("max_turn_requests", [])
+    assert turn.text.count(f"filled by the definitions of {len(window.taken[0].tool_names)} tools") == 1
+    assert "fewer MCP servers" in turn.text
+    await editor.request("session/close", sessionId=editor.session)
+    await editor.load(editor.session)
+    window.steps = []
+    assert (await editor.prompt()).text.endswith("Done.")
+
+
+async def test_a_system_prompt_that_fills_the_window_is_named(editor, window):
+    await editor.new_session()
+    await editor.request("_galley/session/system-prompt/set", sessionId=editor.session, text="Be kind. " * 5000)
+    window.steps = musings(12)
+    turn = await editor.prompt(TASK)
+    assert ("filled by the system prompt" in turn.text, window.asides) == (True, [])
+
+
+async def test_a_summary_that_made_room_for_only_one_step_is_not_repeated(editor, window):
+    await open_with_tools(editor, 48)
+    window.steps = musings(12)
+    turn = await editor.prompt(TASK)
+    assert (turn.stop_reason, len(window.asides)) == ("max_turn_requests", 1)
+    assert turn.text.count("a summary cannot make room") == 1
+
+
+async def test_many_tools_that_leave_room_for_several_steps_stop_nothing(editor, window):
+    await open_with_tools(editor, 30)
+    window.steps = musings(12)
+    assert (await editor.prompt(TASK)).stop_reason == "end_turn"
+    assert len(window.asides) >= 2
+
+
+@pytest.mark.parametrize(
+    ("counts", "stop_reason"), [(usage(13_000), "max_turn_requests"), (usage(2000, 11_000), "end_turn")]
+)
+async def test_the_servers_count_of_the_input_shows_that_a_summary_made_no_room(
+    editor, window, model, counts, stop_reason
+):
+    steps = [text("Looking. " * 50) + call("glob", pattern=f"{number}*") + counts for number in range(4)]
+    model.answer = lambda request: steps.pop() if request.tool_names and steps else text("Done.")
+    assert (await editor.prompt(TASK)).stop_reason == stop_reason
+
+
+@pytest.mark.parametrize("facts", [SMALL, ""])
+async def test_a_refusal_that_the_tools_cause_names_them(editor, home, window, facts):
+    home.configure(facts=facts)
+    await open_with_tools(editor, 80)
+    for _ in range(2):
+        with pytest.raises(Refused, match="larger window"):
+            await editor.prompt(TASK)
+    assert (editor.seen().text.count("filled by the definitions"), window.refused) == (2, 2)
 
 
 async def test_a_throttle_that_speaks_of_tokens_compacts_nothing(editor, model):
