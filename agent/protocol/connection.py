@@ -17,12 +17,20 @@ from ..base.errors import GalleyError
 from ..sessions.manager import SessionManager
 from ..wiring import Wiring
 from . import extensions, v1
+from .backlog import Backlog
 from .client import Client
 from .content import Message, request_error
+from .link import Drop
 from .methods import Handlers
+
+# The answer to one of these holds a whole session, so only a few are prepared at once, and only while there is room.
+LARGE_ANSWERS = ("_galley/session/export", "session/load", "session/resume")
+MAX_LARGE_ANSWERS = 4
 
 
 class Transport(Protocol):
+    backlog: Backlog
+
     async def send(self, message: Message) -> None: ...
 
     async def receive(self) -> Message | None: ...
@@ -31,12 +39,13 @@ class Transport(Protocol):
 
 
 class ClientConnection:
-    def __init__(self, wiring: Wiring, manager: SessionManager, transport: Transport, can_reconnect: bool) -> None:
-        """A client that falls too far behind in reading is disconnected, but only if it can reconnect."""
+    def __init__(self, wiring: Wiring, manager: SessionManager, transport: Transport, drop: Drop) -> None:
+        """`drop` disconnects a client that is too far behind a session. It is None if the client cannot reconnect."""
         self._wiring, self._manager = wiring, manager
         self._rpc = Connection(self._handle, transport, listening=False)
-        self._drop = self._close_soon if can_reconnect else None
-        self._closing: asyncio.Task[None] | None = None
+        self._drop = drop
+        self._backlog = transport.backlog
+        self._large_answers = asyncio.Semaphore(MAX_LARGE_ANSWERS)
         self._client: Client | None = None
         self._handlers: Handlers = {}
 
@@ -72,14 +81,15 @@ class ClientConnection:
         function = resolve_name(handler) if isinstance(handler, str) else handler
         request = _validate(method, get_type_hints(function)["request"], params)
         try:
-            return await function(client, request)
+            if method not in LARGE_ANSWERS:
+                return await function(client, request)
+            async with self._large_answers:
+                await self._backlog.wait_for_room()
+                return await function(client, request)
         except ConnectionError:
             raise RequestError.request_cancelled() from None
         except (GalleyError, ModelError) as error:
             raise request_error(error) from error
-
-    def _close_soon(self) -> None:
-        self._closing = self._closing or asyncio.create_task(self.close())
 
 
 def _asks_for_v2(params: object) -> bool:

@@ -11,6 +11,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from .galley import GALLEY
+from .processes import until
 from .transports import WIRES, RemoteEditor
 
 TOKEN = "a-token-for-these-tests"
@@ -21,6 +22,7 @@ class Server:
     def __init__(self, project, stack):
         self.project, self.stack = project, stack
         self.stderr = project.parent / "stderr.txt"
+        self.drops = []  # The lines of stderr that the test has expected.
 
     async def start(self, *flags, trust=True, **env):
         with self.stderr.open("wb") as stderr:
@@ -36,8 +38,12 @@ class Server:
         with suppress(ProcessLookupError):
             self.process.terminate()
         assert await self.process.wait() == 0, self.stderr.read_text()
-        output = (await self.process.stdout.read(), self.stderr.read_text())
-        assert output == (b"", ""), output
+        output = (await self.process.stdout.read(), sorted(self.stderr.read_text().splitlines()))
+        assert output == (b"", sorted(self.drops)), output
+
+    async def until_it_drops(self, client_and_reason):
+        self.drops.append(line := f"galley: Dropped {client_and_reason}")
+        await until(lambda: line in self.stderr.read_text())
 
     async def socket(self, url=None, **options):
         websocket = await connect(url or self.url, proxy=None, max_size=None, compression=None, **options)

@@ -58,6 +58,9 @@ class WebSocket:
     def pause_reading(self):
         self._socket.transport.pause_reading()
 
+    def resume_reading(self):
+        self._socket.transport.resume_reading()
+
     async def close(self):
         await self._socket.close()
 

@@ -11,6 +11,7 @@ from ...base import jsonl
 from ...base.signals import on_stop_signal
 from ...diagnostics import log_message
 from ...wiring import Wiring
+from ..backlog import Backlog
 from ..connection import ClientConnection
 from ..content import Message
 from .lines import ErrorReply, PendingRequests, read_messages
@@ -22,7 +23,7 @@ WRITE_AHEAD = 64 << 10  # Bytes of notifications that may be queued before their
 async def serve_stdio(wiring: Wiring, source: BinaryIO, sink: int) -> None:
     """Serve until the input ends or a stop signal comes. Then end every turn, and answer every open request."""
     manager, transport = wiring.manager(), StdioTransport(source, sink)
-    connection = ClientConnection(wiring, manager, transport, can_reconnect=False)
+    connection = ClientConnection(wiring, manager, transport, drop=None)
     listening = asyncio.create_task(connection.listen())
     listening.add_done_callback(lambda _: transport.ended.set())
     try:
@@ -42,6 +43,7 @@ class StdioTransport:
     def __init__(self, source: BinaryIO, sink: int) -> None:
         self.ended = asyncio.Event()  # Set when the input has ended, or the output can no longer be written.
         self.pending = PendingRequests()
+        self.backlog = Backlog()
         self._loop = asyncio.get_running_loop()
         self._sink = sink
         self._writer = ThreadPoolExecutor(1)
@@ -54,6 +56,7 @@ class StdioTransport:
 
     async def receive(self) -> Message | None:
         while (message := await self._inbox.get()) is not None:
+            await self.backlog.wait_for_room()
             self._inbox_slots.release()
             if not isinstance(message, ErrorReply):
                 log_message("received", message)
@@ -80,7 +83,8 @@ class StdioTransport:
             self._batch = self._writer.submit(self._write_waiting)
         self._queued_bytes += len(line)
         if "id" in message or self._queued_bytes > WRITE_AHEAD:
-            await self._flush()
+            with self.backlog.holding(len(line)):
+                await self._flush()
 
     async def _flush(self) -> None:
         self._queued_bytes = 0

@@ -42,9 +42,9 @@ class Routes:
         http = Route(ACP_ENDPOINT_PATH, self, methods=["GET", "POST", "DELETE"])
         return Starlette(routes=[Route(HEALTH_PATH, _health), http, WebSocketRoute(ACP_ENDPOINT_PATH, self._websocket)])
 
-    async def drop_silent(self, seconds: float) -> None:
-        silent = [remote for remote in self._remotes if remote.seconds_silent >= seconds]
-        await asyncio.gather(*(remote.connection.close() for remote in silent))
+    def drop_timed_out(self, seconds: float) -> None:
+        for remote in self._remotes:
+            remote.drop_if_timed_out(seconds)
 
     async def close(self) -> None:
         """Give the open requests a moment to be answered, and then disconnect every client."""
@@ -52,7 +52,7 @@ class Routes:
             async with asyncio.timeout(CLOSE_TIMEOUT):
                 await asyncio.gather(*(remote.pending.wait_until_answered() for remote in self._remotes))
         self._capacity = 0
-        await self.drop_silent(0)
+        await asyncio.gather(*(remote.shut_down() for remote in self._remotes))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serves ACP over HTTP. It is plain ASGI, so that a request counts as open while its response streams."""
@@ -62,6 +62,8 @@ class Routes:
         except ClientDisconnect:
             return
         connection_id = request.headers.get(CONNECTION_ID_HEADER, "")
+        if request.method == "POST" and connection_id in self._by_id:
+            await self._by_id[connection_id].backlog.wait_for_room()
         if isinstance(message, ErrorReply):
             response = Response(log_and_encode(message.message), 400, media_type=CONTENT_TYPE_JSON)
         elif is_initialize_request(message):
@@ -95,14 +97,19 @@ class Routes:
             return
 
         async def receive_valid() -> Event:
-            while (text := (event := await websocket.receive()).get("text")) is not None:
-                if not isinstance(message := parse(text), ErrorReply):
-                    return {**event, "text": json.dumps(message)}
+            while (event := await websocket.receive())["type"] == "websocket.receive":
+                await remote.backlog.wait_for_room()
+                # The SDK reads only text frames, but some clients send binary ones.
+                if not isinstance(message := parse(event.get("bytes") or event.get("text") or ""), ErrorReply):
+                    return {"type": "websocket.receive", "text": json.dumps(message)}
                 await remote.write(message.message)
             return event
 
+        async def send_with_reason(event: Event) -> None:
+            await websocket.send({**event, **remote.close_frame} if event["type"] == "websocket.close" else event)
+
         with remote.serving(self._listener.socket_of(websocket.scope), is_websocket=True):
-            await handle_websocket(remote, WebSocket(websocket.scope, receive_valid, websocket.send))
+            await handle_websocket(remote, WebSocket(websocket.scope, receive_valid, send_with_reason))
 
     def _admit(self) -> RemoteConnection | None:
         if len(self._remotes) >= self._capacity:
@@ -142,7 +149,7 @@ async def _pass_to_sdk(remote: RemoteConnection, request: Request, message: Mess
     if session:
         remote.open_session_stream(session)
     return server.validate_stream(connection_id=connection, session_id=session) or StreamingResponse(
-        server.open_stream(connection_id=connection, session_id=session),
+        remote.event_stream(connection, session),
         headers={"Cache-Control": "no-cache"},
         media_type=CONTENT_TYPE_SSE,
     )

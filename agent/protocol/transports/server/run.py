@@ -37,7 +37,7 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
         announce(f"{config.url}?token={quote(token, safe='', errors='replace')}")
         while not stop.is_set():
             try:
-                await routes.drop_silent(options.client_timeout)
+                routes.drop_timed_out(options.client_timeout)
                 await manager.unload_idle(options.idle_timeout)
             except Exception:  # A failure in one session must not stop the server.
                 logger.exception("Could not free an idle session or a silent client")

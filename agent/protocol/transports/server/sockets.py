@@ -17,6 +17,7 @@ from .options import Options
 OPEN_FILES = 10240  # The highest limit that every version of macOS allows.
 MAX_UNSENT = 1 << 20  # Bytes of one HTTP/2 stream that may wait inside Hypercorn.
 POLL_INTERVAL = 0.02  # Seconds.
+LAST_ROUNDS = 50  # Rounds of the event loop in which the last request of a client that has closed can be answered.
 
 
 class TrackedSocket(socket.socket):
@@ -24,10 +25,18 @@ class TrackedSocket(socket.socket):
 
     last_received = 0.0
     bytes_sent = 0
+    _rounds_since_end = 0
 
     def recv(self, *arguments: Any) -> bytes:
+        """Reports the end of the input as a reset, which makes asyncio close the socket.
+
+        After a plain end, Hypercorn keeps an idle connection's socket open until its keep-alive timeout.
+        """
         self.last_received = time.monotonic()
-        return super().recv(*arguments)
+        if data := super().recv(*arguments):
+            return data
+        self._rounds_since_end += 1
+        raise BlockingIOError if self._rounds_since_end < LAST_ROUNDS else ConnectionResetError
 
     def recv_into(self, *arguments: Any, **options: Any) -> int:
         self.last_received = time.monotonic()

@@ -9,6 +9,7 @@ import ssl
 import subprocess
 import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import h2.connection
 import httpx
@@ -123,6 +124,48 @@ async def test_bad_frames_get_the_same_errors_as_on_stdio(server, editor):
     assert editor.messages[:-1] == remote.messages[:-1] == [reply.json() for reply in posted]
 
 
+async def test_a_binary_frame_is_read_like_a_text_frame(server):
+    await server.start()
+    websocket = await server.socket()
+    for frame in (b'{"id": 1, "method": "caf\xe9"}', b"\xff\xfe\xfd", b""):
+        await websocket.send(frame)
+        assert json.loads(await websocket.recv())["error"]["code"] == -32700
+    await websocket.send(json.dumps(HELLO | {"id": "café"}, ensure_ascii=False).encode() + b"\n")
+    reply = json.loads(await websocket.recv())
+    assert (reply["id"], reply["result"]["protocolVersion"]) == ("café", 1)
+
+
+async def test_a_close_frame_says_why(server, home):
+    await server.start("--client-timeout", "1")
+    silent, staying = await server.socket(), await server.socket()
+    silent.transport.pause_reading()
+    reason = "No ping was answered for 1 s (--client-timeout)."
+    await server.until_it_drops(f"a WebSocket client: {reason}")
+    silent.transport.resume_reading()
+    await server.stop()
+    await asyncio.gather(silent.wait_closed(), staying.wait_closed())
+    assert (silent.close_code, silent.close_reason, staying.close_code) == (1008, reason, 1001)
+    assert reason in (home.path / "logs/galley.log").read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists another process's descriptors.")
+async def test_a_socket_is_freed_when_its_client_closes(server):
+    def descriptors():
+        return len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+
+    await server.start()
+    url, before = httpx.URL(server.http_url), descriptors()
+    for way in ["no request", "answered", "half closed"] * 10:
+        reader, writer = await asyncio.open_connection(url.host, url.port)
+        if way != "no request":
+            writer.write(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            if way == "half closed":
+                writer.write_eof()
+            await reader.readuntil(b'{"status":"ok"}')
+        writer.close()
+    await until(lambda: descriptors() <= before)
+
+
 async def test_half_a_surrogate_pair_does_not_end_a_connection(server, model):
     await server.start()
     editor = await server.working()
@@ -151,6 +194,8 @@ async def test_vanished_clients_make_room_and_quiet_ones_stay(server):
     (await server.editor()).wire.pause_reading()
     gone = {"Acp-Connection-Id": (await server.hello()).headers["Acp-Connection-Id"]}
     assert await server.statuses(server.http_url) == (503, 503)
+    await server.until_it_drops("a WebSocket client: No ping was answered for 2 s (--client-timeout).")
+    await server.until_it_drops("an HTTP client: No request was made for 2 s (--client-timeout).")
     await server.until_there_is_room(2)
     assert (await server.http.get(server.http_url, headers=gone)).status_code == 404
     for editor in quiet:
@@ -163,9 +208,11 @@ async def test_a_client_that_stops_reading_is_dropped_and_holds_no_one_up(server
     editor, slow = await server.working(), await server.editor()
     await slow.load(editor.session)
     slow.wire.pause_reading()
-    pieces = [f"{number:x>65536}" for number in range(500)]
-    model.replies(text(*pieces))
-    assert (await editor.prompt()).text == "".join(pieces)
+    pieces = [f"{number:x>65536}" for number in range(125)]
+    for _ in range(4):
+        model.replies(text(*pieces))
+        assert (await editor.prompt()).text == "".join(pieces)
+    await server.until_it_drops("a WebSocket client: Over 16 MiB of one session's updates were left unread.")
     await server.until_there_is_room()
 
 
@@ -187,6 +234,7 @@ async def test_an_http2_client_that_grants_no_window_is_dropped(server, model, h
     for reply in (filling, *[text("x" * 2**22)] * 5):
         model.replies(reply)
         assert (await editor.prompt()).stop_reason == "end_turn"
+    await server.until_it_drops("an HTTP client: Over 16 MiB of one session's updates were left unread.")
     await server.until_there_is_room()
 
 
