@@ -12,6 +12,8 @@ from ..providers.pool import ProviderPool
 from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
 from ..tools.workspace.local import LocalWorkspace
+from ..tools.workspace.sandbox import clean_up_sandbox
+from ..tools.workspace.unfinished import UnfinishedWrites
 from .base.errors import GalleyError
 from .config.credentials import Keys
 from .config.load import Layer, SessionConfig
@@ -106,8 +108,10 @@ class Wiring:
         secrets = Secrets(self.secrets)  # A session's MCP servers add keys that other sessions must not be told of.
         log.journal.hide_keys = secrets.hide
         keep_out_of_log(secrets)
-        front_ends, parts = FrontEnds(LocalWorkspace(secrets)), Parts()
+        unfinished = UnfinishedWrites(self.data / "unfinished", roots)
+        front_ends, parts = FrontEnds(LocalWorkspace(secrets, unfinished)), Parts()
         policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
+        clean_up_sandbox(policy.confinement("auto"))
         context = SessionContext(
             cwd=cwd,
             data=self.data,
@@ -123,11 +127,11 @@ class Wiring:
             dialogs=Dialogs(front_ends.users),
             parts=parts,
             features=self.features,
-            warnings=list(config.warnings),
+            warnings=[*config.warnings, *unfinished.clean_up()],
         )
         with suppress(GalleyError, ModelError):  # A session opens even if its provider or its key has gone.
             context.model.warm(log.history.model)
-        context.resources.callback(log.close)
+        context.resources.push_async_callback(log.sync_and_close)
         context.resources.push_async_callback(context.workspace.close)
         parts.add([FirstPrompt(log, context.emit, context.warnings), PromptKeeper(log, context.emit)])
         context.set_up_features()

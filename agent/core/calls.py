@@ -34,6 +34,7 @@ class Calls:
 class OpenCall:
     def __init__(self, calls: Calls, card: Card, stored_as: StoredAs) -> None:
         self.card = card
+        self.has_started = False  # The card cannot tell: it is pending again while a running call asks for more.
         self._calls, self._stored_as, self._is_shown = calls, stored_as, False
         self._spill = calls.log.journal.scratch / f"{card.id}.txt"
         self.output = Output(self._spill, lambda text: calls.emit(CallOutput(card.id, text)), calls.secrets)

@@ -8,10 +8,11 @@ from itertools import groupby
 from ...providers.messages import ToolCall
 from ...tools.base import Tool, ToolContext, ToolError, ToolResult
 from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Diff, parse_arguments, pending_card
-from ..base.errors import for_user, suggest
+from ..base.errors import StoreError, for_user, suggest
 from ..base.events import Notice
 from ..base.text import escape_controls
 from ..log.entries import Start
+from ..log.log import Log
 from .calls import OpenCall, StoredAs
 from .context import SessionContext
 from .gate import CallGate
@@ -51,8 +52,7 @@ async def run_call(context: SessionContext, turn: Turn, call: ToolCall, stored_a
         async with nullcontext() if _is_parallel(context.parts.tools.get(call.name)) else turn.change_lock:
             result = await _carry_out(context, turn, call, open_call)
     except asyncio.CancelledError:
-        started = open_call.card.status == "in_progress"
-        text = f"{open_call.output.text()}\n{INTERRUPTED}".lstrip() if started else NOT_STARTED
+        text = f"{open_call.output.text()}\n{INTERRUPTED}".lstrip() if open_call.has_started else NOT_STARTED
         open_call.finish(ToolResult(text, is_error=True))
         raise
     except Exception as error:
@@ -96,9 +96,7 @@ async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_c
         for hook in context.parts.hooks:
             await hook.before_tool(turn, action)
             entered.append(hook)
-        if not only_reads(tool):
-            context.log.append(Start(call.id, title))
-        open_call.show(status="in_progress")
+        _start(context.log, open_call, Start(call.id, title))
         result = await action.run(open_call.output)
     except Exception as error:
         result = _error_result(call, error)
@@ -111,6 +109,17 @@ async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_c
         except Exception as error:  # The call has had its effects, so its result must stay true to them.
             context.emit(Notice(context.secrets.hide(f"A hook failed after `{call.name}`. {for_user(error)}")))
     return result
+
+
+def _start(log: Log, open_call: OpenCall, start: Start) -> None:
+    """A call runs only once its start is stored. Otherwise a later load would tell the model that it never ran."""
+    log.append(start)
+    try:
+        log.save()
+    except StoreError as error:
+        raise ToolError(f"Not run: {error}") from error
+    open_call.has_started = True
+    open_call.show(status="in_progress")
 
 
 def _error_result(call: ToolCall, error: Exception) -> ToolResult:

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 
 from ...providers.messages import UserMessage
-from ..base.errors import UsageError, for_user
+from ..base.errors import StoreError, UsageError, for_user
 from ..base.events import Answer, Prompted, TurnEnded
 from ..base.outcome import Outcome
 from ..log.entries import Aside, Prompt, TurnEnd
@@ -81,5 +81,15 @@ async def _clean_up(context: SessionContext, turn: Turn, outcome: Outcome) -> Ou
                 await hook.after_turn(turn, outcome)
         context.log.append(TurnEnd("failed" if errors else outcome.reason))
     with noting_errors():
-        context.log.save()
+        await _sync_files(context)
+    with noting_errors():
+        await context.log.sync()
     return Outcome("failed", errors[0]) if errors else outcome
+
+
+async def _sync_files(context: SessionContext) -> None:
+    try:
+        await context.workspace.sync()
+    except OSError as error:
+        problem = f"The changes to {error.filename} may not be on the disk: {error.strerror}."
+        raise StoreError(f"{problem} Check the disk and its free space.") from error

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
+from ...tools.workspace.syncing import Unsynced, sync
 from ..base import jsonl
 from ..base.errors import GalleyError, StoreError, UnknownSessionError
 from .entries import FORMAT_VERSION, Entry, Header, Listing, Record, StoredLog
@@ -72,6 +73,7 @@ class FileStore:
             with _locked(folder):
                 (folder / LOG).unlink()
             shutil.rmtree(folder)
+            sync(self._folder)
 
     def listings(self, after: tuple[int, str] | None = None) -> Iterator[Listing]:
         """Yields the most recent first. To get the next page, pass the `(updated, id)` of the last listing seen."""
@@ -104,10 +106,12 @@ class FileJournal:
     def __init__(self, folder: Path, hide_keys: Callable[[str], str]) -> None:
         self.scratch = folder.resolve() / "output"
         self.hide_keys = hide_keys
-        self._folder = folder
+        self._folder, self._path = folder, folder / LOG
+        self._unsynced = Unsynced()
+        self._unsynced.add(*self.scratch.parents)  # The session's folder may be new, and so may those above it.
         with _saving(folder), ExitStack() as held:
             held.enter_context(_locked(folder))
-            self._file = held.enter_context(open(folder / LOG, "a+b", buffering=0, opener=_open_private))
+            self._file = held.enter_context(open(self._path, "a+b", buffering=0, opener=_open_private))
             self._file.seek(max(self._file.seek(0, os.SEEK_END) - 1, 0))
             self._torn = self._file.read(1) not in (b"", b"\n")  # A crash left the last line unfinished.
             self.close = held.pop_all().close
@@ -123,10 +127,16 @@ class FileJournal:
                 self._file.truncate(end)  # The next record would be appended to the half line, and be unreadable.
                 raise
         self._torn = False
+        self._unsynced.add(self._path)
 
     def save_listing(self, listing: Listing) -> None:
         with _saving(self._folder), open(self._folder / LISTING, "wb", opener=_open_private) as file:
             file.write(self._line({"roots": listing.roots, "title": listing.title, "archived": listing.archived}))
+        self._unsynced.add(self._folder / LISTING)
+
+    def sync(self) -> None:
+        with _saving(self._folder):
+            self._unsynced.sync()
 
     def _line(self, value: object) -> bytes:
         return jsonl.to_line(self.hide_keys(jsonl.to_text(value)))

@@ -1,5 +1,6 @@
 """A session's log, and the state built from it. The log is a tree: the path to its last record is the conversation."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any, Protocol
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import Message, Text, ToolCall, ToolMessage
+from ...tools.workspace.syncing import in_sync_thread
 from ..base.errors import StoreError
 from ..base.outcome import Spend
 from ..permissions.verdict import Mode
@@ -17,6 +19,8 @@ from . import entries
 from .entries import Choice, Entry, Listing, Memo, Record, StoredLog
 
 ATTACHMENTS = "attachments"  # The topic of a note that belongs to a prompt, and is withdrawn with it.
+
+logger = logging.getLogger(__name__)
 
 
 class Journal(Protocol):
@@ -35,6 +39,10 @@ class Journal(Protocol):
         ...
 
     def save_listing(self, listing: Listing) -> None: ...
+
+    def sync(self) -> None:
+        """Wait until all that is stored would survive a power cut. It is slow, so call it in a thread."""
+        ...
 
     def close(self) -> None: ...
 
@@ -153,6 +161,7 @@ class Log:
         self.records = list(stored.records)
         self.history = history_of(self.records)
         self.journal = journal
+        self.damage = stored.damage
         self._listing = listing_of(self.header.id, self.history)
         self._unsaved = deque[Record]()
 
@@ -179,7 +188,21 @@ class Log:
             self.journal.append(record)
             self._unsaved.popleft()
 
+    async def sync(self) -> None:
+        """Raises a StoreError unless every entry would survive a power cut."""
+        self.save()
+        await in_sync_thread(self.journal.sync)
+
+    async def sync_and_close(self) -> None:
+        try:
+            await self.sync()
+        except StoreError as error:
+            logger.warning("The end of the session %s may be lost. %s", self.header.id, error)
+        finally:
+            self.close()
+
     def close(self) -> None:
         with suppress(StoreError):
             self.save()
+        self._unsaved.clear()
         self.journal.close()

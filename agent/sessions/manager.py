@@ -4,13 +4,14 @@ import asyncio
 import gc
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from ...providers.pool import ProviderPool
-from ..base.errors import GalleyError, UnknownSessionError, UsageError
+from ...tools.workspace.process import uninterrupted, wait_despite_cancel
+from ..base.errors import GalleyError, StoreError, UnknownSessionError, UsageError
 from ..base.text import shorten
 from ..core.options import SessionOptions
 from ..log.entries import Choice
@@ -48,22 +49,11 @@ class SessionManager:
     async def load(self, session_id: str, options: SessionOptions) -> Session:
         """A session that is already open is opened again if its options have changed, unless it is busy."""
         async with self._lock:
-            if session := self.sessions.get(session_id):
-                _require_same_folder(session.roots[0], options)
-                if session.is_busy or session.options == options:
-                    return session
-                await self._unload(session)
-            stored, journal = await asyncio.to_thread(self.stored.store.open, session_id)
-            session = self._open(Log(stored, journal), options, Log.close, same_folder=True)
-            if stored.damage:
-                session.tell(stored.damage)
-            return session
+            return await self._load(session_id, options)
 
     async def fork(self, session_id: str, options: SessionOptions) -> Session:
         async with self._lock:
-            stored = await asyncio.to_thread(self.stored.store.read, session_id)
-            log = await asyncio.to_thread(self.stored.new_log, stored.records)
-            log.append(Choice(archived=False))
+            log = await _log_from_thread(lambda: self.stored.fork(session_id), on_cancel=self.stored.discard)
             return self._open(log, options, self.stored.discard)
 
     async def move(self, session: Session, cwd: str) -> Session:
@@ -71,42 +61,50 @@ class SessionManager:
         session.require_idle()
         options = replace(session.options, cwd=cwd)
         before, after = session.roots, tuple(map(str, options.roots()))
-        await self.close_session(session.id)
-        self.stored.update(session.id, Choice(roots=after))
-        try:
-            moved = await self.load(session.id, options)
-        except BaseException:
-            self.stored.update(session.id, Choice(roots=before))
-            raise
-        moved.set_instructions()  # The system prompt describes the old folder.
-        return moved
+
+        async def reopen() -> Session:
+            await self._close(session.id)
+            await self._update(session.id, Choice(roots=after))
+            try:
+                moved = await self._load(session.id, options)
+            except BaseException:
+                await self._update(session.id, Choice(roots=before))
+                raise
+            moved.set_instructions()  # The system prompt describes the old folder.
+            return moved
+
+        async with self._lock:
+            return await uninterrupted(reopen())
 
     async def close_session(self, session_id: str) -> None:
-        async with self._lock:
-            if session := self.sessions.get(session_id):
-                await self._unload(session)
-            elif not self.stored.store.exists(session_id):
-                raise UnknownSessionError(session_id)
+        """Raises a StoreError, and keeps the session open, if some of it cannot be stored."""
+        await self._change(lambda: self._close(session_id))
 
     async def delete(self, session_id: str) -> None:
-        await self.close_session(session_id)
-        await asyncio.to_thread(self.stored.store.delete, session_id)
+        async def close_and_delete() -> None:
+            await self._close(session_id, force=True)
+            await asyncio.to_thread(self.stored.store.delete, session_id)
+
+        await self._change(close_and_delete)
 
     async def set_title(self, session_id: str, title: str) -> str:
         if not (title := shorten(title)):
             raise UsageError("The title is empty. Give some text.")
-        await self._update(session_id, Choice(title=title))
+        await self._change(lambda: self._update(session_id, Choice(title=title)))
         return title
 
     async def set_archived(self, session_id: str, archived: bool) -> None:
-        if archived:
-            await self.close_session(session_id)
-        await self._update(session_id, Choice(archived=archived))
+        async def close_and_update() -> None:
+            if archived:
+                await self._close(session_id)
+            await self._update(session_id, Choice(archived=archived))
+
+        await self._change(close_and_update)
 
     async def close(self) -> None:
         """End every turn, and with it every child process."""
         async with self._lock:
-            await asyncio.gather(*map(self._unload, list(self.sessions.values())))
+            await asyncio.gather(*(self._unload(session, force=True) for session in self.sessions.values()))
             await self._pool.close()
 
     async def unload_idle(self, seconds: float) -> None:
@@ -115,25 +113,54 @@ class SessionManager:
             async with self._lock:
                 is_idle = not session.is_working and time.monotonic() - session.last_used >= seconds
                 if is_idle and self.sessions.get(session.id) is session:
-                    await self._unload(session)
+                    with suppress(StoreError):  # It stays in memory until there is room for it.
+                        await self._unload(session)
 
-    async def _unload(self, session: Session) -> None:
+    async def _change(self, change: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """A cancel counts only until the change begins. After that it is ignored, so the caller learns the result."""
+        async with self._lock:
+            task = asyncio.create_task(change())
+            with suppress(asyncio.CancelledError):
+                await wait_despite_cancel(task)
+            task.result()
+
+    async def _load(self, session_id: str, options: SessionOptions) -> Session:
+        if session := self.sessions.get(session_id):
+            _require_same_folder(session.roots[0], options)
+            if session.is_busy or session.options == options:
+                return session
+            await self._unload(session)
+        log = await _log_from_thread(lambda: Log(*self.stored.store.open(session_id)), on_cancel=Log.close)
+        session = self._open(log, options, Log.close, same_folder=True)
+        if log.damage:
+            session.tell(log.damage)
+        return session
+
+    async def _close(self, session_id: str, force: bool = False) -> None:
+        if session := self.sessions.get(session_id):
+            await self._unload(session, force)
+        elif not self.stored.store.exists(session_id):
+            raise UnknownSessionError(session_id)
+
+    async def _unload(self, session: Session, force: bool = False) -> None:
+        """With `force`, the session is closed even if that loses entries for which the disk has no room."""
         await session.end_turns()
+        if not force:
+            session.require_stored()
         del self.sessions[session.id]
         for watcher in list(self.watchers):
             watcher.closed(session)
-        await session.release()
+        await uninterrupted(session.release())
         # A session's parts refer to each other, and an idle process would never run the collection that frees them.
         loop = asyncio.get_running_loop()
         if self._collection is None or self._collection.when() < loop.time():
             self._collection = loop.call_later(COLLECT_DELAY * (len(self.sessions) + 1), gc.collect)
 
     async def _update(self, session_id: str, choice: Choice) -> None:
-        async with self._lock:
-            if session := self.sessions.get(session_id):
-                session.update(choice)
-            else:
-                await asyncio.to_thread(self.stored.update, session_id, choice)
+        if session := self.sessions.get(session_id):
+            await session.update(choice)
+        else:
+            await asyncio.to_thread(self.stored.update, session_id, choice)
 
     def _open(
         self, log: Log, options: SessionOptions, on_failure: Callable[[Log], None], same_folder: bool = False
@@ -151,6 +178,17 @@ class SessionManager:
         for watcher in list(self.watchers):
             watcher.opened(session)
         return session
+
+
+async def _log_from_thread(open_log: Callable[[], Log], on_cancel: Callable[[Log], None]) -> Log:
+    """A cancel cannot stop the thread. So it waits for the log, which holds the session's lock, and gives it up."""
+    task = asyncio.create_task(asyncio.to_thread(open_log))
+    try:
+        return await wait_despite_cancel(task)
+    except asyncio.CancelledError:
+        with suppress(GalleyError):
+            await uninterrupted(asyncio.to_thread(on_cancel, task.result()))
+        raise
 
 
 def _require_same_folder(stored: str, options: SessionOptions) -> None:

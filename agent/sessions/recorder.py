@@ -1,20 +1,28 @@
 """Keeps a turn from being lost in a crash: stores what is in progress, and completes the log at the next load."""
 
 import asyncio
+import time
 from collections.abc import Iterator, Mapping
 from itertools import groupby, takewhile
 
 from ...providers.messages import Text, ToolMessage, UserMessage
 from ...tools.base import Tool
 from ..base.cards import INTERRUPTED, NOT_STARTED, CallSummary, Card
+from ..base.errors import StoreError
 from ..base.events import Answer, Chunk, Event, Notice, TurnEnded
 from ..core.step import interrupted_reply
-from ..log.entries import Aside, Draft, Memo, Prompt, Reply, Result, Start, TurnEnd
+from ..log.entries import Aside, Draft, Memo, Note, Prompt, Reply, Result, Start, TurnEnd
 from ..log.log import Log, branch
 from ..log.replay import replay
 
 DRAFT_INTERVAL = 0.5  # Seconds. A crash loses at most this much of the streamed text.
+RETRY_INTERVAL = 1  # Seconds between two tries to store what a full disk has refused.
 NEVER_SENT = "This message was still waiting when Galley stopped, and the model has not seen it. Send it again."
+MAYBE_STARTED = "Galley stopped, and cannot tell whether this call had started. It may have had some of its effects."
+MAYBE_INCOMPLETE = (
+    "The last turn was cut short, and its last steps may be missing from this conversation. "
+    "Check the state of the files before you repeat anything."
+)
 
 
 class EventRecorder:
@@ -43,6 +51,7 @@ class EventRecorder:
                     del self._open_cards[event.id]
             case TurnEnded():
                 self._store_drafts()
+                self._save_once_there_is_room()
             case _:
                 pass
 
@@ -50,6 +59,12 @@ class EventRecorder:
         self._store_drafts()
         yield from replay(self._log.records)
         yield from self._open_cards.values()
+
+    def _save_once_there_is_room(self) -> None:
+        try:
+            self._log.save()
+        except StoreError:
+            asyncio.get_running_loop().call_later(RETRY_INTERVAL, self._save_once_there_is_room)
 
     def _store_drafts(self) -> None:
         """Store the chunks that have come since the last time, unless their whole reply is stored by now."""
@@ -95,14 +110,24 @@ def _end_turn(log: Log, tools: Mapping[str, Tool]) -> None:
     unended = list(takewhile(lambda entry: not isinstance(entry, TurnEnd), backwards))[::-1]
     if not any(isinstance(entry, Prompt) for entry in unended) and not log.history.open_calls:
         return
+    # A kill loses no entry. But a turn is synced only at its end, so a power cut can lose the start of a call that ran.
+    may_lack_entries = bool(log.damage) or log.records[-1].time < _boot_time()
     streamed = [entry for entry in unended if isinstance(entry, Draft | Reply)]
     if streamed and isinstance(last := streamed[-1], Draft):
         drafts = [entry for entry in streamed if isinstance(entry, Draft) and entry.message_id == last.message_id]
         log.append(Reply(last.message_id, interrupted_reply(log.history.model or "", drafts)))
     started = {entry.call_id: entry.title for entry in unended if isinstance(entry, Start)}
     for call in list(log.history.open_calls.values()):
-        message = ToolMessage(call.id, (Text(INTERRUPTED if call.id in started else NOT_STARTED),), is_error=True)
+        text = INTERRUPTED if call.id in started else MAYBE_STARTED if may_lack_entries else NOT_STARTED
+        message = ToolMessage(call.id, (Text(text),), is_error=True)
         kind = tools[call.name].spec.kind if call.name in tools else "other"
         log.append(Result(message, CallSummary(started.get(call.id, call.name), kind)))
+    if may_lack_entries:
+        log.append(Note.of(MAYBE_INCOMPLETE))
     log.append(Aside("This turn was interrupted here, because Galley stopped.", "notice"))
     log.append(TurnEnd("cancelled"))
+
+
+def _boot_time() -> float:
+    """When the machine started. After a sleep the result may be too late, which errs on the safe side."""
+    return time.time() - time.monotonic()

@@ -11,7 +11,7 @@ from ...providers.messages import Text, ToolCall, UserMessage
 from ...tools.base import ToolResult, ToolSpec
 from ...tools.workspace.base import Version, Workspace
 from ..base.cards import NOT_STARTED
-from ..base.errors import GalleyError, UsageError
+from ..base.errors import GalleyError, StoreError, UsageError
 from ..base.events import CurrentChoices, Event, Listener, Notice, Prompted, Titled, TurnEnded
 from ..base.outcome import Spend
 from ..base.text import code
@@ -203,10 +203,10 @@ class Session:
         """Change the `mode`, the `model` or the `thought_level`."""
         self._context.choices.choose(option, value)
 
-    def update(self, choice: Choice) -> None:
+    async def update(self, choice: Choice) -> None:
         """Store a new title, or that the session is archived or not."""
         self._log.append(choice)
-        self._log.save()
+        await self._log.sync()
         if choice.title:
             self._context.emit(Titled(choice.title))
 
@@ -235,7 +235,13 @@ class Session:
     async def end_turns(self) -> None:
         while self._turns:
             self.cancel()
-            await asyncio.gather(*self._turns.values())
+            await asyncio.wait(self._turns.values())  # Unlike `gather`, this does not pass a cancel on to the turns.
+
+    def require_stored(self) -> None:
+        try:
+            self._log.save()
+        except StoreError as error:
+            raise StoreError(f"{error} The session stays open until all of it is stored.") from error
 
     async def release(self) -> None:
         """Close the log, and end the session's processes."""

@@ -8,8 +8,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from ..base.errors import UsageError
-from ..log.entries import Choice, Header, Listing, Record, StoredLog
+from ..base.errors import GalleyError, UsageError
+from ..log.entries import Aside, Choice, Header, Listing, Prompt, Record, StoredLog
 from ..log.export import from_json
 from ..log.files import FileStore
 from ..log.log import Log, history_of, listing_of
@@ -30,10 +30,16 @@ class StoredSessions:
                 log.journal.append(record)
             if log.records:
                 log.journal.save_listing(listing_of(header.id, log.history))
+                log.journal.sync()
         except BaseException:
             self.discard(log)
             raise
         return log
+
+    def fork(self, session_id: str) -> Log:
+        records = self.store.read(session_id).records
+        last = records[-1].id if records else 0
+        return self.new_log([*records, Record(last + 1, last, round(time.time(), 3), Choice(archived=False))])
 
     def import_(self, document: bytes, source: str = "The document", cwd: Path | None = None) -> str:
         """Store an exported session under a new id, in `ask` mode and without its additional folders."""
@@ -53,16 +59,21 @@ class StoredSessions:
         try:
             log.append(choice)
             log.save()
+            log.journal.sync()
         finally:
             log.close()
 
     def listings(
         self, cwd: str | Path | None = None, cursor: str | None = None, archived: bool | None = False
     ) -> Iterator[Listing]:
-        """The latest come first. With `archived` None, both archived sessions and others are listed."""
+        """The latest come first, and empty ones are left out. With `archived` None, archived ones are listed too."""
         folder = cwd and os.path.realpath(cwd)
         for listing in self.store.listings(_parse_cursor(cursor) if cursor else None):
-            if folder in (None, listing.roots[0]) and archived in (None, listing.archived):
+            if (
+                folder in (None, listing.roots[0])
+                and archived in (None, listing.archived)
+                and not self._is_empty(listing)
+            ):
                 yield listing
 
     def folder_of(self, session_id: str) -> Path | None:
@@ -83,6 +94,20 @@ class StoredSessions:
         """One page of `listings`, and the cursor of the next page if there is one."""
         found = list(islice(self.listings(cwd, cursor, archived), PAGE + 1))
         return found[:PAGE], f"{found[PAGE - 1].updated}:{found[PAGE - 1].id}" if found[PAGE:] else None
+
+    def _is_empty(self, listing: Listing) -> bool:
+        """Whether it has had neither a prompt nor a title. Most prompts give a title, so few logs are read."""
+        if listing.title:
+            return False
+        try:
+            stored = self.store.read(listing.id)
+        except GalleyError:
+            return False
+        return not (stored.damage or any(map(_is_prompt, stored.records)))
+
+
+def _is_prompt(record: Record) -> bool:
+    return isinstance(entry := record.entry, Prompt) or (isinstance(entry, Aside) and entry.kind == "command")
 
 
 def _without_grants(record: Record, cwd: Path | None) -> Record:

@@ -163,6 +163,9 @@ class Editor:
     def cancel(self, session=None):
         self.notify("session/cancel", sessionId=session or self.session)
 
+    def cancel_last_request(self):
+        self.notify("$/cancel_request", requestId=len(self._asked))
+
     def seen(self, session=None, start=0):
         session = session or self.session
         return Transcript([m for m in self.messages[start:] if m.get("params", {}).get("sessionId") == session])

@@ -78,6 +78,10 @@ class Workspace(Protocol):
 
     async def remove(self, path: Path, expected: Version) -> None: ...
 
+    async def sync(self) -> None:
+        """Return once the writes and removals so far would survive a power cut. The end of each turn calls this."""
+        ...
+
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         """Start a command. Leaving the context ends it, with everything that it started."""
         ...
@@ -109,6 +113,9 @@ class ForwardingWorkspace:
 
     async def remove(self, path: Path, expected: Version) -> None:
         await self.inner.remove(path, expected)
+
+    async def sync(self) -> None:
+        await self.inner.sync()
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         return self.inner.spawn(command)

@@ -8,15 +8,32 @@ import tempfile
 import threading
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from .base import ChangedError, Snapshot, Version, version_of
+from .syncing import sync
 
 MAX_FILE_BYTES = 64 * 2**20
 
 # Held from checking a file's version to replacing it, so that no other session of this process can write in between.
 _write_lock = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class SpareFiles:
+    """The files that one write may make, and removes again unless it is killed. Their names are random."""
+
+    temp: Path
+    backup: Path
+
+    @classmethod
+    def choose(cls, path: Path) -> "SpareFiles":
+        folder_is_read_only = os.path.exists(path) and not os.access(path.parent, os.W_OK)  # noqa: PTH110
+        folder = Path(tempfile.gettempdir()) if folder_is_read_only else path.parent
+        name = f".galley-{os.urandom(6).hex()}"
+        return cls(folder / f"{name}.tmp", folder / f".{path.name[:50]}{name}.backup")
 
 
 def read(path: Path) -> Snapshot:
@@ -29,13 +46,19 @@ def read(path: Path) -> Snapshot:
     return Snapshot(data, version_of(data), status.st_mode & 0o777)
 
 
-def write(path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
-    """Replace the file if it is at the version `expected`. If that is None, create the file and its folders."""
+def write(
+    path: Path, data: bytes, expected: Version | None, mode: int | None = None, spare: SpareFiles | None = None
+) -> Version:
+    """Replace the file if it is at the version `expected`. If that is None, create the file and its folders.
+
+    The content is synced. To sync the folder is left to the caller, who can do that once for many writes.
+    """
     _require_size_limit(path, len(data))
+    spare = spare or SpareFiles.choose(path)
     if expected is None:
-        _create(path, data, mode)
-    elif not _replace_by_rename(path, data, expected):
-        _overwrite_in_place(path, data, expected)
+        _create(path, data, mode, spare)
+    elif not _replace_by_rename(path, data, expected, spare):
+        _overwrite_in_place(path, data, expected, spare)
     return version_of(data)
 
 
@@ -45,27 +68,27 @@ def remove(path: Path, expected: Version) -> None:
         path.unlink()
 
 
-def _create(path: Path, data: bytes, mode: int | None) -> None:
+def _create(path: Path, data: bytes, mode: int | None, spare: SpareFiles) -> None:
     _require_absent(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except FileExistsError as error:
         raise NotADirectoryError(f"{error.filename} is a file, not a folder. Use another path.") from None
-    with _temp_file(path.parent, data, mode=0o666 if mode is None else 0o600) as temp, _write_lock:
+    with _temp_file(spare.temp, data, mode=0o666 if mode is None else 0o600) as temp, _write_lock:
         _require_absent(path)
         if mode is not None:
             temp.chmod(mode)
         temp.replace(path)
 
 
-def _replace_by_rename(path: Path, data: bytes, expected: Version) -> bool:
+def _replace_by_rename(path: Path, data: bytes, expected: Version, spare: SpareFiles) -> bool:
     """Replace the file atomically. Returns False if a rename is impossible, or would lose links or metadata."""
     _require_changeable(path, expected)
     # Only on Linux does Python see the extended attributes and access lists that a copy would need.
-    if sys.platform != "linux" or path.stat().st_nlink > 1:
+    if sys.platform != "linux" or path.stat().st_nlink > 1 or spare.temp.parent != path.parent:
         return False
     try:
-        with _temp_file(path.parent, data, mode=0o600) as temp, _write_lock:
+        with _temp_file(spare.temp, data, mode=0o600) as temp, _write_lock:
             _require_changeable(path, expected)
             _copy_metadata(path, temp)
             temp.replace(path)
@@ -77,15 +100,15 @@ def _replace_by_rename(path: Path, data: bytes, expected: Version) -> bool:
     return True
 
 
-def _overwrite_in_place(path: Path, data: bytes, expected: Version) -> None:
+def _overwrite_in_place(path: Path, data: bytes, expected: Version, spare: SpareFiles) -> None:
     """A backup of the old content is kept until the write has succeeded or has been rolled back."""
     old = _require_changeable(path, expected)
-    folder = path.parent if os.access(path.parent, os.W_OK) else Path(tempfile.gettempdir())
-    with _temp_file(folder, old, mode=0o600) as temp, _write_lock:
+    with _temp_file(spare.temp, old, mode=0o600) as temp, _write_lock:
         _require_changeable(path, expected)
         with path.open("r+b", buffering=0) as file:
-            backup = temp.replace(temp.with_name(f".{path.name[:50]}{temp.stem}.backup"))
+            backup = temp.replace(spare.backup)
             try:
+                sync(backup.parent)  # A power cut must not find the file half written and the backup missing.
                 _write_and_sync(file, data)
             except OSError as error:
                 try:
@@ -98,9 +121,8 @@ def _overwrite_in_place(path: Path, data: bytes, expected: Version) -> None:
 
 
 @contextmanager
-def _temp_file(folder: Path, data: bytes, mode: int) -> Generator[Path]:
+def _temp_file(path: Path, data: bytes, mode: int) -> Generator[Path]:
     """Yield a temporary file with `data` flushed to disk. It is removed afterwards unless it has been renamed."""
-    path = folder / f".galley-{os.urandom(6).hex()}.tmp"
     try:
         with open(path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode)) as file:
             _write_and_sync(file, data)

@@ -4,12 +4,14 @@ import asyncio
 import os
 import shutil
 import sys
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
 from ..secrets import Secrets
 from . import disk, process, sandbox
-from .base import Command, Process, Snapshot, Version
+from .base import Command, Process, Snapshot, Version, version_of
+from .syncing import Unsynced, folders_changed_by_writing, in_sync_thread
+from .unfinished import UnfinishedWrites
 
 # Keeps programs from waiting for input. The editor is `false`, so that git fails and says which option it needs.
 # With `true`, git would take the unedited text as approved.
@@ -34,8 +36,11 @@ NON_INTERACTIVE_ENV = {
 
 
 class LocalWorkspace:
-    def __init__(self, secrets: Secrets | None = None) -> None:
+    def __init__(self, secrets: Secrets | None = None, unfinished: UnfinishedWrites | None = None) -> None:
+        """Without `unfinished`, nothing records the temporary files that a kill in the middle of a write leaves."""
         self._secrets = secrets or Secrets()
+        self._unfinished = unfinished
+        self._unsynced = Unsynced()
         self._sandbox = sandbox.Sandbox()
 
     @property
@@ -48,10 +53,17 @@ class LocalWorkspace:
         return await asyncio.to_thread(disk.read, path)
 
     async def write(self, path: Path, data: bytes, expected: Version | None, mode: int | None = None) -> Version:
-        return await asyncio.to_thread(disk.write, path, data, expected, mode)
+        # A cancel cannot stop the thread, so it waits. Otherwise the file could change after its turn has ended.
+        return await process.uninterrupted(asyncio.to_thread(self._write, path, data, expected, mode))
 
     async def remove(self, path: Path, expected: Version) -> None:
-        await asyncio.to_thread(disk.remove, path, expected)
+        try:
+            await process.uninterrupted(asyncio.to_thread(disk.remove, path, expected))
+        finally:
+            self._unsynced.add(path.parent)
+
+    async def sync(self) -> None:
+        await in_sync_thread(self._unsynced.sync)
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         program = command.script if sys.platform == "win32" else [self.shell, "-c", "--", command.script]
@@ -65,6 +77,13 @@ class LocalWorkspace:
 
     async def close(self) -> None:
         await asyncio.to_thread(self._sandbox.close)
+
+    def _write(self, path: Path, data: bytes, expected: Version | None, mode: int | None) -> Version:
+        spare, folders = disk.SpareFiles.choose(path), folders_changed_by_writing(path)
+        with self._unfinished.recording(path, spare, expected, version_of(data)) if self._unfinished else nullcontext():
+            version = disk.write(path, data, expected, mode, spare)
+        self._unsynced.add(*folders)
+        return version
 
 
 def _path_without_galley() -> dict[str, str]:

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import AsyncGenerator, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Coroutine, Generator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -39,7 +39,7 @@ async def spawn(
         await asyncio.shield(starting)
         yield child
     finally:
-        await wait_despite_cancel(asyncio.create_task(child.end(starting)))
+        await uninterrupted(child.end(starting))
 
 
 async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
@@ -51,6 +51,11 @@ async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([task])
         raise
+
+
+async def uninterrupted(work: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine to its end. If the caller is cancelled meanwhile, the cancel is raised only after that."""
+    return await wait_despite_cancel(asyncio.create_task(work))
 
 
 class _Child(asyncio.SubprocessProtocol):

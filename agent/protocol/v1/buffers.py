@@ -11,6 +11,7 @@ from pathlib import Path
 from ....tools.base import ToolError
 from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
+from ....tools.workspace.syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from ..content import Message
 from ..forms import Request
 from .terminals import EditorWorkspace
@@ -45,6 +46,7 @@ class Buffers(EditorWorkspace):
         self._last_seen: dict[Path, _BufferState] = {}
         self._replaced: set[tuple[Path, Version]] = set()  # Each version of a file that a write has replaced.
         self._changing = asyncio.Lock()
+        self._unsynced = Unsynced()  # What the editor has saved, which it may not have synced.
 
     async def read(self, path: Path) -> Snapshot:
         return (await self._inspect(path)).current
@@ -57,6 +59,7 @@ class Buffers(EditorWorkspace):
                 # set a mode, and if the user rejected the file in the editor, no copy of it would be left.
                 if text is None or mode is not None or os.path.lexists(path):
                     return await self.inner.write(path, data, None, mode)
+                self._unsynced.add(*folders_changed_by_writing(path))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 return await self._save(path, text, "")
             file = await self._require_version(path, expected)
@@ -70,6 +73,10 @@ class Buffers(EditorWorkspace):
             await self.inner.remove(path, (await self._require_version(path, expected)).disk.version)
             self._mark_saved(path)
 
+    async def sync(self) -> None:
+        await in_sync_thread(self._unsynced.sync)
+        await self.inner.sync()
+
     async def _inspect(self, path: Path) -> _File:
         """Read both the disk and the buffer, and work out which of them is current."""
         # Only the disk is asked whether a file exists, since editors report a missing file in different ways.
@@ -78,7 +85,8 @@ class Buffers(EditorWorkspace):
             saved = _as_text(disk.data) if self._editor_path(path) else None
             if saved is None or (buffer := await self._fetch(path, saved)) is None:
                 return _File(disk, disk)
-            unsaved = _normalised(buffer) != _normalised(saved.view)
+            text = _with_final_newline_of(_normalised(saved.view), _normalised(buffer))
+            unsaved = text != _normalised(saved.view)
             if not (unsaved and 0 <= time.time() - path.stat().st_mtime < RELOAD_TIMEOUT):
                 break
             await asyncio.sleep(POLL_INTERVAL)  # The file has just changed, and the editor may yet reload it.
@@ -91,7 +99,7 @@ class Buffers(EditorWorkspace):
                 )
             return _File(disk, disk)  # The disk has changed and the buffer has not, so the buffer is stale.
         self._last_seen[path] = _BufferState(disk.version, hash(buffer), unsaved)
-        data = saved.rewrite(_normalised(buffer)) if unsaved else disk.data
+        data = saved.rewrite(text) if unsaved else disk.data
         return _File(disk, Snapshot(data, version_of(data), disk.mode) if unsaved else disk, buffer)
 
     async def _require_version(self, path: Path, expected: Version) -> _File:
@@ -104,6 +112,7 @@ class Buffers(EditorWorkspace):
         """Write through the editor. Returns the version that results, since a formatter may change the text."""
         # An editor that keeps the BOM and the line endings out of its buffer puts them back itself.
         content = text.data.decode() if "\r\n" in buffer or buffer.startswith(BOM) else text.view
+        self._unsynced.add(path, path.parent)
         await self._call("fs/write_text_file", path, {"content": content})
         self._last_seen.pop(path, None)
         if not path.exists():  # This editor does not save what it is sent, but commands need the file on the disk.
@@ -112,8 +121,10 @@ class Buffers(EditorWorkspace):
         if (result := _as_text(file.current.data)) is None:
             return file.current.version
         # A formatter's changes are kept, unless this write restores an earlier version, as /undo does.
-        keeps_formatting = result.view != text.view and (path, version_of(text.data)) not in self._replaced
-        wanted = text.rewrite(result.view) if keeps_formatting else text.data
+        # The newlines at the end are always ours, since some editors add one to whatever they are sent.
+        formatted = result.view.rstrip("\n") + "\n" * _final_newlines(text.view)
+        keeps_formatting = formatted != text.view and (path, version_of(text.data)) not in self._replaced
+        wanted = text.rewrite(formatted) if keeps_formatting else text.data
         return file.current.version if wanted == result.data else await self._write_to_disk(path, wanted, file.disk)
 
     async def _write_to_disk(self, path: Path, data: bytes, disk: Snapshot) -> Version:
@@ -162,6 +173,18 @@ def _as_text(data: bytes) -> TextFile | None:
 
 def _normalised(text: str) -> str:
     return text.removeprefix(BOM).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _with_final_newline_of(saved: str, buffer: str) -> str:
+    """The buffer as it would be saved. Editors such as Neovim join a buffer's lines, and leave out the last newline."""
+    if buffer == saved + "\n":
+        return saved
+    ours, theirs = _final_newlines(saved), _final_newlines(buffer)
+    return buffer + "\n" if ours and theirs in (0, ours - 1) else buffer
+
+
+def _final_newlines(text: str) -> int:
+    return len(text) - len(text.rstrip("\n"))
 
 
 def _is_read_only(path: Path) -> bool:

@@ -1,8 +1,11 @@
 import asyncio
 
 import pytest
+from pydantic import create_model
 
-from support.galley import DIALECTS
+from galley.tools.base import Access, Action
+from galley.tools.typed import TypedTool
+from support.galley import DIALECTS, in_process
 from support.model import call, error, stall, text
 from support.processes import is_running, until
 
@@ -81,3 +84,18 @@ async def test_cancelling_the_prompts_request_ends_its_turn(editor, model):
     await until(lambda: editor.seen().text)
     editor.notify("$/cancel_request", requestId=3)
     assert (await running).stop_reason == "cancelled"
+
+
+async def test_a_call_that_is_cancelled_at_its_second_question_is_not_said_not_to_have_run(home, model, project):
+    async def prepare(args, context):
+        async def run(output):
+            await context.gate.permit(Access("fetch", "second.example"))
+
+        return Action("Follow a redirect", (), run)
+
+    model.replies(call("follow"))
+    async with in_process(
+        project, more_parts=[TypedTool("follow", "fetch", create_model("Args"), prepare, "F.")]
+    ) as it:
+        [card] = (await it.prompt(answer="cancelled")).cards
+    assert "Interrupted" in card.output

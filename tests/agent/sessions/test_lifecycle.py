@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from support.editor import Refused
-from support.galley import in_process
+from support.galley import in_process, run
 from support.model import call, cut, stall, text, thought
 from support.processes import until
 
@@ -78,8 +78,10 @@ async def test_the_list_is_paged_latest_first_and_by_folder(editor, project, tmp
     made = []
     for _ in range(60):
         await editor.new_session()
+        await editor.prompt("/help")
         made.append(await end(editor))
     await editor.new_session(tmp_path)
+    await editor.prompt("/help")
     first = await editor.request("session/list", cwd=str(project))
     second = await editor.request("session/list", cwd=str(project), cursor=first["nextCursor"])
     listed = first["sessions"] + second["sessions"]
@@ -90,6 +92,29 @@ async def test_the_list_is_paged_latest_first_and_by_folder(editor, project, tmp
         await editor.request("session/list", cursor="nonsense")
     with pytest.raises(Refused, match="absolute path"):
         await editor.request("session/list", cwd="/\ud800")
+
+
+async def test_a_session_with_no_prompt_is_not_listed_but_loads(editor, model, project, stored):
+    await editor.new_session()
+    await editor.set_mode("edit")
+    empty = await end(editor)
+    await editor.request("session/fork", sessionId=empty, cwd=str(project))
+    assert await titles(editor) == ["First prompt."]
+    assert [it["sessionId"] for it in json.loads(run("sessions", "list", "--json").stdout)] == [stored]
+    assert (await editor.load(empty)).reply["modes"]["currentModeId"] == "edit"
+    model.replies(text("A picture."))
+    await editor.prompt([{"type": "image", "mimeType": "image/png", "data": "aGk="}])
+    assert await titles(editor) == [None, "First prompt."]
+
+
+async def test_a_session_that_may_hold_something_is_listed(editor, home):
+    await editor.new_session()
+    await end(editor)
+    with home.logs[0].open("a") as log:
+        log.write('{"id":9,"parent":8,"time":1,"entry":{"message":')
+    await editor.new_session()
+    await editor.request("session/set_title", sessionId=editor.session, title="Named")
+    assert set(await titles(editor)) == {"Named", None}
 
 
 async def test_title_archive_status_and_delete(editor, home, stored):

@@ -68,6 +68,14 @@ class Sandbox:
         return scratch, Seatbelt(scratch)
 
 
+def clean_up_sandbox(confinement: Confinement | None) -> None:
+    """Remove what a killed sandbox with this confinement has left in the project."""
+    if confinement and sys.platform == "linux":
+        from .placeholders import remove_abandoned
+
+        remove_abandoned(pattern.base for pattern in confinement.read_only if not pattern.glob)
+
+
 @functools.cache
 def problem() -> str | None:
     """Try the sandbox on a command that does nothing. Returns None if it works, and otherwise an error message."""

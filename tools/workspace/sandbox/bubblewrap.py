@@ -1,17 +1,15 @@
 """The sandbox on Linux. bubblewrap mounts the layout, and block_sockets.py then shuts out the host's sockets."""
 
-import fcntl
 import os
 import shutil
-import stat
 import subprocess
 import sys
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
-from ..process import run_if_killed
 from .layout import Launch, Layout, PathAccess, Scratch, access_at, unmovable_folders
+from .placeholders import Placeholders
 
 assert sys.platform == "linux"
 
@@ -24,9 +22,6 @@ ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-par
 # Otherwise the SIGTERM that is meant for the command would kill bwrap, and the command with it before it cleans up.
 IGNORE_SIGTERM = ["/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh"]
 PRINT_PID_AND_WAIT = ["/bin/sh", "-c", "echo $$; read _"]
-PLACEHOLDER_MODE = stat.S_ISVTX | stat.S_IRWXU  # lets any Galley process tell a placeholder from a user's folder
-# The sleep gives the command time to die, so that it is never left running without its protection.
-REMOVE_PLACEHOLDERS = 'sleep 0.5; for path; do flock -n "$path" rmdir "$path"; done'
 
 
 class Bubblewrap:
@@ -92,59 +87,6 @@ def _add_needed_paths(layout: Layout) -> Layout:
     ]
     python = Path(sys.base_prefix).resolve()  # It runs block_sockets.py for later commands, so it must not change.
     return dict.fromkeys([*shown, python], PathAccess.READ) | layout
-
-
-class Placeholders(ExitStack):
-    """Empty folders that stand in for protected paths that do not exist, because a mount needs a mount point.
-
-    Git ignores an empty folder, even one named .git. Removing one would undo the mounts on it in every sandbox, so
-    each command holds a shared lock on it, and the last one to finish removes it.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._held: list[Path] = []
-
-    def ensure_exists(self, path: Path) -> Path:
-        """Return the path to protect: `path` itself, or the folder in which creating a placeholder failed."""
-        for prefix in [*reversed(path.parents), path]:
-            try:
-                while prefix not in self._held and not self._hold(prefix):
-                    pass
-            except OSError:
-                return prefix.parent
-        return path
-
-    def remove_if_killed(self) -> None:
-        if self._held:
-            self.enter_context(run_if_killed(REMOVE_PLACEHOLDERS, *map(str, reversed(self._held))))
-
-    def _hold(self, path: Path) -> bool:
-        """Create and lock a placeholder, unless a real file is there. False means that it vanished: try again."""
-        with suppress(FileExistsError):
-            path.mkdir(PLACEHOLDER_MODE)
-        with suppress(FileNotFoundError):
-            if path.lstat().st_mode & ~stat.S_ISGID != stat.S_IFDIR | PLACEHOLDER_MODE:
-                return True
-            if os.path.samestat(self.enter_context(_shared_lock(path)), path.lstat()):
-                self._held.append(path)
-                return True
-        return False
-
-
-@contextmanager
-def _shared_lock(path: Path) -> Generator[os.stat_result]:
-    """Lock a placeholder. On exit, remove it if no other command holds a lock on it."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        yield os.fstat(descriptor)
-    finally:
-        with suppress(OSError):  # Another command still needs it, or the user has put something in it.
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.path.samestat(os.fstat(descriptor), path.lstat()):
-                path.rmdir()
-        os.close(descriptor)
 
 
 def _mountable(wanted: Layout, placeholders: Placeholders) -> Layout:

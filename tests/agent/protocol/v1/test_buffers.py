@@ -140,3 +140,54 @@ async def test_a_cancel_ends_the_wait_for_a_silent_editor(editor, model, buffers
     await until(lambda: editor.seen().params("fs/write_text_file"))
     editor.cancel()
     assert (await turn).stop_reason == "cancelled"
+
+
+@pytest.fixture(params=["writes it as given", "adds a newline", "ensures a newline"])
+def neovim(request, editor, buffers):
+    """An editor that reads a file as its lines joined, and so without the final newline."""
+    read = editor.handlers["fs/read_text_file"]
+    editor.handlers["fs/read_text_file"] = lambda params: {"content": read(params)["content"].removesuffix("\n")}
+    if request.param == "adds a newline":
+        buffers.format = lambda text: text + "\n"
+    elif request.param == "ensures a newline":
+        buffers.format = lambda text: text.removesuffix("\n") + "\n"
+    return buffers
+
+
+@pytest.mark.parametrize("end", [b"\n", b"", b"\n\n", b"\r\n"])
+async def test_a_file_ends_as_it_was_meant_to(editor, model, neovim, file, project, end):
+    saved_earlier(file, b"one" + end)
+    content = "b" + end.decode().replace("\r", "")
+    results = await play(editor, model, edit("one", "1"), edit("1", "2"), call("write", path="b.txt", content=content))
+    assert (file.read_bytes(), (project / "b.txt").read_text()) == (b"2" + end, content)
+    assert (len(neovim.writes), "formatted" in "".join(results)) == (3, False)
+    await editor.prompt("/undo")
+    assert (file.read_bytes(), (project / "b.txt").exists()) == (b"one" + end, False)
+    await editor.prompt("/redo")
+    assert (file.read_bytes(), (project / "b.txt").read_text()) == (b"2" + end, content)
+
+
+@pytest.mark.parametrize("content", ["one\ntwo", "one\ntwo\n\n", "", "\n"])
+async def test_a_write_can_change_the_end_of_a_file(editor, model, neovim, file, content):
+    await play(editor, model, call("write", path="a.txt", content=content))
+    assert file.read_text() == content
+
+
+@pytest.mark.parametrize("end", ["\n", "", "\n\n"])
+async def test_unsaved_text_keeps_the_final_newline(editor, model, neovim, file, end):
+    saved_earlier(file, f"one\ntwo{end}".encode())
+    neovim.held[file] = f"one\ntwo\nunsaved{end}"
+    await play(editor, model, edit("two", "2"))
+    assert file.read_text() == f"one\n2\nunsaved{end}"
+
+
+async def test_a_formatter_changes_all_but_the_end(editor, model, buffers, file):
+    buffers.format = lambda text: text.upper() + "\n"
+    await play(editor, model, edit("two", "three"))
+    assert file.read_text() == "ONE\nTHREE\n"
+
+
+async def test_a_buffer_with_one_more_newline_counts_as_saved(editor, model, buffers, file):
+    buffers.held[file] = "one\ntwo\n\n"
+    await play(editor, model, edit("two", "2"))
+    assert file.read_text() == "one\n2\n"

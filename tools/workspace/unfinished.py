@@ -1,0 +1,90 @@
+"""Keeps a record of each write while it runs, so that the next session can clean up after one that a kill cut short."""
+
+import json
+import os
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from . import disk
+from .base import Version
+from .syncing import sync
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class UnfinishedWrites:
+    """A record is a JSON file in `folder`. Its writer holds a lock beside it, which the system frees on a kill."""
+
+    folder: Path
+    roots: Sequence[Path]  # the session's folders, with the cwd first
+
+    @contextmanager
+    def recording(self, path: Path, spare: disk.SpareFiles, old: Version | None, new: Version) -> Generator[None]:
+        paths = {"cwd": self.roots[0], "path": path, "temp": spare.temp, "backup": spare.backup}
+        record = self.folder / f"{os.urandom(8).hex()}.json"
+        with ExitStack() as stack:
+            stack.callback(_discard, record)
+            with suppress(OSError):  # A write that cannot be recorded goes ahead, so that undo works on a full disk.
+                self.folder.mkdir(mode=0o700, exist_ok=True)
+                stack.enter_context(_lock(record))
+                record.write_text(json.dumps({"version": FORMAT_VERSION, "old": old, "new": new} | paths, default=str))
+            yield
+
+    def clean_up(self) -> list[str]:
+        """Remove what dead processes have left in the roots. Returns a warning for each backup that has to stay."""
+        warnings: list[str] = []
+        for record in sorted({path.with_suffix(".json") for path in self.folder.glob("*")}):
+            with suppress(OSError):  # The record's writer is alive and holds the lock, or a file cannot be removed.
+                with _lock(record):
+                    is_settled = self._settle(record, warnings)
+                if is_settled:
+                    _discard(record)
+        return warnings
+
+    def _settle(self, record: Path, warnings: list[str]) -> bool:
+        """Returns whether the record has no further use."""
+        try:
+            fields = json.loads(record.read_bytes())
+            if fields["version"] > FORMAT_VERSION:
+                return False
+            cwd, path, temp, backup = (Path(fields[name]) for name in ("cwd", "path", "temp", "backup"))
+            old, new = fields["old"], fields["new"]
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            return True  # The kill came before the record was complete, and so before the write began.
+        if cwd != self.roots[0] and not any(map(path.is_relative_to, self.roots)):
+            return False
+        if os.path.lexists(temp):
+            temp.unlink()
+        if not os.path.lexists(backup):
+            return True
+        if _has_version(path, old, new) and _has_version(backup, old):
+            sync(path)
+            backup.unlink()
+            return True
+        warnings.append(
+            f"Galley was stopped while it wrote {path}, which may be incomplete. Its earlier content is in {backup}. "
+            "Compare the two, and then delete the backup."
+        )
+        return False
+
+
+def _lock(record: Path) -> FileLock:
+    return FileLock(record.with_suffix(".lock"), blocking=False, mode=0o600)
+
+
+def _discard(record: Path) -> None:
+    for path in (record, record.with_suffix(".lock")):
+        with suppress(OSError):
+            path.unlink()
+
+
+def _has_version(path: Path, *versions: Version) -> bool:
+    try:
+        return disk.read(path).version in versions
+    except OSError:
+        return False
