@@ -54,6 +54,7 @@ FEATURES = (
     "instructions",
     "skills",
     "mode_notes",
+    "outside_changes",
     "planning",
     "subagents",
     "mcp",
