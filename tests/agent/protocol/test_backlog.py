@@ -40,10 +40,12 @@ async def leave_unread(editor, pipe, home):
     await editor.prompt()
     pipe.pause_reading()
     exports = [editor.request(EXPORT, sessionId=editor.session) for _ in range(30)]
-    assert await count_when_settled(home, "sent #") < 25
+    answered = await count_when_settled(home, "sent #")
     later = editor.request("session/list")
-    assert await count_when_settled(home, "session/list") == 0
+    was_read = await count_when_settled(home, "session/list")
     pipe.resume_reading()
+    assert answered < 25
+    assert not was_read
     assert all(MEGABYTES in answer["document"] for answer in await asyncio.gather(*exports))
     assert len((await later)["sessions"]) == 1
 
