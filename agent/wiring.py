@@ -47,6 +47,7 @@ FEATURES = (
     "usage",
     "commands",
     "undo",
+    "trash",
     "compaction",
     "side_chat",
     "limits",

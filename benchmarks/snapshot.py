@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from galley.agent.features.undo.checkpoints import CheckpointStore
+from galley.agent.features.undo.claims import Claims
 from galley.tools.secrets import Secrets
 
 FILES, ROUNDS = 20_000, 21
@@ -28,7 +29,7 @@ async def measure(folder: Path) -> float:
     await asyncio.sleep(1)  # Git reads a file again for as long as it is no older than the index.
     for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
         git(root, *arguments)
-    store = CheckpointStore(folder / "store", root, Secrets())
+    store = CheckpointStore(folder / "store", root, Secrets(), Claims(folder / "claims", "session"))
     snapshots: list[float] = []
     statuses: list[float] = []
     for _ in range(1 + ROUNDS):

@@ -11,6 +11,7 @@ from .base import ToolError
 
 BOM = "\ufeff"
 
+_PIECE = 2**16  # Characters that are encoded at a time, where only their size is wanted.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Includes one more byte, because in GBK, Big5 and Shift JIS the second byte of a character can look like ASCII.
 _NON_ASCII_RUN = re.compile(rb"[\x80-\xff]+[@-~]?")
@@ -50,31 +51,41 @@ class TextFile:
         """Return the file's bytes with these replacements made. They must be in order and must not overlap."""
         # Each CRLF is one character in the view and two in the body, so later offsets shift by one.
         crlf_offsets = [match.start() - count for count, match in enumerate(re.finditer("\r\n", self._body))]
-        pieces, position = [self._bom], 0
+        # The bytes that stay are taken from `data` and not encoded again, which would copy a large file several times.
+        kept, position = memoryview(self.data)[len(self._bom.encode()) :], 0
+        pieces: list[bytes | memoryview] = [self._bom.encode()]
         for each in replacements:
             head, tail = common_affix_lengths(self.view[each.start : each.end], each.text)
             start, end = (offset + bisect_left(crlf_offsets, offset) for offset in (each.start + head, each.end - tail))
             text = each.text[head : len(each.text) - tail]
-            pieces += self._body[position:start], text.replace("\n", self._newline)
-            position = end
-        return self._encode("".join([*pieces, self._body[position:]]))
+            unchanged = self._size(position, start)
+            pieces += kept[:unchanged], _encoded(text.replace("\n", self._newline))
+            kept, position = kept[unchanged + self._size(start, end) :], end
+        return self._checked(b"".join([*pieces, kept]))
 
     def rewrite(self, content: str) -> bytes:
         """Encode new content for the whole file. The BOM is kept, and so are line endings unless `content` has CRLF."""
         if self._bom:
             content = content.removeprefix(BOM)
         if "\r\n" in content:
-            return self._encode(self._bom + content)
+            return self._checked(_encoded(self._bom + content))
         return self.splice([Replacement(0, len(self.view), content)])
 
-    def _encode(self, text: str) -> bytes:
-        data = text.encode("utf-8", "surrogateescape")
+    def _size(self, start: int, end: int) -> int:
+        """The number of bytes in this span of the body."""
+        return sum(len(_encoded(self._body[at : min(at + _PIECE, end)])) for at in range(start, end, _PIECE))
+
+    def _checked(self, data: bytes) -> bytes:
         if not self.is_utf8 and Counter(_NON_ASCII_RUN.findall(data)) - Counter(_NON_ASCII_RUN.findall(self.data)):
             raise ToolError(
                 f"{self.name} is not UTF-8, and this change would mix encodings or garble a character. "
                 "Use edit to change only ASCII text, or ask the user whether to convert the file with iconv."
             )
         return data
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
 
 
 def require_unicode(argument: str, text: str) -> None:

@@ -1,5 +1,7 @@
 """A card is a tool call as the user sees it: its title, input, diffs, status and output."""
 
+import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Literal, cast
@@ -9,8 +11,12 @@ from pydantic_core import from_json, to_json
 from ...providers.messages import ToolCall
 from ...tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
 
-WHOLE_FILE_LINES = 300  # The diff of a longer file holds only the changed part, to keep messages and the log small.
+# The diff of a larger file holds only the changed part, to keep messages and the log small.
+WHOLE_FILE_LINES = 300
+WHOLE_FILE_BYTES = 100_000
 CONTEXT_LINES = 3
+CONTEXT_BYTES = 4000  # On each side. Only very long lines reach this.
+_BETWEEN_WORDS = re.compile(rb"[\s\"',;<>]")  # A long line is cut only here, because half a key could not be hidden.
 
 # The results that the model gets for calls that a cancel or a crash has cut short.
 NOT_STARTED = "Not run: the turn ended before this call started."
@@ -26,15 +32,13 @@ class Diff:
 
     @classmethod
     def of(cls, change: FileChange) -> "Diff":
-        path, old, new = str(change.path), _decode(change.before), _decode(change.after)
-        if old is None or new is None or old.count("\n") <= WHOLE_FILE_LINES:
-            return cls(path, old, new)
-        before, after = old.split("\n"), new.split("\n")
-        same = _common_prefix_length(before, after)
-        start = max(same - CONTEXT_LINES, 0)
-        tail = max(_common_prefix_length(before[same:][::-1], after[same:][::-1]) - CONTEXT_LINES, 0)
-        old, new = ("\n".join(lines[start : len(lines) - tail]) for lines in (before, after))
-        return cls(path, old, new, start + 1)
+        path, old, new = str(change.path), change.before, change.after
+        if old is None or new is None or (len(old) <= WHOLE_FILE_BYTES and old.count(b"\n") <= WHOLE_FILE_LINES):
+            return cls(path, _decode(old), _decode(new))
+        head, tail = _common_affix_lengths(old, new)
+        start, stop = _context_start(old, head), _context_end(old, len(old) - tail)
+        old_part, new_part = old[start:stop], new[start : stop + len(new) - len(old)]
+        return cls(path, _decode(old_part), _decode(new_part), old.count(b"\n", 0, start) + 1)
 
     def hunks(self) -> list[str]:
         """Returns the lines of a unified diff, without its headers."""
@@ -47,9 +51,29 @@ def _decode(data: bytes | None) -> str | None:
     return None if data is None else data.decode("utf-8-sig", "replace")
 
 
-def _common_prefix_length(left: list[str], right: list[str]) -> int:
-    differing = (index for index, (a, b) in enumerate(zip(left, right, strict=False)) if a != b)
-    return next(differing, min(len(left), len(right)))
+def _common_affix_lengths(old: bytes, new: bytes) -> tuple[int, int]:
+    """The lengths of the common prefix and of the common suffix, found by binary searches that copy nothing."""
+    view, shorter = memoryview(new), min(len(old), len(new))
+    head = bisect_left(range(shorter), True, key=lambda size: not old.startswith(view[: size + 1]))
+    return head, bisect_left(range(shorter - head), True, key=lambda size: not old.endswith(view[-size - 1 :]))
+
+
+def _context_start(data: bytes, changed: int) -> int:
+    earliest, position = max(changed - CONTEXT_BYTES, 0), changed
+    for _ in range(CONTEXT_LINES + 1):
+        if (position := data.rfind(b"\n", earliest, position)) < 0:
+            gap = _BETWEEN_WORDS.search(data, earliest, changed)
+            return gap.end() if gap and earliest else earliest
+    return position + 1
+
+
+def _context_end(data: bytes, unchanged: int) -> int:
+    latest, position = min(unchanged + CONTEXT_BYTES, len(data)), unchanged - 1
+    for _ in range(CONTEXT_LINES + 1):
+        if (position := data.find(b"\n", position + 1, latest)) < 0:
+            gaps = [gap.start() for gap in _BETWEEN_WORDS.finditer(data, unchanged, latest)]
+            return gaps[-1] if gaps and latest < len(data) else latest
+    return position
 
 
 @dataclass(frozen=True, slots=True)

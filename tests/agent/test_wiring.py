@@ -80,7 +80,8 @@ async def busy_turn(home, model, project, order):
         (it.body["model"], sorted(it.tool_names), sorted(it.system.split("\n")), sorted(it.user_texts), it.tool_results)
         for it in model.requests[start:]
     ]
-    return turn.stop_reason, turn.text, [(it["title"], it.status) for it in turn.cards], undone.text, requests
+    files_undone = undone.text.split("```")[1]
+    return turn.stop_reason, turn.text, [(it["title"], it.status) for it in turn.cards], files_undone, requests
 
 
 async def test_the_order_of_hooks_within_a_phase_changes_nothing(home, model, project):

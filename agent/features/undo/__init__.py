@@ -1,22 +1,44 @@
 """/undo, /redo and /diff, which take back, restore and show whole turns.
 
-`recorder` makes a checkpoint of each call, `checkpoints` and `snapshots` store them, `restore` writes the files back,
-and `commands` has what the user types and reads.
+There are three groups of modules:
+
+- Recording. `recorder` has `checkpoints` store what each call changed. An edit's content goes to `versions`. A command
+  is found out by two `snapshots` in a `repository`, and `attribution` decides which differences are its work.
+- Going back. `commands` finds the changes with `turns`. `plan` merges them with the files as they are now, `restore`
+  makes them, and `report` writes the answer.
+- Upkeep. `recovery` uses the `journal` of an undo that was killed, and `retention` removes old checkpoints.
 """
 
+from ....tools.trash import Trash
 from ...core.feature import Command, Feature, Part, SessionContext
-from .commands import KEEP_FILES, ChangeReport, UndoCommands
+from .checkpoints import CheckpointStore
+from .claims import Claims
+from .commands import KEEP_FILES, UndoCommands
 from .recorder import ChangeRecorder
+from .recovery import Recovery
+from .report import ChangeReport
+from .retention import Retention
 
 
 def setup(context: SessionContext) -> list[Part]:
-    folder, secrets = context.data / "checkpoints", context.secrets
-    recorder = ChangeRecorder(folder, context.workspace, context.access, context.log, context.emit, secrets)
-    context.resources.push_async_callback(recorder.close)
-    report = ChangeReport(context.cwd, context.access.policy, secrets)
-    commands = UndoCommands(recorder, report, context.log, context.emit)
+    folder, trash, policy = context.data / "checkpoints", Trash(context.data), context.access.policy
+    log, emit, secrets, workspace = context.log, context.emit, context.secrets, context.workspace
+    claims, journals = Claims(folder / "claims", log.header.id), folder / "journals"
+    stores = {root: CheckpointStore(folder, root, secrets, claims, policy.galley_paths) for root in policy.rules.roots}
+    report = ChangeReport(context.cwd, policy, secrets)
+
+    recorder = ChangeRecorder(stores, workspace, context.access, log, emit)
+    recovery = Recovery(trash, report, log, emit)
+    recovery.start(journals, policy.rules.roots)
+    retention = Retention(folder, trash, secrets, emit)
+    for close in (recorder.close, recovery.wait, retention.close):
+        context.resources.push_async_callback(close)
+
+    commands = UndoCommands(stores, workspace, trash, journals, claims, recorder, recovery, report, log, emit)
     return [
         recorder,
+        recovery,
+        retention,
         Command("undo", "Take back the last turn and its changes to files", commands.undo, f"[{KEEP_FILES}]"),
         Command("redo", "Bring back the turn that was last undone", commands.redo, f"[{KEEP_FILES}]"),
         Command("diff", "Show what the last turn changed in files", commands.diff),

@@ -13,141 +13,199 @@ import stat
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ....tools import durable
 from ....tools.base import FileChange
 from ....tools.secrets import Secrets
 from ....tools.workspace.base import Workspace
-from .restore import Change, State, state_of
-from .snapshots import Blob, SnapshotError, SnapshotRepo, TreeSnapshot, remove_older, write_whole
+from .attribution import Attribution, Effects
+from .changes import Present, State
+from .claims import Claims
+from .repository import SnapshotRepository
+from .snapshots import Difference, Snapshots, TreeSnapshot
+from .storage import KEPT_DAYS, CheckpointError, to_json, validated
+from .user_repository import Head, UserRepository
+from .versions import Versions
 
-KEPT_DAYS = 14
-_SIDES = ("before", "after")
-SNAPSHOT_TIMEOUT = 10  # Seconds.
+VERSION = 2
 HEARTBEAT = 0.5  # Seconds between two touches of a running call's checkpoint.
+LATE = 0.5  # A snapshot that is done this many seconds after its command may hold somebody else's changes.
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """It is open from before its call until its effects are known. An open edit has the effects that it intends."""
+
+    is_open: bool
+    effects: Effects = field(default_factory=Effects)
+    is_edit: bool = False  # Whether the call is a file tool's. Any other is called a command here.
+    began: float = 0.0
+    snapshot: TreeSnapshot | None = None  # From before the command, for as long as it is open.
+    heads: tuple[Head | None, Head | None] = (None, None)  # The user's HEAD, before and after the command.
+    version: int = VERSION
 
 
 class CheckpointStore:
-    """A checkpoint is begun before its call and finished after it. After a crash, it is finished when it is read."""
-
-    def __init__(self, store: Path, root: Path, secrets: Secrets, private: Sequence[Path] = ()) -> None:
-        self.root = root
+    def __init__(self, store: Path, root: Path, secrets: Secrets, claims: Claims, private: Sequence[Path] = ()) -> None:
+        self.root, self._claims = root, claims
         self._folder = store / hashlib.sha256(os.fsencode(root)).hexdigest()[:32]
-        self.snapshots = SnapshotRepo(self._folder / "git", root, secrets, [store.resolve(), *private])
+        self.versions = Versions(self._folder / "versions")
+        self.repository = SnapshotRepository(self._folder / "git", root, secrets)
+        self.user_repository = UserRepository(root, secrets)
+        self.snapshots = Snapshots(self.repository, self.user_repository, root, [store.resolve(), *private])
+
+    # Before a call. Both methods return the checkpoint's id.
 
     async def begin_command(self) -> str:
-        """Take a snapshot, since a command does not say what it will change. Returns the checkpoint's id."""
+        """Take a snapshot, since a command does not say what it will change."""
         self._make_folders()
-        snapshot = await self._snapshot()
-        return self._save({"open": True, "commit": snapshot.commit, "left_out": list(snapshot.left_out)})
+        began = time.time()
+        checkpoint = Checkpoint(is_open=True, began=began, snapshot=await self.snapshots.take())
+        return await asyncio.to_thread(self._save, checkpoint)
 
     def begin_edit(self, changes: Sequence[FileChange]) -> str:
-        """Store the files' bytes before and after, which needs no git. Returns the checkpoint's id."""
+        """Store the files' content before and after. This blocks, so call it in a thread."""
         self._make_folders()
-        return self._save({"open": True, "edits": [self._edit(change) for change in changes]})
+        differences: list[Difference] = []
+        for change in changes:
+            mode = change.path.stat().st_mode if os.path.exists(change.path) else stat.S_IFREG  # noqa: PTH110
+            name = change.path.relative_to(self.root).as_posix()
+            differences.append(Difference(name, self._put(change.before, mode), self._put(change.after, mode)))
+        durable.sync_folder(self.versions.folder)
+        checkpoint_id = self._save(Checkpoint(is_open=True, effects=Effects(differences), is_edit=True))
+        self._claims.will_change((change.path for change in changes), checkpoint_id)
+        return checkpoint_id
 
-    async def heartbeat(self, checkpoint: str) -> None:
-        """Touch the checkpoint while its call runs. After a crash, a file that is newer was not changed by the call."""
+    # During and after it. A command is taken to have ended two heartbeats after its checkpoint was last touched.
+
+    async def heartbeat(self, checkpoint_id: str) -> None:
         with suppress(OSError):
             while True:
-                os.utime(self._path(checkpoint))
+                os.utime(self._path(checkpoint_id))
                 await asyncio.sleep(HEARTBEAT)
 
-    async def finish(
-        self, checkpoint: str, workspace: Workspace, succeeded: bool = False, late: bool = False
-    ) -> list[Path]:
-        """Returns the files that the call changed. `late` means that the call ended some time ago."""
-        stored = self._load(checkpoint)
-        if "edits" in stored:
-            if succeeded:
-                edits = [await self._as_saved(edit, workspace) for edit in stored["edits"]]
-            else:
-                edits = [edit for edit in stored["edits"] if await self._was_made(edit, workspace)]
-            self._save({"edits": edits}, checkpoint)
-            return [self.root / edit["name"] for edit in edits]
-        last_alive = self._path(checkpoint).stat().st_mtime + 2 * HEARTBEAT
-        before, after = TreeSnapshot(stored["commit"], frozenset(stored["left_out"])), await self._snapshot()
+    def mark_ended(self, checkpoint_id: str) -> None:
+        with suppress(OSError):
+            touched = time.time() - 2 * HEARTBEAT
+            os.utime(self._path(checkpoint_id), (touched, touched))
+
+    async def finish(self, checkpoint_id: str, workspace: Workspace, succeeded: bool | None) -> list[Path]:
+        """Returns the files that the call changed. `succeeded` is None if the call was interrupted."""
+        checkpoint = await asyncio.to_thread(self._load, checkpoint_id)
+        if checkpoint.snapshot:
+            finished, names = await self._finish_command(checkpoint_id, checkpoint.snapshot, checkpoint.began)
+        else:
+            finished = await self._finish_edit(checkpoint, workspace, succeeded)
+            names = [difference.name for difference in finished.effects.differences]
+            if succeeded is None and not names:
+                return []  # A cancelled write may yet land, so the checkpoint stays open.
+        await asyncio.to_thread(self._save, finished, checkpoint_id)
+        paths = [self.root / name for name in names]
+        await asyncio.to_thread(self._claims.has_changed, paths, checkpoint_id)
+        return paths
+
+    async def _finish_command(self, name: str, before: TreeSnapshot, began: float) -> tuple[Checkpoint, list[str]]:
+        ended = self._path(name).stat().st_mtime + 2 * HEARTBEAT
+        after = await self.snapshots.take()
+        is_late = time.time() > ended + LATE
         differences = await self.snapshots.compare(before, after)
-        uncovered: dict[str, str] = {}
-        for name in (difference.name for difference in differences):
-            if before.leaves_out(name) or after.leaves_out(name):
-                uncovered[name] = "it was ignored, huge or unreadable"
-            elif late and os.path.lexists(self.root / name) and (self.root / name).lstat().st_ctime > last_alive:
-                uncovered[name] = "it changed after the command was interrupted"
-        covered = [asdict(it) for it in differences if it.name not in uncovered]
-        self._save({"differences": covered, "missed": uncovered}, checkpoint)
-        return [self.root / it.name for it in differences if not before.leaves_out(it.name)]
+        claimed = await asyncio.to_thread(self._claims.of_other_sessions, began) if after != before else set[str]()
+        attribution = Attribution(self.root, before, after, claimed, ended if is_late else None)
+        effects = await asyncio.to_thread(attribution.effects, differences)
+        grown = [it.name for it in differences if it.before and it.name in after.left_out]
+        names = [*(it.name for it in effects.differences), *effects.moves, *grown]
+        return Checkpoint(is_open=False, effects=effects, heads=(before.head, after.head)), names
 
-    async def read(self, checkpoint: str, workspace: Workspace) -> tuple[list[Change], dict[Path, str]]:
-        """The changes, and the files that are not covered, each with the reason."""
-        if self._load(checkpoint).get("open"):
-            await self.finish(checkpoint, workspace, late=True)
-        stored = self._load(checkpoint)
-        if "edits" in stored:
-            return [self._change(edit) for edit in stored["edits"]], {}
-        rows = stored["differences"]
-        contents = await self.snapshots.read(Blob(**row[side]) for row in rows for side in _SIDES if row[side])
-        changes: list[Change] = []
-        for row in rows:
-            before, after = (row[side] and State(contents[row[side]["id"]], row[side]["mode"]) for side in _SIDES)
-            changes.append(Change(self.root, self.root / row["name"], before, after))
-        return changes, {self.root / name: reason for name, reason in stored["missed"].items()}
+    async def _finish_edit(self, edit: Checkpoint, workspace: Workspace, succeeded: bool | None) -> Checkpoint:
+        effects = Effects()
+        for intended in edit.effects.differences:
+            present = await Present.at(workspace, self.root / intended.name)
+            before, after, now = (state and state.id for state in (intended.before, intended.after, present.state))
+            if now == after:
+                effects.differences.append(intended)
+            elif succeeded:  # An editor may format a file as it saves it.
+                mode = (intended.after or present.state or State("", stat.S_IFREG)).mode
+                saved = await asyncio.to_thread(self._put, present.data if present.state else None, mode)
+                effects.differences.append(replace(intended, after=saved))
+            elif succeeded is None and now != before:
+                effects.missed[intended.name] = "its edit was interrupted, and it has been changed since"
+        return replace(edit, is_open=False, effects=effects)
 
-    async def _snapshot(self) -> TreeSnapshot:
-        try:
-            async with asyncio.timeout(SNAPSHOT_TIMEOUT):
-                return await self.snapshots.snapshot()
-        except TimeoutError:
-            raise SnapshotError(f"a snapshot takes over {SNAPSHOT_TIMEOUT} s; list big folders in .gitignore") from None
+    # Reading
 
-    def _edit(self, change: FileChange) -> dict[str, Any]:
-        mode = change.path.stat().st_mode if os.path.exists(change.path) else stat.S_IFREG  # noqa: PTH110
-        before, after = _encoded(change.before), _encoded(change.after)
-        return {"name": change.path.relative_to(self.root).as_posix(), "mode": mode, "before": before, "after": after}
-
-    def _change(self, edit: dict[str, Any]) -> Change:
-        before, after = (None if edit[it] is None else State(base64.b64decode(edit[it]), edit["mode"]) for it in _SIDES)
-        return Change(self.root, self.root / edit["name"], before, after)
-
-    async def _as_saved(self, edit: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
-        """The edit with the bytes that are really there, since an editor may format a file as it saves it."""
-        present, _ = await state_of(workspace, self.root / edit["name"])
-        return edit | {"after": _encoded(present.data if present else None)}
-
-    async def _was_made(self, edit: dict[str, Any], workspace: Workspace) -> bool:
-        change = self._change(edit)
-        present, _ = await state_of(workspace, change.path)
-        return (present and present.data) == (change.after and change.after.data)
-
-    def _make_folders(self) -> None:
-        for folder in (self._folder.parent, self._folder, self._folder / "steps"):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-
-    def _path(self, checkpoint: str) -> Path:
-        return self._folder / "steps" / checkpoint
-
-    def _save(self, stored: dict[str, Any], checkpoint: str | None = None) -> str:
-        checkpoint = checkpoint or os.urandom(16).hex()
-        write_whole(self._path(checkpoint), json.dumps(stored).encode())
+    async def read(self, checkpoint_id: str, workspace: Workspace) -> Checkpoint:
+        """A checkpoint that a crash has left open is finished now. Raises an OSError if it cannot be undone."""
+        checkpoint = await asyncio.to_thread(self._load, checkpoint_id)
+        if checkpoint.is_open and checkpoint.snapshot:
+            checkpoint, _ = await self._finish_command(checkpoint_id, checkpoint.snapshot, checkpoint.began)
+            await asyncio.to_thread(self._save, checkpoint, checkpoint_id)
+        elif checkpoint.is_open:
+            checkpoint = await self._finish_edit(checkpoint, workspace, succeeded=None)
+            await asyncio.to_thread(self._save, checkpoint, checkpoint_id)
+        ids = {state.id for it in checkpoint.effects.differences for state in (it.before, it.after) if state}
+        if not (all(map(self.versions.has, ids)) if checkpoint.is_edit else await self.repository.has_all(ids)):
+            self.repository.suspect_damage()
+            raise CheckpointError("the saved copies of its files are damaged, or no longer kept")
         return checkpoint
 
-    def _load(self, checkpoint: str) -> dict[str, Any]:
-        if re.fullmatch("[0-9a-f]{32}", checkpoint):
-            with suppress(FileNotFoundError, ValueError):
-                return json.loads(self._path(checkpoint).read_bytes())
-        raise SnapshotError(f"its checkpoint is over {KEPT_DAYS} days old, or was made elsewhere")
+    async def content(self, state: State) -> bytes:
+        """Call `repository.stop_reading` after the last use."""
+        data = await asyncio.to_thread(self.versions.get, state.id) if self.versions.has(state.id) else None
+        if data is None and self.repository.folder.exists():
+            data = await self.repository.read(state.id)
+        if data is None:
+            raise CheckpointError("its saved copy is damaged")
+        return data
 
+    def keep(self, data: bytes) -> str:
+        """Store content that `content` will be asked for, and return its id."""
+        self._make_folders()
+        return self.versions.put(data)
 
-def _encoded(data: bytes | None) -> str | None:
-    return None if data is None else base64.b64encode(data).decode()
+    # The files
 
+    def _put(self, data: bytes | None, mode: int) -> State | None:
+        return None if data is None else State(self.versions.put(data), mode)
 
-async def prune(store: Path, secrets: Secrets) -> None:
-    """Remove old checkpoints and snapshots. This covers every root, since some are never opened again."""
-    oldest = time.time() - KEPT_DAYS * 24 * 3600
-    for steps in store.glob("*/steps"):
-        with suppress(OSError):
-            await asyncio.to_thread(remove_older, steps, oldest)
-            await SnapshotRepo(steps.with_name("git"), steps, secrets).prune(oldest)
+    def _make_folders(self) -> None:
+        for folder in (self._folder.parent, self._folder, self._folder / "steps", self.versions.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _path(self, checkpoint_id: str) -> Path:
+        return self._folder / "steps" / checkpoint_id
+
+    def _save(self, checkpoint: Checkpoint, checkpoint_id: str | None = None) -> str:
+        path = self._path(checkpoint_id or os.urandom(16).hex())
+        durable.write_whole(path, to_json(checkpoint))
+        if not checkpoint.is_open:
+            durable.sync_folder(path.parent)
+        return path.name
+
+    def _load(self, checkpoint_id: str) -> Checkpoint:
+        if not (re.fullmatch("[0-9a-f]{32}", checkpoint_id) and self._path(checkpoint_id).exists()):
+            raise CheckpointError(f"its checkpoint was made elsewhere, or has expired (they last {KEPT_DAYS} days)")
+        try:
+            stored = validated(dict[str, Any], json.loads(self._path(checkpoint_id).read_bytes()))
+            if stored.get("version", 1) > VERSION:
+                raise CheckpointError("its checkpoint was made by a newer Galley")
+            return validated(Checkpoint, stored if "version" in stored else self._upgraded(stored))
+        except (ValueError, KeyError, TypeError):
+            raise CheckpointError("its checkpoint is damaged") from None
+
+    def _upgraded(self, old: dict[str, Any]) -> dict[str, Any]:
+        """Version 1 has no version field, and holds the content of an edit's files itself, in base64."""
+        if "commit" in old:
+            return {
+                "is_open": True,
+                "snapshot": {"commit": old["commit"], "left_out": dict.fromkeys(old["left_out"], "")},
+            }
+        if "edits" not in old:
+            return {"is_open": False, "effects": old}
+        self._make_folders()
+        for edit in old["edits"]:
+            for side in ("before", "after"):
+                edit[side] = self._put(None if edit[side] is None else base64.b64decode(edit[side]), edit["mode"])
+        return {"is_open": "open" in old, "is_edit": True, "effects": {"differences": old["edits"]}}

@@ -1,34 +1,31 @@
 """Records what each call changes in the files, so that a turn can be shown and taken back."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ....tools.base import Action, FileChange, ToolResult
-from ....tools.secrets import Secrets
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
 from ...base.text import escape_controls
 from ...core.feature import AccessRules, Hook, Phase, Turn
-from ...log.entries import Memo, Record
-from ...log.log import Log, memos
-from .checkpoints import CheckpointStore, prune
-from .restore import Change, joined, restore
+from ...log.entries import Memo
+from ...log.log import Log
+from .checkpoints import CheckpointStore
+from .snapshots import TooLargeError
+
+T = TypeVar("T")
 
 TOPIC = "checkpoint"  # Of the memos that name a turn's checkpoints.
-FINISH_TIMEOUT = 0.5  # Seconds that the end of a turn waits for a snapshot. If it is late, /undo takes it instead.
-
-
-@dataclass
-class TurnChanges:
-    """What a turn did to the files."""
-
-    changes: list[Change] = field(default_factory=list[Change])
-    uncovered: dict[Path, str] = field(default_factory=dict[Path, str])  # Each with the reason. These are only shown.
-    ran_commands: bool = False
+SNAPSHOT_WAIT = 30  # Seconds that a command waits for a snapshot. One that takes longer goes on in the background.
+CANCEL_WAIT = 0.5  # The same, for the end of a turn whose command was cancelled.
+PROGRESS_INTERVAL = 5  # Seconds.
+STILL_RUNNING = "a snapshot of the folder was still being taken"
 
 
 @dataclass(frozen=True)
@@ -43,96 +40,135 @@ class ChangeRecorder(Hook):
     phase = Phase.RECORD
 
     def __init__(
-        self, folder: Path, workspace: Workspace, access: AccessRules, log: Log, emit: Listener, secrets: Secrets
+        self,
+        stores: Mapping[Path, CheckpointStore],
+        workspace: Workspace,
+        access: AccessRules,
+        log: Log,
+        emit: Listener,
     ) -> None:
-        self._folder, self._workspace, self._access = folder, workspace, access
-        self._log, self._emit, self._secrets = log, emit, secrets
-        self._roots = access.policy.rules.roots
+        self._stores, self._workspace, self._access, self._log, self._emit = stores, workspace, access, log, emit
         self._open: list[_OpenCheckpoint] = []
-        self._given_up: dict[Path, str] = {}  # Roots whose snapshot has failed, so that no later command waits for one.
-        self._pruning: asyncio.Task[None] | None = None
+        self._running: dict[asyncio.Task[Any], Path] = {}  # The work on checkpoints that is going on, with its root.
+        self._finishing: set[asyncio.Task[Any]] = set()  # The part of it that comes after a call.
+        self._too_slow: set[asyncio.Task[Any]] = set()  # The part that a command has waited for in vain.
+        self._too_large: dict[Path, str] = {}  # Roots of which no more snapshots are tried, with the reason.
+        self._told: dict[Path, str] = {}  # For each root that is not covered, the reason that the user has been given.
 
     async def before_tool(self, turn: Turn, action: Action) -> None:
         if self._may_change_anything(action):
-            for root in self._roots:
-                await self._begin_command(action, self._store(root))
+            for store in self._stores.values():
+                await self._begin_command(action, store)
         by_root: dict[Path, list[FileChange]] = {}
         for change in action.changes:
-            if root := next((root for root in self._roots if change.path.is_relative_to(root)), None):
+            if root := next((root for root in self._stores if change.path.is_relative_to(root)), None):
                 by_root.setdefault(root, []).append(change)
             else:
                 self._log_uncovered(change.path, "it is outside the session's folders")
         for root, changes in by_root.items():
-            store = self._store(root)
-            try:
-                self._log_checkpoint(action, store, await asyncio.to_thread(store.begin_edit, changes))
-            except OSError as error:
-                for change in changes:
-                    self._log_uncovered(change.path, str(error))
+            await self._begin_edit(action, self._stores[root], changes)
 
     async def after_tool(self, turn: Turn, action: Action, result: ToolResult) -> ToolResult:
-        await self._finish(turn, [it for it in self._open if it.action is action], succeeded=not result.is_error)
+        mine = [checkpoint for checkpoint in self._open if checkpoint.action is action]
+        for checkpoint, task in [(it, self._finish(turn, it, succeeded=not result.is_error)) for it in mine]:
+            await self._wait(checkpoint.store, task)
         return result
 
     async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
-        with suppress(TimeoutError):  # A checkpoint is still open if its call was cancelled.
-            async with asyncio.timeout(FINISH_TIMEOUT):
-                await self._finish(turn, list(self._open), succeeded=False)
-        while self._open:
-            self._open.pop().heartbeat.cancel()
-        if turn.changed_files and not self._pruning:
-            self._pruning = asyncio.create_task(prune(self._folder, self._secrets))
+        """A checkpoint is still open if its call was cancelled."""
+        for checkpoint in list(self._open):
+            self._finish(turn, checkpoint, succeeded=None)
+        if tasks := self._finishing - self._too_slow:
+            await asyncio.wait(tasks, timeout=CANCEL_WAIT)
+
+    def is_working(self) -> bool:
+        return bool(self._running)
+
+    async def wait_until_finished(self) -> None:
+        """Wait for the checkpoints that are being finished in the background."""
+        for task in list(self._finishing):
+            if root := self._running.get(task):
+                await self._wait(self._stores[root], task, float("inf"))
 
     async def close(self) -> None:
-        if self._pruning:
-            await asyncio.wait([self._pruning], timeout=FINISH_TIMEOUT)
-            self._pruning.cancel()
-            await asyncio.wait([self._pruning])
-
-    async def changes_in(self, records: Sequence[Record]) -> TurnChanges:
-        """The log may be an imported one. So its memos only name checkpoints, and all else comes from our own store."""
-        found = TurnChanges()
-        for memo in memos(records, TOPIC):
-            match memo:
-                case {"root": str(root), "step": str(checkpoint)} if Path(root) in self._roots:
-                    found.ran_commands |= memo.get("command") is True
-                    try:
-                        changes, uncovered = await self._store(Path(root)).read(checkpoint, self._workspace)
-                    except OSError as error:
-                        changes, uncovered = [], {Path(root): str(error)}
-                    found.changes += changes
-                    found.uncovered |= uncovered
-                case {"root": str(root)}:
-                    found.uncovered[Path(root)] = "it is not one of the session's folders now"
-                case {"missed": str(path), "reason": str(reason)}:
-                    found.uncovered[Path(path)] = reason
-                case _:
-                    pass
-        found.changes = joined(found.changes)
-        return found
-
-    async def apply(self, changes: list[Change]) -> list[Change]:
-        """Make these changes to the files, and return what was really changed. Raises a RestoreError."""
-        return await restore(self._workspace, changes, self._store(self._roots[0]).snapshots.merge)
-
-    def _store(self, root: Path) -> CheckpointStore:
-        return CheckpointStore(self._folder, root, self._secrets, self._access.policy.galley_paths)
+        """A checkpoint that this leaves open is finished when it is read."""
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
 
     def _may_change_anything(self, action: Action) -> bool:
         """True of commands and MCP tools, which do not say what they will change, unless a sandbox lets them none."""
         read_only = (sandbox := self._access.confinement) is not None and not sandbox.writable
         return any(it.kind in ("shell", "mcp") and not (read_only and it.sandbox == "inside") for it in action.accesses)
 
-    async def _begin_command(self, action: Action, store: CheckpointStore) -> None:
-        if reason := self._given_up.get(store.root):
-            self._log_uncovered(store.root, reason)
-            return
+    async def _begin_edit(self, action: Action, store: CheckpointStore, changes: list[FileChange]) -> None:
         try:
-            self._log_checkpoint(action, store, await store.begin_command())
+            self._log_checkpoint(action, store, await asyncio.to_thread(store.begin_edit, changes))
         except OSError as error:
-            self._given_up[store.root] = str(error)
-            self._log_uncovered(store.root, str(error))
-            self._emit(Notice(escape_controls(f"/undo will not cover what commands change in {store.root}: {error}.")))
+            for change in changes:
+                self._log_uncovered(change.path, str(error))
+                self._tell(f"/undo will not cover this change to {change.path}, as no copy could be saved: {error}.")
+
+    async def _begin_command(self, action: Action, store: CheckpointStore) -> None:
+        root = store.root
+        try:
+            self._log_checkpoint(action, store, await self._snapshot(store))
+        except OSError as error:
+            reason = str(error)
+            self._log_uncovered(root, reason)
+            if isinstance(error, TooLargeError):
+                self._too_large[root] = reason
+            if self._told.get(root) != reason:
+                self._told[root] = reason
+                self._tell(f"Until further notice, /undo will not cover what commands change in {root}: {reason}.")
+        else:
+            if self._told.pop(root, None):
+                self._tell(f"From here on, /undo covers what commands change in {root}.")
+
+    async def _snapshot(self, store: CheckpointStore) -> str:
+        if reason := self._too_large.get(store.root):
+            raise TooLargeError(reason)
+        if not any(self._running[task] == store.root for task in self._too_slow):
+            await self._wait(store, task := self._start(store, store.begin_command()))
+            if task.done():
+                return task.result()
+        raise TimeoutError(STILL_RUNNING)
+
+    def _finish(self, turn: Turn, checkpoint: _OpenCheckpoint, succeeded: bool | None) -> asyncio.Task[None]:
+        async def finish() -> None:
+            with suppress(OSError):  # Reading the checkpoint tries again, and then says why it fails.
+                turn.changed_files.update(await checkpoint.store.finish(checkpoint.id, self._workspace, succeeded))
+
+        self._open.remove(checkpoint)
+        checkpoint.heartbeat.cancel()
+        checkpoint.store.mark_ended(checkpoint.id)
+        self._finishing.add(task := self._start(checkpoint.store, finish()))
+        return task
+
+    def _start(self, store: CheckpointStore, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """Run the work as a task of its own, so that a cancel of the turn does not throw a long snapshot away."""
+
+        def forget(task: asyncio.Task[T]) -> None:
+            del self._running[task]
+            self._finishing.discard(task)
+            self._too_slow.discard(task)
+            if not task.cancelled() and isinstance(error := task.exception(), TooLargeError):
+                self._too_large[store.root] = str(error)
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(forget)
+        self._running[task] = store.root
+        return task
+
+    async def _wait(self, store: CheckpointStore, task: asyncio.Task[Any], timeout: float | None = None) -> None:
+        deadline = time.monotonic() + (timeout or SNAPSHOT_WAIT)
+        while not task.done() and (remaining := deadline - time.monotonic()) > 0:
+            await asyncio.wait([task], timeout=min(remaining, PROGRESS_INTERVAL))
+            if not task.done():
+                count = ": {:,} of {:,} files".format(*store.snapshots.progress) if store.snapshots.progress else ""
+                self._tell(f"Taking a snapshot of {store.root} for /undo{count}.")
+        if not task.done():
+            self._too_slow.add(task)
 
     def _log_checkpoint(self, action: Action, store: CheckpointStore, checkpoint: str) -> None:
         self._log.append(Memo(TOPIC, {"root": str(store.root), "step": checkpoint, "command": not action.changes}))
@@ -141,9 +177,5 @@ class ChangeRecorder(Hook):
     def _log_uncovered(self, path: Path, reason: str) -> None:
         self._log.append(Memo(TOPIC, {"missed": str(path), "reason": reason}))
 
-    async def _finish(self, turn: Turn, checkpoints: list[_OpenCheckpoint], succeeded: bool) -> None:
-        for checkpoint in checkpoints:
-            with suppress(OSError):  # Reading the checkpoint tries again, and then says why it fails.
-                turn.changed_files.update(await checkpoint.store.finish(checkpoint.id, self._workspace, succeeded))
-            checkpoint.heartbeat.cancel()
-            self._open.remove(checkpoint)
+    def _tell(self, text: str) -> None:
+        self._emit(Notice(escape_controls(text)))

@@ -1,162 +1,175 @@
-"""Applies changes to files, either all of them or none. What the user has saved since is merged in, and never lost."""
+"""Changes the files for an undo or a redo: all of them or none.
 
+This is the only module of undo that touches the user's files, and it keeps one rule: whatever `Restore` removes or
+overwrites goes to the trash first. `roll_back` replaces only content that it has just found in a checkpoint.
+"""
+
+import asyncio
 import os
 import stat
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ....tools.workspace.base import Version, Workspace
-
-Merge = Callable[[bytes, bytes, bytes], Awaitable[bytes | None]]
-
-
-class RestoreError(Exception):
-    """`half_done` means that some files were changed and could not be put back."""
-
-    def __init__(self, problems: dict[Path, str], half_done: bool = False) -> None:
-        self.problems, self.half_done = problems, half_done
+from ....tools import durable
+from ....tools.trash import Batch, is_free
+from ....tools.workspace.base import Workspace
+from ....tools.workspace.local import LocalWorkspace
+from .changes import Change, Move, Operation, Present, State, is_behind_link, paths_of, same, stages
+from .checkpoints import CheckpointStore
+from .journal import Header, Journal
+from .plan import RestoreError, plan
 
 
-@dataclass(frozen=True, slots=True)
-class State:
-    data: bytes  # For a symbolic link, this is its target.
-    mode: int  # As in st_mode. For a file that an edit creates, only the type bits are set.
+@dataclass
+class Restore:
+    workspace: Workspace
+    stores: Mapping[Path, CheckpointStore]
+    trash: Batch
+    journal: Journal
+    made: list[Operation] = field(default_factory=list[Operation])
+    left: dict[Path, str] = field(default_factory=dict[Path, str])  # What could not be moved, each with the reason.
 
-    @property
-    def is_link(self) -> bool:
-        return stat.S_ISLNK(self.mode)
-
-    @property
-    def is_executable(self) -> bool:
-        return bool(self.mode & stat.S_IXUSR)
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    root: Path
-    path: Path
-    before: State | None
-    after: State | None
-
-    def reversed(self) -> "Change":
-        return replace(self, before=self.after, after=self.before)
-
-
-def joined(changes: Iterable[Change]) -> list[Change]:
-    """Join consecutive changes to a file into one, except where somebody else changed the file between them."""
-    runs: dict[Path, list[Change]] = {}
-    for change in changes:
-        run = runs.setdefault(change.path, [])
-        if run and _same(run[-1].after, change.before):
-            run[-1] = replace(run[-1], after=change.after)
-        elif not (run and _same(run[-1].after, change.after)):  # Nested roots both record the same change.
-            run.append(change)
-    return [change for path in sorted(runs) for change in runs[path] if not _same(change.before, change.after)]
-
-
-async def state_of(workspace: Workspace, path: Path) -> tuple[State | None, Version | None]:
-    """What is at the path now. A folder counts as nothing, and so does a path that leads through a symbolic link."""
-    if os.path.realpath(path.parent) == str(path.parent):
-        if path.is_symlink():
-            return State(os.readlink(os.fsencode(path)), stat.S_IFLNK), None  # noqa: PTH115 (a Path would tidy it)
-        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            found = await workspace.read(path)
-            return State(found.data, stat.S_IFREG | (found.mode or 0)), found.version
-    return None, None
-
-
-async def restore(workspace: Workspace, changes: list[Change], merge: Merge) -> list[Change]:
-    """Apply the changes in order, and return the net change of each file. Raises a RestoreError."""
-    plan: dict[Path, Change] = {}
-    conflicts: dict[Path, str] = {}
-    for change in changes:
-        path = change.path
+    async def run(self, header: Header, operations: Sequence[Operation]) -> None:
+        """Raises a RestoreError, after putting back what it had changed. If it succeeds, the journal is left."""
         try:
-            if path not in plan:
-                present, _ = await state_of(workspace, path)
-                plan[path] = Change(change.root, path, present, present)
-            plan[path] = replace(plan[path], after=await _merged(plan[path].after, change, merge))
+            with self.journal.locked():
+                await self._run(header, operations)
         except OSError as error:
-            conflicts[path] = str(error)
-    if conflicts:
-        raise RestoreError(conflicts)
-    needed = [change for change in plan.values() if change.before != change.after]
-    await _make_all(workspace, needed)
-    return needed
+            raise RestoreError({self.journal.path: str(error)}) from error
 
-
-def _same(one: State | None, other: State | None) -> bool:
-    if not (one and other):
-        return one is other
-    same_mode = one.is_link or one.is_executable == other.is_executable
-    return (one.data, one.is_link) == (other.data, other.is_link) and same_mode
-
-
-async def _merged(present: State | None, change: Change, merge: Merge) -> State | None:
-    """The state that results from applying the change to `present`. Raises an OSError if the two conflict."""
-    base, goal = change.before, change.after
-    if _same(present, goal):
-        return present
-    if present and base and goal and not (present.is_link or base.is_link or goal.is_link):
-        mode = present.mode
-        if present.is_executable == base.is_executable != goal.is_executable:
-            mode = mode | (mode & 0o444) >> 2 if goal.is_executable else mode & ~0o111
-        if base.data in (present.data, goal.data):
-            return State(goal.data if base.data == present.data else present.data, mode)
-        if (data := await merge(present.data, base.data, goal.data)) is not None:
-            return State(data, mode)
-    elif _same(present, base):
-        return goal
-    raise OSError("it has been changed since, and the two changes do not merge")
-
-
-async def _make_all(workspace: Workspace, changes: list[Change]) -> None:
-    done: list[Change] = []
-    # Removals come first, since a file may be in the way of a folder, or a folder of a file.
-    for change in sorted(changes, key=lambda change: change.after is not None):
+    async def _run(self, header: Header, operations: Sequence[Operation]) -> None:
         try:
-            for part in _parts(change):
-                await _make(workspace, part)
-                done.append(part)
-        except OSError as error:
-            stuck: dict[Path, str] = {}
-            for part in reversed(done):
-                try:
-                    await _make(workspace, part.reversed())
-                except OSError as failure:
-                    stuck[part.path] = f"it was changed and could not be put back: {failure}"
-            raise RestoreError({change.path: str(error)} | stuck, bool(stuck)) from error
+            await self._write_ahead(header)
+            for changes, moves in stages(operations):
+                await self._make_all(await plan(self.workspace, self.stores, changes))
+                await self._make_possible_moves(moves)
+            await asyncio.to_thread(_sync_folders, self.made)
+            await self._write_ahead(None)
+        except RestoreError as error:
+            stuck = await roll_back(self.workspace, self.trash, self.made)
+            self.journal.remove()
+            raise RestoreError(error.problems | stuck, half_done=bool(stuck)) from error
 
+    async def _make_possible_moves(self, moves: list[Move]) -> None:
+        """There is no copy of what these move, so one that is blocked is left out. One may unblock another."""
+        while possible := [move for move in moves if _can_be_made(move)]:
+            await self._make_all(possible)
+            moves = sorted(set(moves) - set(possible), key=lambda move: move.destination)
+        for move in moves:
+            if os.path.lexists(move.source):
+                self.left[move.source] = f"it was not moved, because something else is at {move.destination}"
 
-def _parts(change: Change) -> list[Change]:
-    """A link cannot be written over, so a change from or to one is a removal and then a creation."""
-    if change.before and change.after and (change.before.is_link or change.after.is_link):
-        return [replace(change, after=None), replace(change, before=None)]
-    return [change]
+    async def _make_all(self, operations: Sequence[Operation]) -> None:
+        if operations:
+            await self._write_ahead(operations)
+        for operation in operations:
+            self.made.append(operation)  # One that fails may still have been made, so it too is rolled back.
+            try:
+                await (asyncio.to_thread(_move, operation) if isinstance(operation, Move) else self._change(operation))
+            except OSError as error:
+                path = operation.source if isinstance(operation, Move) else operation.path
+                raise RestoreError({path: str(error)}) from error
 
+    async def _change(self, change: Change) -> None:
+        present, goal = await Present.at(self.workspace, change.path), change.after
+        if same(present.state, goal):  # It is a hard link to a file that has just been written.
+            return
+        if not same(present.state, change.before):
+            self.made.pop()
+            raise OSError("it was saved just now")
+        if present.state and not (goal and goal.id == present.state.id):
+            await asyncio.to_thread(self._put_in_trash, change, present)
+        if goal:
+            await _write(self.workspace, change.path, present, goal, await self.stores[change.root].content(goal))
 
-async def _make(workspace: Workspace, change: Change) -> None:
-    path, goal = change.path, change.after
-    present, version = await state_of(workspace, path)
-    if not _same(present, change.before):
-        raise OSError("it was saved just now")
-    if goal is None:
-        if version:
-            await workspace.remove(path, version)
+    def _put_in_trash(self, change: Change, present: Present) -> None:
+        if present.version and change.path.read_bytes() != present.data:  # The editor has unsaved changes.
+            self.trash.add(change.root, change.path, present.data)
+        if change.after:
+            self.trash.copy(change.root, change.path)
         else:
-            path.unlink()
-        with suppress(OSError):
-            for folder in path.relative_to(change.root).parents[:-1]:
-                (change.root / folder).rmdir()
-    elif goal.is_link:
-        if os.path.realpath(path.parent) != str(path.parent):
-            raise OSError("its folder is now a symbolic link")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(os.fsdecode(goal.data))
+            self.trash.take(change.root, change.path)
+            _remove_empty_folders(change.root, change.path)
+
+    async def _write_ahead(self, line: Header | Sequence[Operation] | None) -> None:
+        try:
+            await asyncio.to_thread(self.journal.append, line)
+        except OSError as error:
+            raise RestoreError({self.journal.path: str(error)}) from error
+
+
+async def roll_back(workspace: Workspace, trash: Batch, operations: Sequence[Operation]) -> dict[Path, str]:
+    """Take back those of the operations that the files show to be made. Returns what could not be, with the reasons."""
+    stuck: dict[Path, str] = {}
+    for operation in reversed(operations):
+        try:
+            if isinstance(operation, Change):
+                await _take_back(workspace, trash, operation)
+            elif _can_be_made(operation.reversed()):
+                await asyncio.to_thread(_move, operation.reversed())
+        except OSError as error:
+            path = operation.destination if isinstance(operation, Move) else operation.path
+            stuck[path] = f"it was changed and could not be put back: {error}"
+    return stuck
+
+
+async def _take_back(workspace: Workspace, trash: Batch, change: Change) -> None:
+    path, before = change.path, change.before
+    present = await Present.at(workspace, path)
+    if not same(present.state, change.after):
+        return
+    if not before:
+        await (workspace.remove(path, present.version) if present.version else asyncio.to_thread(path.unlink))
+        _remove_empty_folders(change.root, path)
+    elif present.state and present.state.id == before.id:
+        path.chmod(stat.S_IMODE(before.mode))
     else:
-        if not present or present.data != goal.data:
-            await workspace.write(path, goal.data, version, stat.S_IMODE(goal.mode) or None)
-        if present and present.is_executable != goal.is_executable:
-            path.chmod(stat.S_IMODE(goal.mode))
+        for copy in trash.copies_of(change.root, path):
+            kept = await Present.at(LocalWorkspace(), copy)
+            if kept.state and kept.state.id == before.id:
+                if present.state:
+                    await _write(workspace, path, present, before, kept.data)
+                else:
+                    await asyncio.to_thread(_move, Move(change.root, copy, path))
+                return
+
+
+async def _write(workspace: Workspace, path: Path, present: Present, goal: State, data: bytes) -> None:
+    if goal.is_link:
+        _require_real_folder(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(os.fsdecode(data))
+        return
+    if not present.state or present.state.id != goal.id:
+        await workspace.write(path, data, present.version, stat.S_IMODE(goal.mode) or None)
+    if present.state and present.state.is_executable != goal.is_executable:
+        path.chmod(stat.S_IMODE(goal.mode))
+
+
+def _can_be_made(move: Move) -> bool:
+    return os.path.lexists(move.source) and not is_behind_link(move.source) and is_free(move.destination)
+
+
+def _move(move: Move) -> None:
+    _require_real_folder(move.destination)
+    durable.move(move.source, move.destination)
+    if move.source.is_relative_to(move.root):
+        _remove_empty_folders(move.root, move.source)
+
+
+def _require_real_folder(path: Path) -> None:
+    if is_behind_link(path):
+        raise OSError("its folder is now a symbolic link")
+
+
+def _remove_empty_folders(root: Path, removed: Path) -> None:
+    with suppress(OSError):
+        for folder in removed.relative_to(root).parents[:-1]:
+            (root / folder).rmdir()
+
+
+def _sync_folders(operations: Sequence[Operation]) -> None:
+    for folder in {path.parent for path in paths_of(operations)}:
+        durable.sync_folder(folder)

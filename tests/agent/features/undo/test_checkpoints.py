@@ -1,45 +1,26 @@
-import asyncio
+"""What a command's checkpoint holds, and how much room checkpoints take."""
+
+import json
 import os
+import random
 import stat
-import subprocess
 
 import pytest
 
-from galley.agent.features.undo import checkpoints, snapshots
-from galley.agent.features.undo.restore import RestoreError, restore
-from galley.tools.secrets import Secrets
-from galley.tools.workspace.local import LocalWorkspace
+from galley.agent.features.undo import retention, snapshots
+from galley.agent.features.undo.storage import size_of
+from support.galley import in_process
+from support.model import call
 from support.outside import program
+from support.processes import until
+from support.undo import contents, say, shell, work
 
 program("git")
-WORKSPACE = LocalWorkspace()
 
 
-@pytest.fixture
-def store(tmp_path, project):
-    return checkpoints.CheckpointStore(tmp_path / "store", project, Secrets())
-
-
-def shell(folder, script):
-    subprocess.run(["bash", "-ec", script], cwd=folder, check=True, capture_output=True)
-
-
-def contents(folder):
-    paths = [path for path in folder.rglob("*") if path.is_symlink() or path.is_file()]
-    return {it: (it.lstat().st_mode, it.readlink() if it.is_symlink() else it.read_bytes()) for it in paths}
-
-
-async def record(store, script):
-    step = await store.begin_command()
-    shell(store.root, script)
-    await store.finish(step, WORKSPACE)
-    return step
-
-
-async def take_back(store, step):
-    changes, missed = await store.read(step, WORKSPACE)
-    await restore(WORKSPACE, [change.reversed() for change in changes], store.snapshots.merge)
-    return [path.name for path in missed]
+def noise(size):
+    """Lines that do not compress to less than half."""
+    return random.Random(0).randbytes(size // 2).hex("\n", 32) + "\n"
 
 
 @pytest.mark.parametrize(
@@ -49,72 +30,111 @@ async def take_back(store, step):
         ("echo a > a; echo b > b; chmod 600 a; chmod 750 b", "rm a b"),
         ("echo a > a; echo b > b; chmod +x b", "chmod +x a; chmod -x b"),
         ("echo a > a; ln -s a link; ln -s none broken", "rm a link; ln -sf a broken; ln -s none a; echo b > link"),
-        (r"touch -- $'new\nline' ':(glob)*' -rf 'é \"'", "rm -- *; touch '[x]'"),
+        (r"touch -- $'new\nline' ':(glob)*' -rf 'é \"' $'\xff'", "rm -- *; touch '[x]'"),
+        (r"echo a > ':(glob)*'; echo a > $'\xff'", r"echo b >> ':(glob)*'; echo b >> $'\xff'"),
         ("mkdir d; echo a > d/a; echo f > f", "rm -r d f; echo d > d; mkdir -p f/g; echo h > f/g/h"),
         ("mkdir d e; echo a > d/a; echo e > e/a", "rm -r d; ln -s e d"),
+        ("mkdir d; echo a > d/a", "mv d/a x; rmdir d; mv x d"),
+        ("echo a > a; chmod 600 a", "cat a > b; rm a"),
         ("git init n; git init n/m; git init empty; echo a > n/a; echo b > n/m/b", "echo c > n/a; mv n/m/b empty"),
         ("", "mkdir new; echo a > new/a"),
+        ("mkdir many; for n in $(seq 300); do echo $n > many/$n; done; touch many/empty", "rm many/2? many/empty"),
     ],
 )
-async def test_a_command_is_taken_back_and_made_again_exactly(store, project, setup, script):
+async def test_a_command_is_taken_back_and_made_again_exactly(editor, model, project, setup, script):
     shell(project, setup)
     before = contents(project)
-    step = await record(store, script)
+    await work(editor, model, script)
     after = contents(project)
-    await take_back(store, step)
+    await say(editor, "/undo")
     assert contents(project) == before != after
-    await restore(WORKSPACE, (await store.read(step, WORKSPACE))[0], store.snapshots.merge)
+    await say(editor, "/redo")
     assert contents(project) == after
 
 
-async def test_the_users_repository_is_neither_changed_nor_obeyed(store, project, monkeypatch):
-    shell(project, "git init; echo a > a; echo '* filter=x' > .gitattributes; git add .")
+async def test_the_users_repository_is_neither_changed_nor_obeyed(editor, model, project, monkeypatch):
+    shell(project, "git init; echo a > a; echo '* filter=x' > .gitattributes; git add .; git commit -m All")
     shell(project, "git config filter.x.clean 'touch ran'; git config core.fsmonitor 'touch ran'")
     monkeypatch.setenv("GIT_INDEX_FILE", str(project / ".git/index"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project / ".git/config"))
     before = contents(project)
-    await take_back(store, await record(store, "echo b > a; touch c"))
+    await work(editor, model, "echo b > a; touch c")
+    await say(editor, "/undo")
     assert contents(project) == before
 
 
-async def test_a_file_that_a_snapshot_left_out_is_not_mistaken_for_a_new_one(store, project, monkeypatch):
+async def test_a_file_that_a_snapshot_left_out_is_not_mistaken_for_a_new_one(editor, model, project, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE_MIB", 0.001)
     shell(project, "echo out > .gitignore; mkdir out; echo mine > out/key; seq 999 > shrinks; echo 1 > grows")
-    step = await record(store, "rm .gitignore; echo 1 > shrinks; seq 999 > grows")
-    assert await take_back(store, step) == ["grows", "key", "shrinks"]
-    assert sorted(path.name for path in contents(project)) == [".gitignore", "grows", "key", "shrinks"]
+    await work(editor, model, "rm .gitignore; echo 1 > shrinks; seq 999 > grows")
+    answer = await say(editor, "/undo")
+    assert all(f"\n{name}: it was ignored, huge" in answer for name in ("grows", "out/key", "shrinks"))
+    assert sorted(contents(project)) == [".gitignore", "grows", "out/key", "shrinks"]
 
 
 @pytest.mark.parametrize("obstacle", ["rm z; mkdir z; touch z/mine", "chmod 444 z"])
-async def test_a_failure_half_way_puts_every_file_back(store, project, obstacle):
-    shell(project, "echo a > a; echo z > z")
-    step = await record(store, "echo b > a; touch new; echo y > z")
+async def test_a_failure_half_way_puts_every_file_back(editor, model, project, obstacle):
+    shell(project, "echo data > .gitignore; mkdir data; touch data/a; echo z > z; echo zz > zz; echo m > m; touch zzz")
+    await work(editor, model, "echo y > z; echo y > zz; echo new > new; mv data dataset; mv m n; chmod +x zzz")
     shell(project, obstacle)
     before = contents(project)
-    with pytest.raises(RestoreError) as failure:
-        await take_back(store, step)
-    assert (list(failure.value.problems), contents(project)) == ([project / "z"], before)
+    assert "Nothing was changed.\n\n```\nz: " in await say(editor, "/undo")
+    assert contents(project) == before
 
 
-async def test_a_private_store_inside_the_root_is_shared_and_leaves_itself_out(project):
-    (project / "a").touch()
-    stores = [checkpoints.CheckpointStore(project / "store", project, Secrets()) for _ in range(4)]
-    begun = await asyncio.gather(*(store.begin_command() for store in stores))
-    (project / "b").touch()
-    assert await asyncio.gather(*(stores[0].finish(step, WORKSPACE) for step in begun)) == [[project / "b"]] * 4
-    assert stat.S_IMODE((project / "store").stat().st_mode) == 0o700
+async def test_galleys_own_folder_inside_the_project_is_private_and_left_out(home, model, project):
+    async with in_process(project, data=project / "galley") as editor:
+        await work(editor, model, "touch a")
+        assert "```\nremoved a\n```" in await say(editor, "/undo")
+    assert {stat.S_IMODE((project / "galley" / name).stat().st_mode) for name in ("checkpoints", "trash")} == {0o700}
 
 
-async def test_old_steps_are_pruned_with_their_content_and_new_ones_stay(store, project, tmp_path):
-    old = await record(store, "echo first > a")
-    await record(store, "echo second > a")
-    for path in contents(tmp_path / "store"):
-        os.utime(path, (0, 0))
-    new = await record(store, "echo third > a")
-    objects = set(tmp_path.glob("store/*/git/objects/*/*"))
-    await checkpoints.prune(tmp_path / "store", Secrets())
-    assert set(tmp_path.glob("store/*/git/objects/*/*")) < objects
-    with pytest.raises(OSError, match="days old"):
-        await take_back(store, old)
-    await take_back(store, new)
+async def test_small_edits_of_a_large_file_add_little_to_the_store(editor, home, model, project):
+    (project / "large").write_text(original := noise(2**20))
+    lines = original.split("\n")[::2000][:8]
+    await work(editor, model, *[call("edit", path="large", old_string=it, new_string="new\nlines") for it in lines])
+    assert (project / "large").read_text().count("new\nlines") == 8
+    assert size_of(home.path / "checkpoints") < 1.2 * len(original)
+    await say(editor, "/undo")
+    assert (project / "large").read_text() == original
+
+
+async def test_small_changes_by_commands_are_stored_as_differences(editor, home, model, project):
+    (project / "large").write_text(original := noise(2**20))
+    await work(editor, model, *[f"echo {number} >> large" for number in range(4)])
+    await until(lambda: size_of(home.path / "checkpoints") < len(original))
+    await say(editor, "/undo")
+    assert (project / "large").read_text() == original
+
+
+@pytest.mark.parametrize(("days", "limit"), [(15, 10), (1, 0.0001)], ids=["too old", "too large"])
+async def test_old_checkpoints_are_removed_with_their_content(editor, home, model, project, monkeypatch, days, limit):
+    monkeypatch.setattr(retention, "INTERVAL", 0)
+    (project / "a").write_text(noise(2**18))
+    await work(editor, model, call("write", path="b", content=noise(2**18)), "echo second > a; rm b")
+    await editor.request("session/close", sessionId=editor.session)
+    for path in home.path.glob("checkpoints/**/*"):
+        os.utime(path, (then := path.stat().st_mtime - days * 24 * 3600, then))
+    monkeypatch.setattr(retention, "MAX_GIB", limit)
+    await editor.load(editor.session)
+    await work(editor, model, "echo third > a")
+    await until(lambda: size_of(home.path / "checkpoints") < 2**16)
+    if days < 14:
+        await until(lambda: "so those over 21 h old have been removed" in editor.seen().text)
+    await say(editor, "/undo")
+    assert "has expired" in await say(editor, "/undo")
     assert (project / "a").read_text() == "second\n"
+
+
+@pytest.mark.parametrize("change", ["echo new > a", call("write", path="a", content="new\n")], ids=["command", "edit"])
+async def test_a_checkpoint_that_was_left_open_in_format_1_is_undone(editor, home, model, project, change):
+    (project / "a").write_text("old\n")
+    await work(editor, model, "true")
+    [head], earlier = home.path.glob("checkpoints/*/git/HEAD"), set(home.path.glob("checkpoints/*/steps/*"))
+    command = {"commit": head.read_text(), "left_out": ["ignored"]}
+    edit = {"edits": [{"name": "a", "mode": 0o100644, "before": "b2xkCg==", "after": "bmV3Cg=="}]}
+    await work(editor, model, change)
+    [step] = set(home.path.glob("checkpoints/*/steps/*")) - earlier
+    step.write_text(json.dumps({"open": True} | (command if isinstance(change, str) else edit)))
+    await say(editor, "/undo")
+    assert (project / "a").read_text() == "old\n"

@@ -5,12 +5,13 @@ import shutil
 import pytest
 
 from galley.agent.core.feature import Hook, Phase
-from galley.agent.features.undo import checkpoints
+from galley.agent.features.undo import checkpoints, snapshots
 from galley.tools.workspace import sandbox
 from support.galley import KEY, in_process, spawned
-from support.model import call, text
+from support.model import call
 from support.outside import missing, program
 from support.processes import until
+from support.undo import say, work
 
 program("git")
 LINES = "".join(f"line {number}\n" for number in range(9))
@@ -24,15 +25,6 @@ def notes(project):
 
 def change(path, old, new):
     path.write_text(path.read_text().replace(old, new))
-
-
-async def work(editor, model, *calls, prompt="Go.", answer="allow"):
-    model.replies(*[call("shell", command=it) if isinstance(it, str) else it for it in calls], text("Done."))
-    return await editor.prompt(prompt, answer)
-
-
-async def say(editor, command):
-    return (await editor.prompt(command)).text
 
 
 async def test_turns_are_undone_and_redone_in_a_row_until_a_new_prompt(editor, model, project):
@@ -92,9 +84,10 @@ async def test_an_edit_to_an_ignored_file_is_undone_with_no_snapshot(editor, hom
 
 
 async def test_a_command_runs_though_its_folder_is_too_big_and_that_is_said(editor, model, project, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SNAPSHOT_TIMEOUT", 0)
+    monkeypatch.setattr(snapshots, "MAX_NEW_FILES", 0)
+    (project / "many").touch()
     assert (await work(editor, model, "touch a", "touch b")).text.count("will not cover") == 1
-    assert "a snapshot takes over" in await say(editor, "/undo")
+    assert "it has over 0 new files" in await say(editor, "/undo")
     assert (project / "b").exists()
 
 

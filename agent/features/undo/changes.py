@@ -1,0 +1,123 @@
+"""What a turn did to the files: changes of content, and moves."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from ....tools.workspace.base import Version, Workspace
+
+
+def content_id(data: bytes) -> str:
+    """The id that git gives this content, so that snapshots and saved versions can be compared."""
+    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class State:
+    """A file at one time. Its content, which for a symbolic link is the target, is loaded only when needed."""
+
+    id: str
+    mode: int  # As in st_mode. For a file that an edit creates, only the type bits are set.
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_executable(self) -> bool:
+        return bool(self.mode & stat.S_IXUSR)
+
+
+def same(one: State | None, other: State | None) -> bool:
+    """Whether they are equal in all that undo covers, which of the permissions is only the executable bit."""
+    if not (one and other):
+        return one is other
+    same_mode = one.is_link or one.is_executable == other.is_executable
+    return (one.id, one.is_link) == (other.id, other.is_link) and same_mode
+
+
+@dataclass(frozen=True)
+class Change:
+    root: Path
+    path: Path
+    before: State | None
+    after: State | None
+    in_place: bool = False  # Whether it is known to have reached all of the file's hard links.
+
+    def reversed(self) -> "Change":
+        return replace(self, before=self.after, after=self.before)
+
+
+@dataclass(frozen=True)
+class Move:
+    """A file or a folder got another name."""
+
+    root: Path
+    source: Path
+    destination: Path
+
+    def reversed(self) -> "Move":
+        return Move(self.root, self.destination, self.source)
+
+
+Operation = Change | Move
+
+
+def paths_of(operations: Iterable[Operation]) -> set[Path]:
+    pairs = ((it.source, it.destination) if isinstance(it, Move) else (it.path,) for it in operations)
+    return {path for pair in pairs for path in pair}
+
+
+def stages(operations: Iterable[Operation]) -> Iterator[tuple[list[Change], list[Move]]]:
+    """Each run of changes, or of moves, as a pair in which the other list is empty. Runs must stay in this order."""
+    for _, group in groupby(operations, type):
+        run = list(group)
+        yield [it for it in run if isinstance(it, Change)], [it for it in run if isinstance(it, Move)]
+
+
+def joined(operations: Iterable[Operation]) -> list[Operation]:
+    """Join consecutive changes to a file into one, except where somebody else changed the file between them."""
+    return [operation for changes, moves in stages(operations) for operation in (*_joined(changes), *moves)]
+
+
+def _joined(changes: list[Change]) -> list[Change]:
+    runs: dict[Path, list[Change]] = {}
+    for change in changes:
+        run = runs.setdefault(change.path, [])
+        if run and same(run[-1].after, change.before):
+            run[-1] = replace(run[-1], after=change.after, in_place=run[-1].in_place and change.in_place)
+        elif not (run and same(run[-1].after, change.after)):  # Nested roots both record the same change.
+            run.append(change)
+    return [change for path in sorted(runs) for change in runs[path] if not same(change.before, change.after)]
+
+
+@dataclass(frozen=True)
+class Present:
+    """What is at a path now, with an editor's unsaved changes."""
+
+    state: State | None = None
+    data: bytes = b""
+    version: Version | None = None  # Only a regular file has one.
+
+    @classmethod
+    async def at(cls, workspace: Workspace, path: Path) -> "Present":
+        """A folder counts as nothing, and so does a path that leads through a symbolic link."""
+        if not is_behind_link(path):
+            if path.is_symlink():
+                target = os.readlink(os.fsencode(path))  # noqa: PTH115 (a Path would tidy it)
+                return cls(State(content_id(target), stat.S_IFLNK), target)
+            with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                found = await workspace.read(path)
+                return cls(State(content_id(found.data), stat.S_IFREG | (found.mode or 0)), found.data, found.version)
+        return cls()
+
+
+def is_behind_link(path: Path) -> bool:
+    return os.path.realpath(path.parent) != str(path.parent)

@@ -1,0 +1,65 @@
+"""Writes, copies and moves files so that a kill or a power cut leaves either the old content or the new."""
+
+import errno
+import hashlib
+import os
+import shutil
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Replace the file atomically. Its name is sure to survive a power cut only after `sync_folder`."""
+    with _replacing(path, path.with_name(f".{os.urandom(6).hex()}")) as draft:
+        draft.write_bytes(data)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Copy a file with its permissions and times, or a symbolic link as a link."""
+    # The draft's name depends only on the target, so a second try replaces the draft that a killed copy has left.
+    name = hashlib.sha256(os.fsencode(target)).hexdigest()[:12]
+    with _replacing(target, target.with_name(f".galley-{name}.tmp")) as draft:
+        draft.unlink(missing_ok=True)
+        shutil.copy2(source, draft, follow_symlinks=False)
+    sync_folder(target.parent)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename, creating the target's folders. Between file systems, a file is copied and then removed."""
+    if os.path.lexists(target):
+        raise FileExistsError(errno.EEXIST, "Something else is there", str(target))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        source.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        copy(source, target)
+        source.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Flush the folder's list of names to the disk, where the system can do that."""
+    with suppress(OSError):
+        _sync(folder)
+
+
+@contextmanager
+def _replacing(path: Path, draft: Path) -> Generator[Path]:
+    try:
+        yield draft
+        if not draft.is_symlink():
+            _sync(draft)
+        draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)  # Windows flushes only what it may write.
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,202 @@
+"""The trash, which keeps as plain files whatever Galley removes or overwrites without having been told to.
+
+An entry is a folder, named after its id. It holds `entry.json`, and under `files/` the files of one project folder.
+"""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from . import durable
+
+VERSION = 1
+DAY = 24 * 3600
+KEPT_DAYS = 30
+MAX_GIB = 10
+
+
+class TrashError(Exception):
+    """The message is for the user."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    folder: Path
+    root: Path  # The project folder that the files came from.
+    cause: str  # What put them here, such as "undo".
+    created: float
+    expires: float
+
+    @classmethod
+    def load(cls, folder: Path) -> "Entry | None":
+        """None if it is damaged or of a newer format. Such an entry is never removed."""
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads((folder / "entry.json").read_bytes())
+            if stored["version"] == VERSION:
+                times = float(stored["created"]), float(stored["expires"])
+                return cls(folder, Path(stored["root"]), str(stored["cause"]), *times)
+        return None
+
+    def save(self) -> None:
+        times = {"created": self.created, "expires": self.expires}
+        stored = {"version": VERSION, "root": str(self.root), "cause": self.cause, **times}
+        durable.write_whole(self.folder / "entry.json", json.dumps(stored).encode())
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "files"
+
+    def names(self) -> list[Path]:
+        """The files and symbolic links in it, relative to `root`."""
+        paths = (Path(folder, name) for folder, folders, files in os.walk(self.files) for name in folders + files)
+        return sorted(path.relative_to(self.files) for path in paths if not _is_folder(path))
+
+    def size(self) -> int:
+        return sum((self.files / name).lstat().st_size for name in self.names())
+
+    def place_for(self, path: Path) -> Path:
+        return self.files / path.relative_to(self.root)
+
+
+class Batch:
+    """What one operation puts in the trash. It takes a further entry for another root, or for a name that is taken."""
+
+    def __init__(self, trash: Path, cause: str, batch_id: str) -> None:
+        self.id, self._trash, self._cause = batch_id, trash, cause
+        self.entries = [*filter(None, map(Entry.load, sorted(trash.glob(f"{batch_id}*"))))]
+
+    def take(self, root: Path, path: Path) -> None:
+        """Move the file into the trash."""
+        durable.move(path, self._free_place(root, path))
+
+    def copy(self, root: Path, path: Path) -> Path:
+        """Copy the file into the trash, and return the copy."""
+        durable.copy(path, place := self._free_place(root, path))
+        return place
+
+    def add(self, root: Path, path: Path, data: bytes) -> None:
+        """Keep content that is not on the disk, such as an editor's unsaved text."""
+        durable.write_whole(place := self._free_place(root, path), data)
+        durable.sync_folder(place.parent)
+
+    def copies_of(self, root: Path, path: Path) -> Iterator[Path]:
+        places = (entry.place_for(path) for entry in self.entries if entry.root == root)
+        return (place for place in places if os.path.lexists(place) and not _is_folder(place))
+
+    def _free_place(self, root: Path, path: Path) -> Path:
+        entries = (entry for entry in self.entries if entry.root == root and is_free(entry.place_for(path)))
+        place = (next(entries, None) or self._new_entry(root)).place_for(path)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        return place
+
+    def _new_entry(self, root: Path) -> Entry:
+        self._trash.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name, now = f"{self.id}-{len(self.entries) + 1}" if self.entries else self.id, time.time()
+        entry = Entry(self._trash.resolve() / name, root, self._cause, now, now + KEPT_DAYS * DAY)
+        entry.folder.mkdir()
+        entry.save()
+        for folder in (entry.folder, self._trash):
+            durable.sync_folder(folder)
+        self.entries.append(entry)
+        return entry
+
+
+@dataclass
+class Recovered:
+    """The result of restoring an entry."""
+
+    displaced: Batch  # The files that were in the way.
+    restored: list[Path] = field(default_factory=list[Path])
+    left: dict[Path, str] = field(default_factory=dict[Path, str])  # What is still in the entry, each with the reason.
+
+
+class Trash:
+    def __init__(self, data_folder: Path) -> None:
+        self.folder = data_folder / "trash"
+
+    def batch(self, cause: str, batch_id: str | None = None) -> Batch:
+        """A new batch, or with an id one that was begun before."""
+        return Batch(self.folder, cause, batch_id or os.urandom(4).hex())
+
+    def entries(self) -> list[Entry]:
+        """The entries that hold anything, the newest first."""
+        return [entry for entry in self._all_entries() if entry.names()]
+
+    def find(self, start: str) -> Entry:
+        """The entry with this id, or the only one whose id starts so."""
+        found = [entry for entry in self._all_entries() if entry.id.startswith(start.lower()) and entry.names()]
+        match [entry for entry in found if entry.id == start.lower()] or found:
+            case [entry] if start:
+                return entry
+            case [_, _, *_] if start:
+                raise TrashError(f"Several entries of the trash start so: {', '.join(it.id for it in found)}.")
+            case _:
+                raise TrashError(f'The trash has no entry "{start[:100]}".')
+
+    def restore(self, entry: Entry) -> Recovered:
+        """Move the entry's files back. A file that is in the way goes to the trash in its turn."""
+        result = Recovered(self.batch("restore"))
+        for path in (entry.root / name for name in entry.names()):
+            try:
+                if os.path.realpath(path.parent) != str(path.parent):
+                    raise OSError("its folder is now a symbolic link")
+                if _is_folder(path):
+                    path.rmdir()
+                elif os.path.lexists(path):
+                    result.displaced.take(entry.root, path)
+                durable.move(entry.place_for(path), path)
+                result.restored.append(path)
+            except OSError as error:
+                result.left[path] = error.strerror or str(error)
+        if not result.left:
+            shutil.rmtree(entry.folder, ignore_errors=True)
+        return result
+
+    def remove_expired(self) -> None:
+        for entry in self._all_entries():
+            if entry.expires < time.time():
+                shutil.rmtree(entry.files, ignore_errors=True)
+                if not entry.files.exists():  # `entry.json` goes last, so that a later call finishes a killed one.
+                    shutil.rmtree(entry.folder, ignore_errors=True)
+
+    def enforce_limits(self) -> str | None:
+        """Give the oldest entries past the size limit one more day. Returns a warning, which the user must be shown."""
+        self.remove_expired()
+        total, leaving, tomorrow = 0, list[str](), time.time() + DAY
+        for entry in self.entries():
+            with suppress(OSError):
+                total += entry.size()
+                if total > MAX_GIB * 2**30:
+                    replace(entry, expires=min(entry.expires, tomorrow)).save()
+                    leaving.append(entry.id)
+        if not leaving:
+            return None
+        advice = "Restore or copy what you still need."
+        return (
+            f"The trash is over {MAX_GIB} GiB, so these entries leave it within a day: {', '.join(leaving)}. {advice}"
+        )
+
+    def _all_entries(self) -> list[Entry]:
+        return sorted(filter(None, map(Entry.load, self.folder.glob("*"))), key=lambda entry: -entry.created)
+
+
+def is_free(path: Path) -> bool:
+    """Whether a file can be put at the path with nothing replaced, and no symbolic link followed."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError) and os.path.realpath(path) == str(path)
+    return False
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
