@@ -111,7 +111,8 @@ class Wiring:
         log.journal.hide_keys = secrets.hide
         keep_out_of_log(secrets)
         unfinished = UnfinishedWrites(self.data / "unfinished", roots)
-        front_ends, parts = FrontEnds(LocalWorkspace(secrets, unfinished)), Parts()
+        local_workspace = LocalWorkspace(secrets, unfinished)
+        front_ends, parts = FrontEnds(local_workspace), Parts()
         policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
         clean_up_sandbox(policy.confinement("auto"))
         context = SessionContext(
@@ -125,6 +126,7 @@ class Wiring:
             resources=AsyncExitStack(),
             model=ModelAccess(models, self.pool, log, front_ends.emit, parts),
             workspace=front_ends.workspace,
+            local_workspace=local_workspace,
             access=AccessRules(policy, decisions, log, front_ends.emit),
             dialogs=Dialogs(front_ends.users),
             parts=parts,

@@ -49,6 +49,7 @@ class SessionContext:
     resources: AsyncExitStack  # Closed with the session.
     model: ModelAccess
     workspace: Workspace  # Forwards to the editor that is attached now, or to the disk.
+    local_workspace: Workspace  # Always this machine's own disk and shell.
     access: AccessRules
     dialogs: Dialogs
     parts: Parts

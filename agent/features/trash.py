@@ -12,7 +12,7 @@ from pathlib import Path
 from ...tools.secrets import Secrets
 from ...tools.text import pluralize
 from ...tools.trash import Entry, Recovered, Trash, TrashError
-from ...tools.workspace.process import wait_despite_cancel
+from ...tools.workspace.process import uninterrupted
 from ..base.errors import UsageError
 from ..base.text import escape_controls, fenced
 from ..core.feature import Command, Feature, Part, SessionContext, Turn
@@ -33,7 +33,7 @@ class TrashCommand:
     secrets: Secrets
 
     async def run(self, turn: Turn, argument: str) -> str:
-        return await wait_despite_cancel(asyncio.create_task(asyncio.to_thread(self._answer, argument)))
+        return await uninterrupted(asyncio.to_thread(self._answer, argument))
 
     def _answer(self, argument: str) -> str:
         match argument.lower().split():

@@ -38,7 +38,8 @@ FOLDERS = ["src", "src/deep", "data", "lib", "dataset"]
 OUTSIDE = ["../outside/x", "../outside/y", "../outside/folder"]
 COMMANDS = [
     "mv {any} {any2}",
-    "mv {any} {any2}",
+    "mv {any} new",
+    "mv data dataset || mv big large || mv dataset data",
     "mv {folder} {folder2}",
     "mv {outside} {any}",
     "mv {any} ../outside/",
@@ -56,7 +57,7 @@ COMMANDS = [
     "echo {any} >> .gitignore",
     "rm .gitignore",
 ]
-KINDS = {"turn": 5, "save": 2, "overlap": 1, "cancel": 1, "undo": 6, "redo": 2, "restore": 1}
+KINDS = {"turn": 4, "save": 2, "overlap": 1, "cancel": 1, "undo": 4, "redo": 2, "restore": 1}
 KILL_EVENTS = {"open", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.symlink", "subprocess.Popen"}
 
 
@@ -236,6 +237,9 @@ class Sequence:
     def _command(self):
         groups = {"file": FILES, "folder": FOLDERS, "any": FILES + FOLDERS, "outside": OUTSIDE}
         words = {name + end: self.random.choice(names) for name, names in groups.items() for end in ("", "2")}
+        for name in ("file", "folder", "any"):  # These are what a command reads, so most of them should exist.
+            existing = [it for it in groups[name] if os.path.lexists(self.project / it)]
+            words[name] = self.random.choice([*existing, words[name]])
         return self.random.choice(COMMANDS).format(text=self._text(), **words)
 
     def _call(self):

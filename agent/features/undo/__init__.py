@@ -28,7 +28,7 @@ def setup(context: SessionContext) -> list[Part]:
     report = ChangeReport(context.cwd, policy, secrets)
 
     recorder = ChangeRecorder(stores, workspace, context.access, log, emit)
-    recovery = Recovery(trash, report, log, emit)
+    recovery = Recovery(context.local_workspace, trash, report, log, emit)
     recovery.start(journals, policy.rules.roots)
     retention = Retention(folder, trash, secrets, emit)
     for close in (recorder.close, recovery.wait, retention.close):

@@ -104,7 +104,7 @@ class UndoCommands:
             return "\n\n".join([f"Cannot {way} the turn. {state}.", self.report.reasons(error.problems), *kept, advice])
         self._rewind(way, head)
         with suppress(StoreError):  # The end of the turn reports it. The journal stays, for the next load.
-            self.log.save()
+            await self.log.sync()
             restore.journal.remove()
 
         done = "Took back the last turn." if way == "undo" else "Brought back the turn."

@@ -81,9 +81,6 @@ class ChangeRecorder(Hook):
         if tasks := self._finishing - self._too_slow:
             await asyncio.wait(tasks, timeout=CANCEL_WAIT)
 
-    def is_working(self) -> bool:
-        return bool(self._running)
-
     async def wait_until_finished(self) -> None:
         """Wait for the checkpoints that are being finished in the background."""
         for task in list(self._finishing):

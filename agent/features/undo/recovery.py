@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....tools.base import Action
 from ....tools.trash import Trash
-from ....tools.workspace.local import LocalWorkspace
+from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...core.feature import Hook, Phase, Turn
 from ...log.entries import Rewind
@@ -22,8 +22,9 @@ class Recovery(Hook):
 
     phase = Phase.GUARD
 
-    def __init__(self, trash: Trash, report: ChangeReport, log: Log, emit: Listener) -> None:
-        self._trash, self._report, self._log, self._emit = trash, report, log, emit
+    def __init__(self, disk: Workspace, trash: Trash, report: ChangeReport, log: Log, emit: Listener) -> None:
+        """`disk` must not go through the editor, which does not know of the session yet."""
+        self._disk, self._trash, self._report, self._log, self._emit = disk, trash, report, log, emit
         self._notices: list[str] = []
         self._rolling_back: asyncio.Task[None] | None = None
 
@@ -68,7 +69,7 @@ class Recovery(Hook):
             with suppress(OSError), journal.locked():
                 if (found := journal.read()) and not found.files_are_done:
                     batch = self._trash.batch(found.header.way, found.header.batch)
-                    # The editor is not asked, because it does not know of the session yet.
-                    stuck = await roll_back(LocalWorkspace(), batch, found.operations)
+                    stuck = await roll_back(self._disk, batch, found.operations)
+                    await self._disk.sync()
                     journal.remove()
                     self._notices.append(self._report.interrupted(found.header.way, stuck, batch))

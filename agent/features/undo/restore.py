@@ -45,7 +45,7 @@ class Restore:
             for changes, moves in stages(operations):
                 await self._make_all(await plan(self.workspace, self.stores, changes))
                 await self._make_possible_moves(moves)
-            await asyncio.to_thread(_sync_folders, self.made)
+            await self._sync()
             await self._write_ahead(None)
         except RestoreError as error:
             stuck = await roll_back(self.workspace, self.trash, self.made)
@@ -92,6 +92,13 @@ class Restore:
         else:
             self.trash.take(change.root, change.path)
             _remove_empty_folders(change.root, change.path)
+
+    async def _sync(self) -> None:
+        try:
+            await self.workspace.sync()
+            await asyncio.to_thread(_sync_folders, self.made)
+        except OSError as error:
+            raise RestoreError({Path(error.filename): str(error)}) from error
 
     async def _write_ahead(self, line: Header | Sequence[Operation] | None) -> None:
         try:
