@@ -45,7 +45,8 @@ def stopped_in_a_write(home, model, project, tmp_path):
     async def start(number=1, share=0.5):
         stopped = tmp_path / "stopped"
         script = STOPPER.format(project=str(project), number=number, share=share, stopped=str(stopped))
-        model.replies(call("write", path="a.txt", content="new text"))
+        earlier = call("write", path="../a-write-with-a-longer-record.txt", content="")
+        model.replies(earlier + call("write", path="a.txt", content="new text"))
         async with spawned(
             project, env={"PYTHONPATH": str(put(tmp_path / "site/sitecustomize.py", script).parent)}
         ) as it:
@@ -77,6 +78,8 @@ async def test_a_temporary_file_is_removed_once_its_process_is_dead(editor, home
     async with stopped_in_a_write():
         await editor.new_session()
         assert len(names(project)) == 2
+    await editor.new_session(home.path)
+    assert len(names(project)) == 2
     await editor.new_session()
     assert (names(project), names(home.path / "unfinished")) == ([own.name], [])
 
@@ -112,6 +115,12 @@ async def test_damaged_records_and_those_of_a_newer_galley_harm_nothing(editor, 
         put(home.path / f"unfinished/{name}.json", content)
     assert await first_answer(editor, model) == "Hello."
     assert [path.name for path in home.path.glob("unfinished/*.json")] == ["newer.json"]
+
+
+async def test_a_turn_leaves_no_record(editor, home, model):
+    model.replies(call("write", path="a.txt", content="a") + call("write", path="b.txt", content="b"), text("Done."))
+    await editor.prompt()
+    assert names(home.path / "unfinished") == []
 
 
 async def test_a_write_goes_ahead_although_it_cannot_be_recorded(editor, home, model, project):

@@ -3,12 +3,14 @@
 import errno
 import json
 import os
+import stat
 import threading
 from pathlib import Path
 
 import pytest
 
 from galley.agent.config.credentials import Keys
+from galley.tools.workspace import disk
 from support.editor import Refused
 from support.files import put
 from support.model import call, text
@@ -66,6 +68,21 @@ async def test_a_turn_is_synced_before_it_is_answered(editor, home, model, proje
     assert syncs.survives(old, old.parent)
 
 
+async def test_a_removal_is_synced(editor, model, project, syncs):
+    model.replies(call("write", path="a.txt", content="a"), text("Done."))
+    await editor.prompt()
+    await editor.prompt("/undo")
+    assert syncs.survives(project, project)
+
+
+def test_a_backup_is_synced_before_its_file_is_overwritten(project, monkeypatch):
+    (project / "twin").hardlink_to(path := put(project / "a.txt", "old"))
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda it: seen.append((stat.S_ISDIR(os.fstat(it).st_mode), path.read_text())))
+    disk.write(path, b"new", disk.read(path).version)
+    assert seen == [(False, "old"), (True, "old"), (False, "new")]
+
+
 async def test_a_step_is_not_synced(editor, model, project, syncs):
     counts = []
 
@@ -106,14 +123,18 @@ async def test_settings_decisions_and_keys_are_synced(editor, home, syncs, tmp_p
     assert syncs.survives(keys.path, tmp_path)
 
 
-async def test_a_sync_that_fails_is_reported(editor, model, monkeypatch):
+@pytest.mark.parametrize(
+    ("folder", "said"), [("home", "Cannot save the session"), ("project", "may not be on the disk")]
+)
+async def test_a_sync_that_fails_is_reported(editor, model, monkeypatch, tmp_path, folder, said):
     def fail(descriptor):
-        raise OSError(errno.EIO, os.strerror(errno.EIO))
+        if os.path.samestat(os.fstat(descriptor), (tmp_path / folder).stat()):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
 
-    model.replies(text("Hello."))
+    model.replies(call("write", path="a.txt", content="a"), text("Done."))
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fail)
-        with pytest.raises(Refused, match=r"Cannot save the session .* Input/output error"):
+        with pytest.raises(Refused, match=f"{said}.* Input/output error"):
             await editor.prompt()
 
 

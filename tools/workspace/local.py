@@ -63,6 +63,8 @@ class LocalWorkspace:
             self._unsynced.add(path.parent)
 
     async def sync(self) -> None:
+        if self._unfinished:
+            self._unfinished.release()
         await in_sync_thread(self._unsynced.sync)
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:

@@ -2,9 +2,8 @@
 
 import json
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,29 +15,32 @@ from .syncing import sync
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
 class UnfinishedWrites:
     """A record is a JSON file in `folder`. Its writer holds a lock beside it, which the system frees on a kill."""
 
-    folder: Path
-    roots: Sequence[Path]  # the session's folders, with the cwd first
+    def __init__(self, folder: Path, roots: Sequence[Path]) -> None:
+        self._folder, self._roots = folder, roots
+        self._idle: list[_RecordFile] = []  # Kept for the next write, since a new file takes as long as the write.
 
     @contextmanager
     def recording(self, path: Path, spare: disk.SpareFiles, old: Version | None, new: Version) -> Generator[None]:
-        paths = {"cwd": self.roots[0], "path": path, "temp": spare.temp, "backup": spare.backup}
-        record = self.folder / f"{os.urandom(8).hex()}.json"
+        paths = {"cwd": self._roots[0], "path": path, "temp": spare.temp, "backup": spare.backup}
         with ExitStack() as stack:
-            stack.callback(_discard, record)
             with suppress(OSError):  # A write that cannot be recorded goes ahead, so that undo works on a full disk.
-                self.folder.mkdir(mode=0o700, exist_ok=True)
-                stack.enter_context(_lock(record))
-                record.write_text(json.dumps({"version": FORMAT_VERSION, "old": old, "new": new} | paths, default=str))
+                record = self._take_idle() or _RecordFile(self._folder)
+                stack.callback(self._idle.append, record)
+                record.write({"version": FORMAT_VERSION, "old": old, "new": new} | paths)
             yield
+
+    def release(self) -> None:
+        """Remove the records of the writes that have ended."""
+        while record := self._take_idle():
+            record.close()
 
     def clean_up(self) -> list[str]:
         """Remove what dead processes have left in the roots. Returns a warning for each backup that has to stay."""
         warnings: list[str] = []
-        for record in sorted({path.with_suffix(".json") for path in self.folder.glob("*")}):
+        for record in sorted({path.with_suffix(".json") for path in self._folder.glob("*")}):
             with suppress(OSError):  # The record's writer is alive and holds the lock, or a file cannot be removed.
                 with _lock(record):
                     is_settled = self._settle(record, warnings)
@@ -46,17 +48,21 @@ class UnfinishedWrites:
                     _discard(record)
         return warnings
 
+    def _take_idle(self) -> "_RecordFile | None":
+        with suppress(IndexError):  # One call, since another thread could come between a test and the `pop`.
+            return self._idle.pop()
+
     def _settle(self, record: Path, warnings: list[str]) -> bool:
         """Returns whether the record has no further use."""
         try:
-            fields = json.loads(record.read_bytes())
+            fields = json.loads(record.read_bytes().partition(b"\n")[0])
             if fields["version"] > FORMAT_VERSION:
                 return False
             cwd, path, temp, backup = (Path(fields[name]) for name in ("cwd", "path", "temp", "backup"))
             old, new = fields["old"], fields["new"]
         except (FileNotFoundError, ValueError, LookupError, TypeError):
             return True  # The kill came before the record was complete, and so before the write began.
-        if cwd != self.roots[0] and not any(map(path.is_relative_to, self.roots)):
+        if cwd != self._roots[0] and not any(map(path.is_relative_to, self._roots)):
             return False
         if os.path.lexists(temp):
             temp.unlink()
@@ -73,8 +79,24 @@ class UnfinishedWrites:
         return False
 
 
+class _RecordFile:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        path = folder / f"{os.urandom(8).hex()}.json"
+        with ExitStack() as held:
+            held.callback(_discard, path)
+            held.enter_context(_lock(path))
+            self._file = held.enter_context(path.open("xb", buffering=0))
+            self.close = held.pop_all().close
+
+    def write(self, fields: Mapping[str, object]) -> None:
+        """Only the first line counts. The rest of a longer, earlier record may follow it."""
+        self._file.seek(0)
+        self._file.write(json.dumps(fields, default=str).encode() + b"\n")
+
+
 def _lock(record: Path) -> FileLock:
-    return FileLock(record.with_suffix(".lock"), blocking=False, mode=0o600)
+    return FileLock(record.with_suffix(".lock"), blocking=False, mode=0o600, thread_local=False)
 
 
 def _discard(record: Path) -> None:

@@ -1,10 +1,13 @@
 import asyncio
+import threading
+import time
 
 import pytest
 from pydantic import create_model
 
 from galley.tools.base import Access, Action
 from galley.tools.typed import TypedTool
+from galley.tools.workspace import disk
 from support.galley import DIALECTS, in_process
 from support.model import call, error, stall, text
 from support.processes import is_running, until
@@ -99,3 +102,21 @@ async def test_a_call_that_is_cancelled_at_its_second_question_is_not_said_not_t
     ) as it:
         [card] = (await it.prompt(answer="cancelled")).cards
     assert "Interrupted" in card.output
+
+
+async def test_a_cancelled_write_has_ended_when_its_turn_has(editor, model, monkeypatch, project):
+    write, writing = disk.write, threading.Event()
+
+    def slow_write(*arguments):
+        writing.set()
+        time.sleep(0.3)
+        return write(*arguments)
+
+    monkeypatch.setattr(disk, "write", slow_write)
+    model.replies(call("write", path="a.txt", content="a"))
+    await editor.new_session()
+    running = editor.begin()
+    await until(writing.is_set)
+    editor.cancel()
+    assert "Interrupted" in (await running).cards[0].output
+    assert (project / "a.txt").exists()

@@ -1,15 +1,15 @@
 import errno
 import os
-import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
 from galley.tools.workspace import disk
 from galley.tools.workspace.base import ChangedError
+from support.files import room_for
 
 
 @pytest.fixture(params=["one name", "hard linked"])
@@ -25,16 +25,6 @@ def path(request, tmp_path):
 
 def save(path, data):
     return disk.write(path, data, disk.read(path).version)
-
-
-@contextmanager
-def room_for(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_write_keeps_mode_owner_and_links(path):
