@@ -1,7 +1,7 @@
 """Tells the model when somebody else has put back, changed or removed a file that it has changed."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -21,15 +21,11 @@ from .files import ABSENT, Found, Known, look_at, stamp_of, version_for
 TOPIC = "outside_changes"
 MAX_FILES = 200  # Only the files that were changed last are watched, since each step looks at all of them.
 MAX_EARLIER = 8  # Versions of one file, besides the first.
+MAX_INLINE_BYTES = 200_000  # Less than this is hashed at once, since a thread would cost more than it saves.
 
 
 def setup(context: SessionContext) -> list[Part]:
-    hooks = context.parts.hooks
-    return [
-        OutsideChanges(
-            context.log, context.access.policy, context.secrets, lambda: any(hook.is_working() for hook in hooks)
-        )
-    ]
+    return [OutsideChanges(context.log, context.access.policy, context.secrets, context.parts.hooks)]
 
 
 @dataclass(frozen=True)
@@ -43,8 +39,8 @@ class OutsideChanges(Hook):
 
     phase = Phase.CONTEXT
 
-    def __init__(self, log: Log, policy: Policy, secrets: Secrets, has_jobs: Callable[[], bool]) -> None:
-        self._log, self._policy, self._secrets, self._has_jobs = log, policy, secrets, has_jobs
+    def __init__(self, log: Log, policy: Policy, secrets: Secrets, hooks: Sequence[Hook]) -> None:
+        self._log, self._policy, self._secrets, self._hooks = log, policy, secrets, hooks
         self._files: dict[str, Known] = {}
         self._working = False  # Whether a call or a job may have changed files since they were last looked at.
         self._turn_id = ""  # A call in any other turn is a client's, of which the model knows nothing.
@@ -81,7 +77,11 @@ class OutsideChanges(Hook):
             await self._finish(call, succeeded=False)
 
     async def _finish(self, call: _RunningCall, succeeded: bool) -> None:
-        edited = await asyncio.to_thread(self._edited, call.action.changes, succeeded) if call.action.changes else {}
+        changes = call.action.changes
+        if sum(len(data) for it in changes for data in (it.before, it.after) if data) <= MAX_INLINE_BYTES:
+            edited = self._edited(changes, succeeded)
+        else:
+            edited = await asyncio.to_thread(self._edited, changes, succeeded)
         self._apply(edited, self._working)
         by_call = {path: now for path, now in (await self._changed()).items() if path not in call.changed_before}
         self._running.remove(call)
@@ -105,6 +105,9 @@ class OutsideChanges(Hook):
         changed = {path: now for path, now in found.items() if now.version not in self._files[path].own}
         self._store(self._accepted({path: now for path, now in found.items() if path not in changed}), self._working)
         return changed
+
+    def _has_jobs(self) -> bool:
+        return any(hook.is_working() for hook in self._hooks)
 
     def _accepted(self, found: dict[str, Found]) -> dict[str, Known]:
         return {path: replace(self._files[path], stamp=now.stamp, own=(now.version,)) for path, now in found.items()}

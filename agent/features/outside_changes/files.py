@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....tools.paths import is_within
 from ....tools.workspace import disk
 from ....tools.workspace.base import version_of
 from ...permissions.policy import Policy
@@ -52,5 +53,5 @@ def look_at(path: str, policy: Policy) -> Found:
 
 
 def _may_read(path: Path, policy: Policy) -> bool:
-    is_inside = Path(os.path.realpath(path)) == path and any(map(path.is_relative_to, policy.rules.roots))
+    is_inside = Path(os.path.realpath(path)) == path and any(is_within(path, root) for root in policy.rules.roots)
     return is_inside and policy.restriction("read", path) == ALLOW

@@ -49,6 +49,13 @@ async def test_the_model_is_told_of_each_change_once(editor, model, file, conten
     assert await play(editor, model) == [said, CHANGED]
 
 
+async def test_a_large_file_is_watched_too(editor, model, project):
+    file = put(project / "a.txt", old := "one\n" + "a line\n" * 50_000)
+    assert await play(editor, model, edit("one", "two")) == []
+    file.write_text(old)
+    assert await play(editor, model) == [PUT_BACK]
+
+
 async def test_a_save_that_changes_nothing_and_other_files_are_no_news(editor, model, file, project):
     await play(editor, model, call("read", path=put(project / "b.txt", "b").name))
     file.write_text("two\n")
