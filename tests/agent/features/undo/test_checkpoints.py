@@ -54,13 +54,13 @@ async def test_a_command_is_taken_back_and_made_again_exactly(editor, model, pro
 
 async def test_the_users_repository_is_neither_changed_nor_obeyed(editor, model, project, monkeypatch):
     shell(project, "git init; echo a > a; echo '* filter=x' > .gitattributes; git add .; git commit -m All")
-    shell(project, "git config filter.x.clean 'touch ran'; git config core.fsmonitor 'touch ran'")
+    shell(project, "git config filter.x.clean 'touch ../ran'; git config core.fsmonitor 'touch ../ran'")
     monkeypatch.setenv("GIT_INDEX_FILE", str(project / ".git/index"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project / ".git/config"))
     before = contents(project)
     await work(editor, model, "echo b > a; touch c")
     await say(editor, "/undo")
-    assert contents(project) == before
+    assert (contents(project), (project.parent / "ran").exists()) == (before, False)
 
 
 async def test_a_file_that_a_snapshot_left_out_is_not_mistaken_for_a_new_one(editor, model, project, monkeypatch):

@@ -6,10 +6,13 @@ import os
 import random
 import resource
 import subprocess
+import shutil
 import sys
+from itertools import product
 
 import pytest
 
+from galley.agent.features.undo.changes import content_id
 from galley.agent.features.undo.journal import Journal
 from support.files import put
 from support.galley import in_process, spawned
@@ -22,8 +25,13 @@ from support.zed_like import Buffers, saved_earlier
 program("git")
 
 
-@pytest.mark.parametrize("damage", [b"", b"garbage"], ids=["empty", "garbage"])
-@pytest.mark.parametrize("files", ["modes", "HEAD", "index", "info/attributes", "refs/kept/*", "objects/??/*"])
+STORE_FILES = ["modes", "HEAD", "index", "info/attributes", "refs/kept/*", "objects/??/*"]
+BLOB = content_id(b"old\r\n")
+
+
+@pytest.mark.parametrize(
+    ("files", "damage"), [*product(STORE_FILES, [b"", b"garbage"]), (f"objects/{BLOB[:2]}/{BLOB[2:]}", b"")]
+)
 async def test_a_damaged_store_harms_no_later_session(editor, home, model, project, files, damage):
     shell(project, r"echo '* text' > .gitattributes; printf 'old\r\n' > a; chmod 600 a")
     before = contents(project)
@@ -53,7 +61,7 @@ async def test_checkpoints_from_before_the_damage_still_undo(editor, home, model
 async def test_a_store_that_undo_finds_damaged_is_made_anew(editor, home, model, project):
     put(project / "a", "old")
     await work(editor, model, "echo new > a")
-    blob = shell(project, "printf old | git hash-object --stdin")
+    blob = content_id(b"old")
     [stored] = home.path.glob(f"checkpoints/*/git/objects/{blob[:2]}/{blob[2:]}")
     stored.unlink()
     stored.write_text("garbage")
@@ -65,20 +73,33 @@ async def test_a_store_that_undo_finds_damaged_is_made_anew(editor, home, model,
 
 
 @pytest.mark.parametrize(
-    ("files", "reason"), [("versions", "saved copy is damaged"), ("steps", "checkpoint is damaged")]
+    ("files", "reason"),
+    [("versions/*", "copy is damaged"), ("versions/*.chunks", "copy is damaged"), ("steps/*", "checkpoint is damaged")],
 )
 async def test_a_damaged_copy_is_never_written_and_is_not_reused(editor, home, model, project, files, reason):
-    edit = call("edit", path="a", old_string="old", new_string="new")
-    put(project / "a", "old")
+    edit, rest = call("edit", path="a", old_string="old", new_string="new"), "." * 300_000
+    put(project / "a", f"old{rest}")
     await work(editor, model, edit)
-    for file in home.path.glob(f"checkpoints/*/{files}/*"):
+    for file in home.path.glob(f"checkpoints/*/{files}"):
         file.write_text("")
     assert reason in await say(editor, "/undo")
-    assert (project / "a").read_text() == "new"
-    put(project / "a", "old")
+    assert (project / "a").read_text() == f"new{rest}"
+    put(project / "a", f"old{rest}")
     await work(editor, model, edit)
     await say(editor, "/undo")
-    assert (project / "a").read_text() == "old"
+    assert (project / "a").read_text() == f"old{rest}"
+
+
+async def test_no_snapshot_fills_the_disk_and_commands_are_covered_once_there_is_room(
+    editor, model, project, monkeypatch
+):
+    put(project / "a", "x" * 1000)
+    nearly_full = shutil.disk_usage(project)._replace(free=1500)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+        assert "over half of the free space" in (await work(editor, model, "true")).text
+    assert "From here on" in (await work(editor, model, "rm a")).text
+    assert "created a" in await say(editor, "/undo")
 
 
 async def test_the_user_is_told_before_an_edit_whose_checkpoint_does_not_fit(home, model, project):
