@@ -8,9 +8,11 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from .syncing import sync
+
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace the file atomically. Its name is sure to survive a power cut only after `sync_folder`."""
+    """Replace the file atomically. Its name is sure to survive a power cut only once its folder is synced."""
     with _replacing(path, path.with_name(f".{os.urandom(6).hex()}")) as draft:
         draft.write_bytes(data)
 
@@ -22,7 +24,7 @@ def copy(source: Path, target: Path) -> None:
     with _replacing(target, target.with_name(f".galley-{name}.tmp")) as draft:
         draft.unlink(missing_ok=True)
         shutil.copy2(source, draft, follow_symlinks=False)
-    sync_folder(target.parent)
+    sync(target.parent)
 
 
 def move(source: Path, target: Path) -> None:
@@ -39,27 +41,31 @@ def move(source: Path, target: Path) -> None:
         source.unlink()
 
 
-def sync_folder(folder: Path) -> None:
-    """Flush the folder's list of names to the disk, where the system can do that."""
-    with suppress(OSError):
-        _sync(folder)
+def is_behind_link(path: Path) -> bool:
+    """Whether one of the path's folders is a symbolic link."""
+    return os.path.realpath(path.parent) != str(path.parent)
+
+
+def require_real_folder(path: Path) -> None:
+    if is_behind_link(path):
+        raise OSError("its folder is now a symbolic link")
+
+
+def is_free(path: Path) -> bool:
+    """Whether a file can be put at the path with nothing replaced, and no symbolic link followed."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError) and not is_behind_link(path)
+    return False
 
 
 @contextmanager
 def _replacing(path: Path, draft: Path) -> Generator[Path]:
     try:
         yield draft
-        if not draft.is_symlink():
-            _sync(draft)
+        sync(draft)
         draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)  # Windows flushes only what it may write.
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

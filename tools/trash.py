@@ -13,6 +13,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from . import durable
+from .durable import is_free, require_real_folder
+from .syncing import sync
 
 VERSION = 1
 DAY = 24 * 3600
@@ -86,7 +88,7 @@ class Batch:
     def add(self, root: Path, path: Path, data: bytes) -> None:
         """Keep content that is not on the disk, such as an editor's unsaved text."""
         durable.write_whole(place := self._free_place(root, path), data)
-        durable.sync_folder(place.parent)
+        sync(place.parent)
 
     def copies_of(self, root: Path, path: Path) -> Iterator[Path]:
         places = (entry.place_for(path) for entry in self.entries if entry.root == root)
@@ -105,7 +107,7 @@ class Batch:
         entry.folder.mkdir()
         entry.save()
         for folder in (entry.folder, self._trash):
-            durable.sync_folder(folder)
+            sync(folder)
         self.entries.append(entry)
         return entry
 
@@ -147,8 +149,7 @@ class Trash:
         result = Recovered(self.batch("restore"))
         for path in (entry.root / name for name in entry.names()):
             try:
-                if os.path.realpath(path.parent) != str(path.parent):
-                    raise OSError("its folder is now a symbolic link")
+                require_real_folder(path)
                 if _is_folder(path):
                     path.rmdir()
                 elif os.path.lexists(path):
@@ -168,16 +169,18 @@ class Trash:
                 if not entry.files.exists():  # `entry.json` goes last, so that a later call finishes a killed one.
                     shutil.rmtree(entry.folder, ignore_errors=True)
 
-    def enforce_limits(self) -> str | None:
+    def check_size(self) -> str | None:
         """Give the oldest entries past the size limit one more day. Returns a warning, which the user must be shown."""
-        self.remove_expired()
-        total, leaving, tomorrow = 0, list[str](), time.time() + DAY
+        total, leaving = 0, list[str]()
         for entry in self.entries():
             with suppress(OSError):
                 total += entry.size()
+                expires = entry.created + KEPT_DAYS * DAY  # An entry gets its full time back if there is room again.
                 if total > MAX_GIB * 2**30:
-                    replace(entry, expires=min(entry.expires, tomorrow)).save()
+                    expires = min(entry.expires, time.time() + DAY)
                     leaving.append(entry.id)
+                if expires != entry.expires:
+                    replace(entry, expires=expires).save()
         if not leaving:
             return None
         advice = "Restore or copy what you still need."
@@ -187,15 +190,6 @@ class Trash:
 
     def _all_entries(self) -> list[Entry]:
         return sorted(filter(None, map(Entry.load, self.folder.glob("*"))), key=lambda entry: -entry.created)
-
-
-def is_free(path: Path) -> bool:
-    """Whether a file can be put at the path with nothing replaced, and no symbolic link followed."""
-    try:
-        path.lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError) and os.path.realpath(path) == str(path)
-    return False
 
 
 def _is_folder(path: Path) -> bool:

@@ -1,7 +1,5 @@
 """A card is a tool call as the user sees it: its title, input, diffs, status and output."""
 
-import re
-from bisect import bisect_left
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Literal, cast
@@ -10,13 +8,11 @@ from pydantic_core import from_json, to_json
 
 from ...providers.messages import ToolCall
 from ...tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
+from .excerpts import CONTEXT_LINES, changed_parts
 
-# The diff of a larger file holds only the changed part, to keep messages and the log small.
+# The diff of a larger file holds only the changed parts, to keep messages and the log small.
 WHOLE_FILE_LINES = 300
 WHOLE_FILE_BYTES = 100_000
-CONTEXT_LINES = 3
-CONTEXT_BYTES = 4000  # On each side. Only very long lines reach this.
-_BETWEEN_WORDS = re.compile(rb"[\s\"',;<>]")  # A long line is cut only here, because half a key could not be hidden.
 
 # The results that the model gets for calls that a cancel or a crash has cut short.
 NOT_STARTED = "Not run: the turn ended before this call started."
@@ -31,14 +27,12 @@ class Diff:
     line: int = 1  # the line of the file at which both texts start
 
     @classmethod
-    def of(cls, change: FileChange) -> "Diff":
+    def of(cls, change: FileChange) -> "list[Diff]":
         path, old, new = str(change.path), change.before, change.after
         if old is None or new is None or (len(old) <= WHOLE_FILE_BYTES and old.count(b"\n") <= WHOLE_FILE_LINES):
-            return cls(path, _decode(old), _decode(new))
-        head, tail = _common_affix_lengths(old, new)
-        start, stop = _context_start(old, head), _context_end(old, len(old) - tail)
-        old_part, new_part = old[start:stop], new[start : stop + len(new) - len(old)]
-        return cls(path, _decode(old_part), _decode(new_part), old.count(b"\n", 0, start) + 1)
+            return [cls(path, _decode(old), _decode(new))]
+        parts = changed_parts(old, new)
+        return [cls(path, _decode(old[a]), _decode(new[b]), old.count(b"\n", 0, a.start) + 1) for a, b in parts]
 
     def hunks(self) -> list[str]:
         """Returns the lines of a unified diff, without its headers."""
@@ -49,31 +43,6 @@ class Diff:
 
 def _decode(data: bytes | None) -> str | None:
     return None if data is None else data.decode("utf-8-sig", "replace")
-
-
-def _common_affix_lengths(old: bytes, new: bytes) -> tuple[int, int]:
-    """The lengths of the common prefix and of the common suffix, found by binary searches that copy nothing."""
-    view, shorter = memoryview(new), min(len(old), len(new))
-    head = bisect_left(range(shorter), True, key=lambda size: not old.startswith(view[: size + 1]))
-    return head, bisect_left(range(shorter - head), True, key=lambda size: not old.endswith(view[-size - 1 :]))
-
-
-def _context_start(data: bytes, changed: int) -> int:
-    earliest, position = max(changed - CONTEXT_BYTES, 0), changed
-    for _ in range(CONTEXT_LINES + 1):
-        if (position := data.rfind(b"\n", earliest, position)) < 0:
-            gap = _BETWEEN_WORDS.search(data, earliest, changed)
-            return gap.end() if gap and earliest else earliest
-    return position + 1
-
-
-def _context_end(data: bytes, unchanged: int) -> int:
-    latest, position = min(unchanged + CONTEXT_BYTES, len(data)), unchanged - 1
-    for _ in range(CONTEXT_LINES + 1):
-        if (position := data.find(b"\n", position + 1, latest)) < 0:
-            gaps = [gap.start() for gap in _BETWEEN_WORDS.finditer(data, unchanged, latest)]
-            return gaps[-1] if gaps and latest < len(data) else latest
-    return position
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 
 import platformdirs
 
+from ...tools.syncing import sync
 from ...tools.workspace import disk
 from ..base.errors import UsageError
 from . import jsonc
@@ -66,6 +67,7 @@ def _merge_into(path: Path, entry: dict[str, Any]) -> bool:
         raise UsageError(f"Cannot change {path}: {problem}. {advice}") from None
     if merged != text:
         disk.write(target, merged.encode(), old.version if old else None)
+        sync(target.parent)
     return merged != text
 
 

@@ -22,7 +22,7 @@ def list_(entry_id: Annotated[str | None, Parameter(name="ID")] = None, /) -> No
     if entry_id is not None:
         print_out("\n".join(details(find(store, entry_id))))
         return
-    if warning := store.enforce_limits():
+    if warning := store.check_size():
         print_err(warning)
     if entries := store.entries():
         print_out("\n".join(map(row, entries)))

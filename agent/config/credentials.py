@@ -14,7 +14,6 @@ from typing import Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from ...providers.model import Endpoint
-from ...tools.workspace.syncing import sync
 from ..base.errors import StoreError
 from .places import data_folder, locked, replace_file
 
@@ -113,7 +112,6 @@ class Keys:
             self._last_read = None
             yield (stored := self._read())
             replace_file(self.path, json.dumps(stored.model_dump(), indent=2) + "\n")
-            sync(*self.path.resolve().parents)
 
 
 class _KeyringCall(Generic[T]):

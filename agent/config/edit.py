@@ -12,7 +12,6 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Table
 
-from ...tools.workspace.syncing import sync
 from ..base.errors import UsageError
 from .load import Layer, parse_config
 from .places import config_file, locked, replace_file
@@ -54,7 +53,6 @@ def edit_config(path: Sequence[str], value: object, check: Callable[[Layer], Non
             raise UsageError(f"Cannot make this change and keep the layout of {file}. Edit the file by hand.")
         check(layer)
         replace_file(file, text)
-        sync(*file.resolve().parents)
 
 
 def _set(table: Any, path: Sequence[str], value: object) -> None:

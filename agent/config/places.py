@@ -8,6 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
+from ...tools.syncing import sync
 from ..base.errors import StoreError
 
 LOCK_TIMEOUT = 5  # Seconds.
@@ -63,5 +64,6 @@ def replace_file(path: Path, text: str) -> None:
             file.flush()
             os.fsync(descriptor)
         Path(temporary).replace(target)
+        sync(*target.parents)
     finally:
         Path(temporary).unlink(missing_ok=True)

@@ -11,7 +11,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ...tools.workspace.syncing import sync
 from ..base.errors import UsageError
 from .places import config_file, locked, replace_file
 from .settings import RuleText
@@ -55,7 +54,6 @@ class ProjectDecisions:
             decisions = self.read() or Decisions(folder=str(self._folder))
             yield decisions
             replace_file(self.path, json.dumps(decisions.model_dump(), indent=2) + "\n")
-            sync(*self.path.resolve().parents)
 
 
 @dataclass(frozen=True)

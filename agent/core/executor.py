@@ -88,7 +88,8 @@ async def _carry_out(context: SessionContext, turn: Turn, call: ToolCall, open_c
     tool_context = ToolContext(context.cwd, context.workspace, gate, turn.seen, call.id)
     action = await tool.prepare(parse_arguments(call), tool_context)
     title = escape_controls(action.title)
-    open_call.show(face=CallSummary(title, tool.spec.kind, action.locations, tuple(map(Diff.of, action.changes))))
+    diffs = tuple(diff for change in action.changes for diff in Diff.of(change))
+    open_call.show(face=CallSummary(title, tool.spec.kind, action.locations, diffs))
     await gate.admit(action.accesses)
 
     entered: list[Hook] = []

@@ -173,4 +173,4 @@ class CallGate:
 
     def _refusal(self, reason: str) -> ToolError:
         self._turn.denied.append(self._call.card.face.title)
-        return ToolError(f"Not run: {reason}.")
+        return ToolError(f"{'Stopped' if self._call.has_started else 'Not run'}: {reason}.")

@@ -47,7 +47,7 @@ class TrashCommand:
                 raise UsageError("Use `/trash` for the list, `/trash ID` for an entry's files, or `/trash restore ID`.")
 
     def _listing(self) -> str:
-        warning = self.trash.enforce_limits()
+        warning = self.trash.check_size()
         entries = [it for it in self.trash.entries() if any(_overlap(it.root, root) for root in self.roots)]
         if not entries:
             return "The trash has nothing from this session's folders. `galley trash list` shows all of it."
@@ -55,7 +55,7 @@ class TrashCommand:
         return "\n\n".join(filter(None, [self._block([*map(row, entries)]), warning, advice]))
 
     def _block(self, lines: list[str]) -> str:
-        shown = lines if len(lines) <= MAX_LINES else [*lines[:MAX_LINES], "[`galley trash` shows the rest.]"]
+        shown = lines if len(lines) <= MAX_LINES else [*lines[:MAX_LINES], "[The middle is left out.]", lines[-1]]
         return fenced(escape_controls(self.secrets.hide("\n".join(shown))))
 
 
@@ -82,9 +82,9 @@ def details(entry: Entry) -> list[str]:
 
 def outcome(result: Recovered) -> list[str]:
     return [
-        *(f"The files that were in the way are now in the trash, as {it.id}." for it in result.displaced.entries),
         *(f"could not restore {_name(path)}, which stays in the trash: {why}" for path, why in result.left.items()),
         *(f"restored {_name(path)}" for path in result.restored),
+        *(f"The files that were in the way are now in the trash, as {it.id}." for it in result.displaced.entries),
     ]
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from ...tools.workspace.syncing import Unsynced, sync
+from ...tools.syncing import Unsynced, sync
 from ..base import jsonl
 from ..base.errors import GalleyError, StoreError, UnknownSessionError
 from .entries import FORMAT_VERSION, Entry, Header, Listing, Record, StoredLog

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from ...providers.base import ThoughtLevel
 from ...providers.messages import Message, Text, ToolCall, ToolMessage
-from ...tools.workspace.syncing import in_sync_thread
+from ...tools.syncing import in_sync_thread
 from ..base.errors import StoreError
 from ..base.outcome import Spend
 from ..permissions.verdict import Mode

@@ -11,7 +11,8 @@ from typing import Any, cast
 from acp import RequestError
 from acp.connection import Connection
 
-from ...providers.messages import UserMessage
+from ...providers.messages import Text, UserMessage
+from ..base.cards import Card
 from ..base.events import Chunk, CommandsChanged, Event, Prompted, TurnEnded
 from ..core.user import Decision, FormReply, PermissionRequest, Question
 from .content import Message
@@ -222,7 +223,14 @@ class UpdateQueue:
 
 
 def _size(item: Outgoing | asyncio.Event) -> int:
-    return EVENT_OVERHEAD + len(getattr(item, "text", "") or getattr(item, "output", ""))
+    match item:
+        case Card():
+            texts = [item.output, item.face.title, *(text for it in item.face.diffs for text in (it.old, it.new))]
+        case Prompted():
+            texts = [part.text if isinstance(part, Text) else part.data for part in item.message.content]
+        case _:
+            texts = [getattr(item, "text", "")]
+    return EVENT_OVERHEAD + sum(len(text) for text in texts if text)
 
 
 def _permission_options(request: PermissionRequest) -> dict[Decision, tuple[str, str]]:

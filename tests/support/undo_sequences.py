@@ -207,6 +207,7 @@ class Sequence:
     async def _check_after_kill(self):
         for session in self.sessions:
             await self._ended(session.submit(UserMessage.of("/diff")))  # Its answer comes after the recovery.
+        assert not any(b"except for these" in log.read_bytes() for log in self.data.glob("sessions/*/log.jsonl"))
         assert not list(self.project.rglob(".galley-*.tmp"))
         if self.progress.before:
             (tree, everything, rewinds), now = self.progress.before, self._look()

@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from ..syncing import sync
 from .base import ChangedError, Snapshot, Version, version_of
-from .syncing import sync
+from .memory import LARGE_BYTES, free_large_blocks_at_once
 
 MAX_FILE_BYTES = 64 * 2**20
 
@@ -41,6 +42,8 @@ def read(path: Path) -> Snapshot:
     _require_regular_file(path, path.stat())
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
         _require_regular_file(path, status := os.fstat(file.fileno()))
+        if status.st_size > LARGE_BYTES:
+            free_large_blocks_at_once()
         data = file.read(MAX_FILE_BYTES + 1) or b""
     _require_size_limit(path, len(data))
     return Snapshot(data, version_of(data), status.st_mode & 0o777)

@@ -8,9 +8,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
 from ..secrets import Secrets
+from ..syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from . import disk, process, sandbox
 from .base import Command, Process, Snapshot, Version, version_of
-from .syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from .unfinished import UnfinishedWrites
 
 # Keeps programs from waiting for input. The editor is `false`, so that git fails and says which option it needs.

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from ..syncing import sync
 from . import disk
 from .base import Version
-from .syncing import sync
 
 FORMAT_VERSION = 1
 

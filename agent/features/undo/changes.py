@@ -6,9 +6,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
 
+from ....tools.durable import is_behind_link
 from ....tools.workspace.base import Version, Workspace
 
 
@@ -56,15 +56,32 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Identity:
+    """What a file or a folder keeps when it is moved. The inode alone would not do, as a new file may be given it."""
+
+    inode: int
+    size: int
+    modified: int
+
+    @classmethod
+    def of(cls, path: Path) -> "Identity | None":
+        with suppress(OSError):
+            status = path.lstat()
+            return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+        return None
+
+
+@dataclass(frozen=True)
 class Move:
     """A file or a folder got another name."""
 
     root: Path
     source: Path
     destination: Path
+    identity: Identity | None = None  # Given if there is no copy of what was moved, by which to recognise it.
 
     def reversed(self) -> "Move":
-        return Move(self.root, self.destination, self.source)
+        return replace(self, source=self.destination, destination=self.source)
 
 
 Operation = Change | Move
@@ -76,10 +93,17 @@ def paths_of(operations: Iterable[Operation]) -> set[Path]:
 
 
 def stages(operations: Iterable[Operation]) -> Iterator[tuple[list[Change], list[Move]]]:
-    """Each run of changes, or of moves, as a pair in which the other list is empty. Runs must stay in this order."""
-    for _, group in groupby(operations, type):
-        run = list(group)
-        yield [it for it in run if isinstance(it, Change)], [it for it in run if isinstance(it, Move)]
+    """Split into stages, which must be made in order. A stage is some changes, and the moves that follow them."""
+    changes, moves = list[Change](), list[Move]()
+    for operation in operations:
+        if isinstance(operation, Move):
+            moves.append(operation)
+        elif moves:
+            yield changes, moves
+            changes, moves = [operation], []
+        else:
+            changes.append(operation)
+    yield changes, moves
 
 
 def joined(operations: Iterable[Operation]) -> list[Operation]:
@@ -117,7 +141,3 @@ class Present:
                 found = await workspace.read(path)
                 return cls(State(content_id(found.data), stat.S_IFREG | (found.mode or 0)), found.data, found.version)
         return cls()
-
-
-def is_behind_link(path: Path) -> bool:
-    return os.path.realpath(path.parent) != str(path.parent)

@@ -20,18 +20,21 @@ from typing import Any
 from ....tools import durable
 from ....tools.base import FileChange
 from ....tools.secrets import Secrets
+from ....tools.syncing import sync
 from ....tools.workspace.base import Workspace
 from .attribution import Attribution, Effects
 from .changes import Present, State
 from .claims import Claims
+from .git import merged
 from .repository import SnapshotRepository
-from .snapshots import Difference, Snapshots, TreeSnapshot
-from .storage import KEPT_DAYS, CheckpointError, to_json, validated
+from .snapshots import Difference, LeftOut, Snapshots, TreeSnapshot
+from .storage import KEPT_DAYS, CheckpointError, require_room, to_json, validated
 from .user_repository import Head, UserRepository
 from .versions import Versions
 
 VERSION = 2
 HEARTBEAT = 0.5  # Seconds between two touches of a running call's checkpoint.
+KILL_MARGIN = 2 * HEARTBEAT
 LATE = 0.5  # A snapshot that is done this many seconds after its command may hold somebody else's changes.
 
 
@@ -69,19 +72,21 @@ class CheckpointStore:
     def begin_edit(self, changes: Sequence[FileChange]) -> str:
         """Store the files' content before and after. This blocks, so call it in a thread."""
         self._make_folders()
+        require_room(self._folder, sum(max(len(it.before or b""), len(it.after or b"")) for it in changes))
         differences: list[Difference] = []
         for change in changes:
             mode = change.path.stat().st_mode if os.path.exists(change.path) else stat.S_IFREG  # noqa: PTH110
             name = change.path.relative_to(self.root).as_posix()
             differences.append(Difference(name, self._put(change.before, mode), self._put(change.after, mode)))
-        durable.sync_folder(self.versions.folder)
+        sync(self.versions.folder)
         checkpoint_id = self._save(Checkpoint(is_open=True, effects=Effects(differences), is_edit=True))
         self._claims.will_change((change.path for change in changes), checkpoint_id)
         return checkpoint_id
 
-    # During and after it. A command is taken to have ended two heartbeats after its checkpoint was last touched.
+    # During and after it. The file's mtime, plus KILL_MARGIN, is the latest time at which the call may have ended.
 
     async def heartbeat(self, checkpoint_id: str) -> None:
+        """Keep that time current while the call runs, so that it is known after a kill."""
         with suppress(OSError):
             while True:
                 os.utime(self._path(checkpoint_id))
@@ -89,7 +94,7 @@ class CheckpointStore:
 
     def mark_ended(self, checkpoint_id: str) -> None:
         with suppress(OSError):
-            touched = time.time() - 2 * HEARTBEAT
+            touched = time.time() - KILL_MARGIN
             os.utime(self._path(checkpoint_id), (touched, touched))
 
     async def finish(self, checkpoint_id: str, workspace: Workspace, succeeded: bool | None) -> list[Path]:
@@ -108,15 +113,15 @@ class CheckpointStore:
         return paths
 
     async def _finish_command(self, name: str, before: TreeSnapshot, began: float) -> tuple[Checkpoint, list[str]]:
-        ended = self._path(name).stat().st_mtime + 2 * HEARTBEAT
+        ended = self._path(name).stat().st_mtime + KILL_MARGIN
         after = await self.snapshots.take()
         is_late = time.time() > ended + LATE
         differences = await self.snapshots.compare(before, after)
         claimed = await asyncio.to_thread(self._claims.of_other_sessions, began) if after != before else set[str]()
-        attribution = Attribution(self.root, before, after, claimed, ended if is_late else None)
+        attribution = Attribution(self.root, before, after, claimed, began, ended if is_late else None)
         effects = await asyncio.to_thread(attribution.effects, differences)
         grown = [it.name for it in differences if it.before and it.name in after.left_out]
-        names = [*(it.name for it in effects.differences), *effects.moves, *grown]
+        names = [*(it.name for it in effects.differences), *(it.new for it in effects.renamings), *grown]
         return Checkpoint(is_open=False, effects=effects, heads=(before.head, after.head)), names
 
     async def _finish_edit(self, edit: Checkpoint, workspace: Workspace, succeeded: bool | None) -> Checkpoint:
@@ -131,7 +136,7 @@ class CheckpointStore:
                 saved = await asyncio.to_thread(self._put, present.data if present.state else None, mode)
                 effects.differences.append(replace(intended, after=saved))
             elif succeeded is None and now != before:
-                effects.missed[intended.name] = "its edit was interrupted, and it has been changed since"
+                effects.uncovered[intended.name] = "its edit was interrupted, and it has been changed since"
         return replace(edit, is_open=False, effects=effects)
 
     # Reading
@@ -160,10 +165,13 @@ class CheckpointStore:
             raise CheckpointError("its saved copy is damaged")
         return data
 
-    def keep(self, data: bytes) -> str:
-        """Store content that `content` will be asked for, and return its id."""
+    async def merge(self, present: bytes, base: State, goal: State) -> str | None:
+        """Store `present` with the changes from `base` to `goal`, and return its id. None if they conflict."""
         self._make_folders()
-        return self.versions.put(data)
+        data = await merged(
+            self.repository.git, self._folder, present, await self.content(base), await self.content(goal)
+        )
+        return None if data is None else await asyncio.to_thread(self.versions.put, data)
 
     # The files
 
@@ -181,7 +189,7 @@ class CheckpointStore:
         path = self._path(checkpoint_id or os.urandom(16).hex())
         durable.write_whole(path, to_json(checkpoint))
         if not checkpoint.is_open:
-            durable.sync_folder(path.parent)
+            sync(path.parent)
         return path.name
 
     def _load(self, checkpoint_id: str) -> Checkpoint:
@@ -198,12 +206,13 @@ class CheckpointStore:
     def _upgraded(self, old: dict[str, Any]) -> dict[str, Any]:
         """Version 1 has no version field, and holds the content of an edit's files itself, in base64."""
         if "commit" in old:
+            left_out = dict.fromkeys(old["left_out"], LeftOut("ignored, huge or unreadable", None))
             return {
                 "is_open": True,
-                "snapshot": {"commit": old["commit"], "left_out": dict.fromkeys(old["left_out"], "")},
+                "snapshot": {"commit": old["commit"], "left_out": left_out},
             }
         if "edits" not in old:
-            return {"is_open": False, "effects": old}
+            return {"is_open": False, "effects": {"differences": old["differences"], "uncovered": old["missed"]}}
         self._make_folders()
         for edit in old["edits"]:
             for side in ("before", "after"):

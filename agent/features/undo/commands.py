@@ -108,13 +108,14 @@ class UndoCommands:
             restore.journal.remove()
 
         done = "Took back the last turn." if way == "undo" else "Brought back the turn."
-        sections = [done, self.report.summary(restore.made)] if restore.made else [f"{done} No file was changed."]
+        summary = self.report.summary(restore.made, creating="restored")
+        sections = [done, summary] if restore.made else [f"{done} No file was changed."]
         sections += await asyncio.to_thread(list, self.report.trashed(batch))
-        if batch.entries and (warning := await asyncio.to_thread(self.trash.enforce_limits)):
+        if batch.entries and (warning := await asyncio.to_thread(self.trash.check_size)):
             sections.append(warning)
         for root, (start, goal) in wanted.heads.items():
-            sections += self.report.moved_head(start, goal, await self.stores[root].user_repository.head())
-        wanted.uncovered |= restore.left
+            sections += await self.report.moved_head(self.stores[root].user_repository, start, goal)
+        wanted.uncovered |= restore.uncovered
         return "\n\n".join([*sections, *self.report.not_covered(wanted)])
 
     async def _change_files(self, restore: Restore, header: Header, operations: list[Operation]) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -53,6 +54,16 @@ class Git:
         return await asyncio.create_subprocess_exec(
             program, *options, *arguments, cwd=self.cwd, env=environment, stdin=pipe, stdout=pipe, stderr=stderr
         )
+
+
+async def merged(git: Git, scratch: Path, present: bytes, base: bytes, other: bytes) -> bytes | None:
+    """`present` with the changes from `base` to `other`. None if they conflict, or are not text."""
+    with tempfile.TemporaryDirectory(dir=scratch) as folder, suppress(GitError):
+        paths = [Path(folder, name) for name in ("present", "base", "other")]
+        for path, data in zip(paths, (present, base, other), strict=True):
+            path.write_bytes(data)
+        return await git("merge-file", "--stdout", *map(str, paths))
+    return None
 
 
 async def stop(process: asyncio.subprocess.Process) -> None:

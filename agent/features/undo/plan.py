@@ -2,13 +2,13 @@
 
 import asyncio
 import stat
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ....tools.trash import is_free
+from ....tools.durable import is_free
 from ....tools.workspace.base import Workspace
 from .changes import Change, Move, Operation, Present, State, same
 from .checkpoints import CheckpointStore
@@ -21,8 +21,19 @@ class RestoreError(Exception):
         self.problems, self.half_done = problems, half_done
 
 
-async def plan(workspace: Workspace, stores: Mapping[Path, CheckpointStore], changes: list[Change]) -> list[Operation]:
-    """The operations that apply these changes, in the order to make them. Raises a RestoreError if any conflict."""
+def reason_of(error: OSError) -> str:
+    """The workspace's errors are written for the model, so the advice after their first sentence is left out."""
+    return error.strerror or str(error).partition(". ")[0]
+
+
+@dataclass(frozen=True)
+class Plan:
+    operations: list[Operation]  # In the order to make them.
+    unlinked: set[Path]  # The files that will no longer be hard links to others.
+
+
+async def plan(workspace: Workspace, stores: Mapping[Path, CheckpointStore], changes: list[Change]) -> Plan:
+    """Raises a RestoreError if any of the changes conflicts with a later one."""
     net: dict[Path, Change] = {}
     conflicts: dict[Path, str] = {}
     for change in changes:
@@ -34,7 +45,7 @@ async def plan(workspace: Workspace, stores: Mapping[Path, CheckpointStore], cha
             goal = await _applied(change, net[path], workspace, store)
             net[path] = replace(net[path], after=goal, in_place=net[path].in_place and change.in_place)
         except OSError as error:
-            conflicts[path] = str(error)
+            conflicts[path] = reason_of(error)
     if conflicts:
         raise RestoreError(conflicts)
     return await asyncio.to_thread(_in_order, [change for change in net.values() if change.before != change.after])
@@ -47,21 +58,20 @@ async def _applied(change: Change, so_far: Change, workspace: Workspace, store: 
         return present
     if present and base and goal and not (present.is_link or base.is_link or goal.is_link):
         mode = present.mode
-        if present.is_executable == base.is_executable != goal.is_executable:
+        if goal.is_executable not in (present.is_executable, base.is_executable):
             mode = mode | (mode & 0o444) >> 2 if goal.is_executable else mode & ~0o111
         if present.id in (base.id, goal.id) or base.id == goal.id:
             return State(goal.id if base.id == present.id else present.id, mode)
         is_untouched = present == so_far.before
         data = (await Present.at(workspace, change.path)).data if is_untouched else await store.content(present)
-        merged = await store.repository.merge(data, await store.content(base), await store.content(goal))
-        if merged is not None:
-            return State(await asyncio.to_thread(store.keep, merged), mode)
+        if merged := await store.merge(data, base, goal):
+            return State(merged, mode)
     elif same(present, base):
         return goal
     raise OSError("it has been changed since, and the two changes do not merge")
 
 
-def _in_order(changes: list[Change]) -> list[Operation]:
+def _in_order(changes: list[Change]) -> Plan:
     """Removals come before writes, since a file may be in the way of a folder, or a folder of a file."""
     moves = list(_renames(changes))
     moved = {path for move in moves for path in (move.source, move.destination)}
@@ -76,7 +86,7 @@ def _in_order(changes: list[Change]) -> list[Operation]:
             writes.append(replace(change, before=None))
         else:
             writes.append(change)
-    return [*moves, *removals, *writes]
+    return Plan([*moves, *removals, *writes], shared)
 
 
 def _renames(changes: list[Change]) -> Iterator[Move]:
@@ -94,11 +104,12 @@ def _renames(changes: list[Change]) -> Iterator[Move]:
 
 
 def _with_other_links(changes: list[Change]) -> set[Path]:
-    """The files that have a hard link which must not change with them."""
-    linked: dict[Path, tuple[tuple[int, int, State | None], int]] = {}
+    """The files to be overwritten that have a hard link which must not change with them."""
+    names: defaultdict[tuple[int, State | None], list[Path]] = defaultdict(list)  # Those that change alike.
+    links: dict[Path, int] = {}
     for change in changes:
         with suppress(OSError):
-            if (status := change.path.lstat()).st_nlink > 1 and not change.in_place:
-                linked[change.path] = (status.st_dev, status.st_ino, change.after), status.st_nlink
-    changed_alike = Counter(key for key, _ in linked.values())
-    return {path for path, (key, links) in linked.items() if changed_alike[key] < links}
+            if change.after and change.before and not change.in_place and (status := change.path.lstat()).st_nlink > 1:
+                names[status.st_ino, change.after].append(change.path)
+                links[change.path] = status.st_nlink
+    return {path for alike in names.values() for path in alike if len(alike) < links[path]}

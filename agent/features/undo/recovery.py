@@ -12,7 +12,8 @@ from ...base.events import Listener, Notice
 from ...core.feature import Hook, Phase, Turn
 from ...log.entries import Rewind
 from ...log.log import Log
-from .journal import Header, Journal
+from .changes import Change, Move, Operation, Present, paths_of, same
+from .journal import Header, Interrupted, Journal
 from .report import ChangeReport
 from .restore import roll_back
 
@@ -25,7 +26,7 @@ class Recovery(Hook):
     def __init__(self, disk: Workspace, trash: Trash, report: ChangeReport, log: Log, emit: Listener) -> None:
         """`disk` must not go through the editor, which does not know of the session yet."""
         self._disk, self._trash, self._report, self._log, self._emit = disk, trash, report, log, emit
-        self._notices: list[str] = []
+        self._notices: list[tuple[str, Journal | None]] = []  # Each with the journal to remove once it is shown.
         self._rolling_back: asyncio.Task[None] | None = None
 
     def start(self, folder: Path, roots: Sequence[Path]) -> None:
@@ -38,7 +39,7 @@ class Recovery(Hook):
             elif any(a.is_relative_to(b) or b.is_relative_to(a) for a in roots for b in found.header.roots):
                 half_done.append(journal)
         if half_done:
-            self._rolling_back = asyncio.create_task(self._roll_back(half_done))
+            self._rolling_back = asyncio.create_task(self._recover(half_done))
 
     async def wait(self) -> None:
         if self._rolling_back:
@@ -47,7 +48,10 @@ class Recovery(Hook):
     async def wait_and_tell(self) -> None:
         await self.wait()
         while self._notices:
-            self._emit(Notice(self._notices.pop(0)))
+            notice, journal = self._notices.pop(0)
+            self._emit(Notice(notice))
+            if journal:
+                journal.remove()
 
     async def before_turn(self, turn: Turn) -> None:
         await self.wait_and_tell()
@@ -60,16 +64,43 @@ class Recovery(Hook):
             journal.remove()
         else:  # The journal stays until a later load finds this entry stored.
             self._log.append(Rewind(header.way), parent=header.head)
-            self._notices.append(
-                f"An /{header.way} was interrupted after it had changed the files. It is now complete."
-            )
+            notice = f"An /{header.way} was interrupted after it had changed the files. It is now complete."
+            self._notices.append((notice, None))
 
-    async def _roll_back(self, journals: list[Journal]) -> None:
+    async def _recover(self, journals: list[Journal]) -> None:
+        """A journal stays until its notice is shown, since editors open sessions that never get a prompt."""
         for journal in journals:
             with suppress(OSError), journal.locked():
                 if (found := journal.read()) and not found.files_are_done:
-                    batch = self._trash.batch(found.header.way, found.header.batch)
-                    stuck = await roll_back(self._disk, batch, found.operations)
-                    await self._disk.sync()
-                    journal.remove()
-                    self._notices.append(self._report.interrupted(found.header.way, stuck, batch))
+                    notice = found.notice or await self._roll_back(found)
+                    self._notices.append((notice, journal))
+                    journal.append(notice)
+
+    async def _roll_back(self, found: Interrupted) -> str:
+        batch, begun = self._trash.batch(found.header.way, found.header.batch), found.operations[: found.begun]
+        # The last operation was running when Galley stopped. After any other, a newer file is somebody else's work.
+        newer = {path for path in paths_of(begun[:-1]) - paths_of(begun[-1:]) if _changed_after(path, found.stopped)}
+        ours = [it for it in begun if isinstance(it, Move) or it.path not in newer]
+        stuck = await roll_back(self._disk, batch, ours)
+        await self._disk.sync()
+        return self._report.interrupted(found.header.way, await self._not_as_before(found.operations) | stuck, batch)
+
+    async def _not_as_before(self, operations: list[Operation]) -> dict[Path, str]:
+        """Only the first operation on a path says how it was before."""
+        seen: set[Path] = set()
+        differing: dict[Path, str] = {}
+        for operation in operations:
+            if isinstance(operation, Change) and seen.isdisjoint([operation.path, *operation.path.parents]):
+                with suppress(OSError):
+                    if not same((await Present.at(self._disk, operation.path)).state, operation.before):
+                        differing[operation.path] = "it has been changed since, or its copy has left the trash"
+            seen |= paths_of([operation])
+        return differing
+
+
+def _changed_after(path: Path, time: float) -> bool:
+    with suppress(OSError):
+        status = path.lstat()
+        # Writing one hard link changes the ctime of the others, so their content alone decides.
+        return status.st_ctime > time and status.st_nlink == 1
+    return False

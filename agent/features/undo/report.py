@@ -17,13 +17,13 @@ from .changes import Change, Move, Operation, joined
 from .checkpoints import CheckpointStore
 from .snapshots import MAX_FILE_MIB
 from .turns import TurnChanges
-from .user_repository import Head
+from .user_repository import Head, UserRepository
 
 MAX_SHOWN = 40_000  # Characters in one block of an answer.
 MAX_COMPARED = 200_000  # Bytes. /diff gives only the size of a larger file.
 NEVER_COVERED = (
-    f"Not covered: what commands did to ignored files, to files over {MAX_FILE_MIB} MiB, to `.git` or outside the "
-    "session's folders, and what background jobs did."
+    f"Not covered in any turn: what commands did to ignored files, to files over {MAX_FILE_MIB} MiB, to `.git` or "
+    "outside the session's folders, and what background jobs did."
 )
 
 
@@ -35,8 +35,8 @@ class ChangeReport:
     policy: Policy
     secrets: Secrets
 
-    def summary(self, operations: Sequence[Operation]) -> str:
-        return self._block(sorted(set(map(self._describe, joined(operations)))))
+    def summary(self, operations: Sequence[Operation], creating: str = "created") -> str:
+        return self._block(sorted({self._describe(operation, creating) for operation in joined(operations)}))
 
     async def patch(self, operations: Sequence[Operation], stores: Mapping[Path, CheckpointStore]) -> list[str]:
         """One section, or none if there are only moves. No more files are loaded than can be shown."""
@@ -53,7 +53,7 @@ class ChangeReport:
 
     def not_covered(self, recorded: TurnChanges) -> Iterator[str]:
         if recorded.uncovered:
-            yield f"Changes here are not covered, and are left alone:\n\n{self.reasons(recorded.uncovered)}"
+            yield f"These are not covered, and are left alone:\n\n{self.reasons(recorded.uncovered)}"
         if recorded.ran_commands:
             yield NEVER_COVERED
 
@@ -64,26 +64,28 @@ class ChangeReport:
                 kept = f"What was removed or overwritten is in the trash for {KEPT_DAYS} days, in {folder}."
                 yield f"{kept} {command} brings it back."
 
-    def moved_head(self, start: Head | None, goal: Head | None, now: Head | None) -> Iterator[str]:
-        """The files have gone from the state of `start` to that of `goal`, and HEAD has not followed them."""
-        if now == goal or start == goal or not now:
-            return
-        text = f"The repository is not changed: HEAD is at {_head(now)}"
-        yield f"{text}, and these files go with {_head(goal)}." if goal else f"{text}."
-        if goal and now == start:  # If it has moved again, a reset would take later commits off their branch.
-            yield "To go back there and keep the files as they are, run:"
-            yield self._block([_reset_command(now, goal)], "sh")
+    async def moved_head(self, repository: UserRepository, start: Head | None, goal: Head | None) -> list[str]:
+        """The files have gone from the time when HEAD was at `start` to the time when it was at `goal`."""
+        if not (now := await repository.head()) or goal in (now, start):
+            return []
+        text = f"Commits and branches are left as they are. HEAD is at {_head(now)}"
+        if not goal:
+            return [f"{text}."]
+        text = f"{text}. When the files were last like this, it was at {_head(goal)}."
+        if now != start or (goal.branch != now.branch and not await repository.is_intact(goal)):
+            return [text]  # A reset would take later commits off their branch.
+        return [f"{text} To go back there and keep the files, run:", self._block([_reset_command(now, goal)], "sh")]
 
-    def interrupted(self, way: str, stuck: Mapping[Path, str], batch: Batch) -> str:
-        state = (
-            f"Some files could not be put back:\n\n{self.reasons(stuck)}" if stuck else "Its changes are taken back."
-        )
-        return "\n\n".join([f"Galley stopped in the middle of an earlier /{way} here. {state}", *self.trashed(batch)])
+    def interrupted(self, way: str, differing: Mapping[Path, str], batch: Batch) -> str:
+        text = f"Galley stopped in the middle of an earlier /{way} here. The files are as they were before it"
+        if not differing:
+            return f"{text}, so it can be run again."
+        return "\n\n".join([f"{text}, except for these:", self.reasons(differing), *self.trashed(batch)])
 
-    def _describe(self, operation: Operation) -> str:
+    def _describe(self, operation: Operation, creating: str) -> str:
         if isinstance(operation, Move):
             return f"moved {self._name(operation.source)} to {self._name(operation.destination)}"
-        verb = "created" if not operation.before else "changed" if operation.after else "removed"
+        verb = creating if not operation.before else "changed" if operation.after else "removed"
         return f"{verb} {self._name(operation.path)}"
 
     async def _diff(self, change: Change, store: CheckpointStore) -> list[str]:

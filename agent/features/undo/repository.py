@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import AsyncGenerator, Collection
 from contextlib import asynccontextmanager, suppress
@@ -16,6 +15,7 @@ from filelock import AsyncFileLock
 
 from ....tools import durable
 from ....tools.secrets import Secrets
+from ....tools.syncing import sync
 from .changes import content_id
 from .git import Git, GitError, stop
 from .storage import remove_older, size_of, validated
@@ -39,7 +39,9 @@ MAX_LOOSE_BYTES = 2**20  # Past this, objects are packed, which stores similar o
 
 
 class SnapshotRepository:
-    def __init__(self, folder: Path, root: Path, secrets: Secrets) -> None:
+    def __init__(self, folder: Path, root: Path | None, secrets: Secrets) -> None:
+        """Without a `root`, it can only be read and pruned."""
+        root = root or folder.parent
         self.folder = folder.absolute()
         variables = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(root)}
         self.git = Git(
@@ -91,11 +93,17 @@ class SnapshotRepository:
             return
         for path in (reference, self.folder / "HEAD"):
             durable.write_whole(path, commit.encode())
-            durable.sync_folder(path.parent)
+            sync(path.parent)
 
     def modes(self) -> dict[str, int]:
         """Git keeps only whether a file is executable, so unusual modes are stored beside it, by the file's name."""
         return validated(dict[str, int], json.loads((self.folder / "modes").read_bytes()))
+
+    def nested_repositories(self) -> list[str]:
+        """The folders that had a `.git` of their own when a snapshot first met them."""
+        with suppress(FileNotFoundError, ValueError):
+            return validated(list[str], json.loads((self.folder / "nested").read_bytes()))
+        return []
 
     def store(self, name: str, data: bytes) -> None:
         """Write one of the repository's own small files, unless it is already so."""
@@ -156,16 +164,6 @@ class SnapshotRepository:
     def suspect_damage(self) -> None:
         with suppress(OSError):
             self._suspect.touch()
-
-    async def merge(self, present: bytes, base: bytes, other: bytes) -> bytes | None:
-        """`present` with the changes from `base` to `other`. None unless they merge cleanly."""
-        with tempfile.TemporaryDirectory(dir=self.folder.parent) as folder, suppress(OSError):
-            paths = [Path(folder, name) for name in ("present", "base", "other")]
-            for path, data in zip(paths, (present, base, other), strict=True):
-                path.write_bytes(data)
-            await self.git("merge-file", *map(str, paths))
-            return paths[0].read_bytes()
-        return None
 
     @asynccontextmanager
     async def _locked(self) -> AsyncGenerator[None]:

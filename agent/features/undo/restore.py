@@ -1,7 +1,7 @@
 """Changes the files for an undo or a redo: all of them or none.
 
 This is the only module of undo that touches the user's files, and it keeps one rule: whatever `Restore` removes or
-overwrites goes to the trash first. `roll_back` replaces only content that it has just found in a checkpoint.
+overwrites goes to the trash first. `roll_back` replaces only what `Restore` has written, which is in a checkpoint.
 """
 
 import asyncio
@@ -9,17 +9,21 @@ import os
 import stat
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ....tools import durable
-from ....tools.trash import Batch, is_free
+from ....tools.durable import is_behind_link, is_free, require_real_folder
+from ....tools.syncing import sync
+from ....tools.trash import Batch
 from ....tools.workspace.base import Workspace
 from ....tools.workspace.local import LocalWorkspace
-from .changes import Change, Move, Operation, Present, State, is_behind_link, paths_of, same, stages
+from .changes import Change, Identity, Move, Operation, Present, State, paths_of, same, stages
 from .checkpoints import CheckpointStore
 from .journal import Header, Journal
-from .plan import RestoreError, plan
+from .plan import RestoreError, plan, reason_of
+
+UNLINKED = "it is no longer a hard link. The other file that it was linked to is left as it is"
 
 
 @dataclass
@@ -29,7 +33,7 @@ class Restore:
     trash: Batch
     journal: Journal
     made: list[Operation] = field(default_factory=list[Operation])
-    left: dict[Path, str] = field(default_factory=dict[Path, str])  # What could not be moved, each with the reason.
+    uncovered: dict[Path, str] = field(default_factory=dict[Path, str])  # What it has left, each with the reason.
 
     async def run(self, header: Header, operations: Sequence[Operation]) -> None:
         """Raises a RestoreError, after putting back what it had changed. If it succeeds, the journal is left."""
@@ -43,7 +47,9 @@ class Restore:
         try:
             await self._write_ahead(header)
             for changes, moves in stages(operations):
-                await self._make_all(await plan(self.workspace, self.stores, changes))
+                planned = await plan(self.workspace, self.stores, changes)
+                await self._make_all(planned.operations)
+                self.uncovered |= dict.fromkeys(planned.unlinked, UNLINKED)
                 await self._make_possible_moves(moves)
             await self._sync()
             await self._write_ahead(None)
@@ -53,13 +59,17 @@ class Restore:
             raise RestoreError(error.problems | stuck, half_done=bool(stuck)) from error
 
     async def _make_possible_moves(self, moves: list[Move]) -> None:
-        """There is no copy of what these move, so one that is blocked is left out. One may unblock another."""
+        """There is no copy of what these move, so one that cannot be made is left out. One may unblock another."""
+        written = paths_of(it for it in self.made if isinstance(it, Change))
+        moves = [replace(move, identity=None) if move.source in written else move for move in moves]
         while possible := [move for move in moves if _can_be_made(move)]:
             await self._make_all(possible)
             moves = sorted(set(moves) - set(possible), key=lambda move: move.destination)
         for move in moves:
-            if os.path.lexists(move.source):
-                self.left[move.source] = f"it was not moved, because something else is at {move.destination}"
+            if _is_at_source(move):
+                self.uncovered[move.source] = f"it was not moved, because something else is at {move.destination}"
+            elif not _is_at_source(move.reversed()):
+                self.uncovered[move.source] = f"it has changed or gone, so it was not moved to {move.destination}"
 
     async def _make_all(self, operations: Sequence[Operation]) -> None:
         if operations:
@@ -67,10 +77,11 @@ class Restore:
         for operation in operations:
             self.made.append(operation)  # One that fails may still have been made, so it too is rolled back.
             try:
+                self.journal.count_begun(len(self.made))
                 await (asyncio.to_thread(_move, operation) if isinstance(operation, Move) else self._change(operation))
             except OSError as error:
                 path = operation.source if isinstance(operation, Move) else operation.path
-                raise RestoreError({path: str(error)}) from error
+                raise RestoreError({path: reason_of(error)}) from error
 
     async def _change(self, change: Change) -> None:
         present, goal = await Present.at(self.workspace, change.path), change.after
@@ -80,7 +91,10 @@ class Restore:
             self.made.pop()
             raise OSError("it was saved just now")
         if present.state and not (goal and goal.id == present.state.id):
-            await asyncio.to_thread(self._put_in_trash, change, present)
+            try:
+                await asyncio.to_thread(self._put_in_trash, change, present)
+            except OSError as error:
+                raise OSError(f"it could not be put in the trash: {reason_of(error)}") from error
         if goal:
             await _write(self.workspace, change.path, present, goal, await self.stores[change.root].content(goal))
 
@@ -118,7 +132,7 @@ async def roll_back(workspace: Workspace, trash: Batch, operations: Sequence[Ope
                 await asyncio.to_thread(_move, operation.reversed())
         except OSError as error:
             path = operation.destination if isinstance(operation, Move) else operation.path
-            stuck[path] = f"it was changed and could not be put back: {error}"
+            stuck[path] = f"it was changed and could not be put back: {reason_of(error)}"
     return stuck
 
 
@@ -144,8 +158,11 @@ async def _take_back(workspace: Workspace, trash: Batch, change: Change) -> None
 
 
 async def _write(workspace: Workspace, path: Path, present: Present, goal: State, data: bytes) -> None:
+    if not present.state and not is_behind_link(path):
+        with suppress(OSError):
+            path.rmdir()  # An empty folder may be in the way.
     if goal.is_link:
-        _require_real_folder(path)
+        require_real_folder(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(os.fsdecode(data))
         return
@@ -156,19 +173,21 @@ async def _write(workspace: Workspace, path: Path, present: Present, goal: State
 
 
 def _can_be_made(move: Move) -> bool:
-    return os.path.lexists(move.source) and not is_behind_link(move.source) and is_free(move.destination)
+    return _is_at_source(move) and is_free(move.destination)
+
+
+def _is_at_source(move: Move) -> bool:
+    """A folder is known by its inode alone, since what is in it may change."""
+    if is_behind_link(move.source) or not (now := Identity.of(move.source)):
+        return False
+    return not move.identity or now == move.identity or (move.source.is_dir() and now.inode == move.identity.inode)
 
 
 def _move(move: Move) -> None:
-    _require_real_folder(move.destination)
+    require_real_folder(move.destination)
     durable.move(move.source, move.destination)
     if move.source.is_relative_to(move.root):
         _remove_empty_folders(move.root, move.source)
-
-
-def _require_real_folder(path: Path) -> None:
-    if is_behind_link(path):
-        raise OSError("its folder is now a symbolic link")
 
 
 def _remove_empty_folders(root: Path, removed: Path) -> None:
@@ -178,5 +197,4 @@ def _remove_empty_folders(root: Path, removed: Path) -> None:
 
 
 def _sync_folders(operations: Sequence[Operation]) -> None:
-    for folder in {path.parent for path in paths_of(operations)}:
-        durable.sync_folder(folder)
+    sync(*{path.parent for path in paths_of(operations)})

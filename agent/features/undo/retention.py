@@ -55,4 +55,4 @@ class Retention(Hook):
             await asyncio.to_thread(remove_older, folder, oldest)
         for steps in store.glob("*/steps"):
             with suppress(OSError):
-                await SnapshotRepository(steps.with_name("git"), steps, self._secrets).prune(oldest)
+                await SnapshotRepository(steps.with_name("git"), None, self._secrets).prune(oldest)

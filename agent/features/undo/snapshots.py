@@ -4,17 +4,17 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .changes import State
+from ....tools.durable import is_behind_link
+from .changes import Identity, State
 from .git import GitError, join, split
 from .repository import SnapshotRepository
-from .storage import CheckpointError
+from .storage import CheckpointError, require_room
 from .user_repository import Head, UserRepository
 
 MAX_FILE_MIB = 10
@@ -22,8 +22,15 @@ MAX_NEW_GIB = 4  # Of the files that one snapshot adds.
 MAX_NEW_FILES = 500_000
 BATCH_FILES = 10_000  # Files that one git process adds. Progress is counted between two of them.
 PACKED_FROM = 200  # This many new files go into one pack, which is much faster to write and sync than a file each.
+PACKING_GIT = (2, 37)  # An older git would make a pack of each file.
 
-_UNREADABLE = re.compile(r"^warning: could not open directory '(.*?)/?': [^\n']*$", re.DOTALL | re.MULTILINE)
+# Why something is left out.
+IGNORED = "ignored"
+HUGE = f"over {MAX_FILE_MIB} MiB"
+UNREADABLE = "unreadable"
+REPOSITORY = "a repository's own data"
+
+_UNREADABLE_FOLDER = re.compile(r"^warning: could not open directory '(.*?)/?': [^\n']*$", re.DOTALL | re.MULTILINE)
 
 
 class TooLargeError(CheckpointError):
@@ -31,14 +38,22 @@ class TooLargeError(CheckpointError):
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """A file or a folder that exists, but that a snapshot does not hold."""
+
+    reason: str
+    identity: Identity | None
+
+
+@dataclass(frozen=True)
 class TreeSnapshot:
     commit: str
-    left_out: dict[str, str]  # The files and folders that are ignored, too large or unreadable, each with its identity.
+    left_out: dict[str, LeftOut]
     mounts: tuple[str, ...] = ()  # The mount points below the root.
     head: Head | None = None  # That of the user's repository.
 
-    def leaves_out(self, name: str) -> bool:
-        return any(it in self.left_out for it in with_parents(name))
+    def why_left_out(self, name: str) -> str | None:
+        return next((self.left_out[it].reason for it in with_parents(name) if it in self.left_out), None)
 
 
 @dataclass(frozen=True)
@@ -53,14 +68,6 @@ def with_parents(name: str) -> Iterator[str]:
     while name:
         yield name
         name = name.rpartition("/")[0]
-
-
-def identity(path: Path) -> str:
-    """What a file or a folder keeps when it is moved. The inode would not do, since a new file may be given it."""
-    with suppress(OSError):
-        status = path.lstat()
-        return f"{status.st_dev} {status.st_ino} {status.st_size} {status.st_mtime_ns}"
-    return ""
 
 
 class Snapshots:
@@ -81,8 +88,8 @@ class Snapshots:
                 if not await self._repository.set_aside_if_damaged(thorough=True):
                     raise CheckpointError(str(error)) from error
                 commit, left_out = await self._commit()
-        identities = await asyncio.to_thread(lambda: {name: identity(self._root / name) for name in left_out})
-        return TreeSnapshot(commit, identities, _mounts_below(self._root), await self._user.head())
+        identified = await asyncio.to_thread(self._identified, left_out)
+        return TreeSnapshot(commit, identified, _mounts_below(self._root), await self._user.head())
 
     async def compare(self, before: TreeSnapshot, after: TreeSnapshot) -> list[Difference]:
         if before.commit == after.commit:
@@ -103,8 +110,13 @@ class Snapshots:
         rows = zip((field[1:].split() for field in fields[::2]), fields[1::2], strict=True)
         return [Difference(name, state(name, row[0], row[2]), state(name, row[1], row[3])) for row, name in rows]
 
-    async def _commit(self) -> tuple[str, set[str]]:
-        """Bring the index up to date, and commit it if it has changed. Also returns what was left out."""
+    def _identified(self, reasons: dict[str, str]) -> dict[str, LeftOut]:
+        repositories = (f"{folder}.git" for folder in ("", *self._repository.nested_repositories()))
+        reasons = reasons | {name: REPOSITORY for name in repositories if os.path.lexists(self._root / name)}
+        return {name: LeftOut(reason, Identity.of(self._root / name)) for name, reason in reasons.items()}
+
+    async def _commit(self) -> tuple[str, dict[str, str]]:
+        """Bring the index up to date, and commit it if it has changed. Also returns what was left out, and why."""
         rules = await self._user.outer_ignore_rules()
         self._repository.store("info/exclude", os.fsencode("\n".join(rules)))
         rows, unreadable = await self._status()
@@ -125,7 +137,8 @@ class Snapshots:
         if wanted or indexed or not commit:
             commit = await self._git.line("commit-tree", "-m", "Snapshot", await self._git.line("write-tree"))
         self._repository.keep(commit)
-        return commit, (ignored - wanted.keys()) | newly_ignored | {*skipped, *unreadable}
+        skipped |= dict.fromkeys((ignored - wanted.keys()) | newly_ignored, IGNORED)
+        return commit, skipped | dict.fromkeys(unreadable, UNREADABLE)
 
     async def _status(self) -> tuple[list[tuple[str, str]], list[str]]:
         """The code and the name of each row of `git status`, and the folders that git could not read."""
@@ -135,10 +148,12 @@ class Snapshots:
             output, warnings = await self._git.with_warnings("status", *options, "--", *self._excluded)
             rows = [(row[:2], row[3:]) for row in split(output)]
             if not (nested := {name for code, name in rows if code == "??" and name.endswith("/")} - entered):
-                return rows, _UNREADABLE.findall(warnings)
+                return rows, _UNREADABLE_FOLDER.findall(warnings)
             # Git looks into a nested repository only if the index has an entry inside it. So a placeholder is added,
             # which the next status reports as deleted, and which is then removed.
             entered |= nested
+            known = sorted({*self._repository.nested_repositories(), *nested})
+            self._repository.store("nested", json.dumps(known).encode())
             empty = await self._git.line("hash-object", "-w", "--stdin")
             entries = (f"100644 {empty}\t{name}.galley-placeholder" for name in nested)
             await self._git("update-index", "-z", "--index-info", stdin=join(entries))
@@ -153,38 +168,37 @@ class Snapshots:
                 return {name[2:] for name in found} - await self._user.tracked_though_ignored(refresh=True)
         return set()
 
-    def _examine(self, names: set[str]) -> tuple[dict[str, int], list[str]]:
-        """Returns the files to put in the snapshot, each with its mode, and the names of those to leave out."""
+    def _examine(self, names: set[str]) -> tuple[dict[str, int], dict[str, str]]:
+        """Returns the files to put in the snapshot, each with its mode, and those to leave out, each with why."""
         if len(names) > MAX_NEW_FILES:
             raise TooLargeError(f"it has over {MAX_NEW_FILES:,} new files; list some in .gitignore")
         wanted: dict[str, int] = {}
-        skipped: list[str] = []
+        skipped: dict[str, str] = {}
         total = 0
         for name in _not_behind_links(self._root, names):
             try:
                 status = os.lstat(path := f"{self._root}/{name}")
             except OSError as error:
-                skipped += [name] * isinstance(error, PermissionError)
+                if isinstance(error, PermissionError):
+                    skipped[name] = UNREADABLE
                 continue
             is_file = stat.S_ISREG(status.st_mode)
-            if is_file and not (status.st_size <= MAX_FILE_MIB * 2**20 and os.access(path, os.R_OK)):
-                skipped.append(name)
+            if is_file and status.st_size > MAX_FILE_MIB * 2**20:
+                skipped[name] = HUGE
+            elif is_file and not os.access(path, os.R_OK):
+                skipped[name] = UNREADABLE
             elif is_file or stat.S_ISLNK(status.st_mode):
                 wanted[name], total = status.st_mode, total + status.st_size
         if total > MAX_NEW_GIB * 2**30:
             raise TooLargeError(f"its new files come to over {MAX_NEW_GIB} GiB; list some in .gitignore")
-        if total > shutil.disk_usage(self._repository.folder).free / 2:
-            raise CheckpointError("its new files would take over half of the free space in Galley's data folder")
+        require_room(self._repository.folder, total)
         return wanted, skipped
 
     async def _add(self, wanted: dict[str, int]) -> None:
         modes = {name: mode for name, mode in (self._repository.modes() | wanted).items() if mode != 0o100644}
         self._repository.store("modes", json.dumps(modes).encode())
         git, names = self._git, sorted(wanted)
-        if len(names) >= PACKED_FROM and await self._git_version() >= (
-            2,
-            37,
-        ):  # An older git makes a pack of each file.
+        if len(names) >= PACKED_FROM and await self._git_version() >= PACKING_GIT:
             git = replace(git, settings={**git.settings, "core.bigFileThreshold": "0"})
         try:
             for done in range(0, len(names), BATCH_FILES):
@@ -202,7 +216,7 @@ def _not_behind_links(root: Path, names: Iterable[str]) -> Iterator[str]:
     is_real: dict[str, bool] = {}
     for name in names:
         if (folder := name.rpartition("/")[0]) not in is_real:
-            is_real[folder] = os.path.realpath(root / folder) == str(root / folder)
+            is_real[folder] = not is_behind_link(root / name)
         if is_real[folder]:
             yield name
 

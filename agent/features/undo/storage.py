@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -46,6 +47,12 @@ def remove_older(folder: Path, oldest: float) -> bool:
                 path.unlink()
                 removed = True
     return removed
+
+
+def require_room(folder: Path, size: int) -> None:
+    """A checkpoint must not fill the disk, or the session itself could not be saved."""
+    if size > shutil.disk_usage(folder).free / 2:
+        raise CheckpointError("a copy would take over half of the free space in Galley's data folder")
 
 
 def size_of(folder: Path) -> int:

@@ -29,8 +29,8 @@ class TurnChanges:
         self.operations += (
             Change(root, root / it.name, it.before, it.after, checkpoint.is_edit) for it in effects.differences
         )
-        self.operations += (Move(root, root / old, root / new) for new, old in effects.moves.items())
-        self.uncovered |= {root / name: reason for name, reason in effects.missed.items()}
+        self.operations += (Move(root, root / it.old, root / it.new, it.identity) for it in effects.renamings)
+        self.uncovered |= {root / name: reason for name, reason in effects.uncovered.items()}
         if checkpoint.heads[0] != checkpoint.heads[1]:
             self.heads[root] = self.heads.get(root, checkpoint.heads)[0], checkpoint.heads[1]
 

@@ -41,6 +41,12 @@ class UserRepository:
                 return Head(commit, None if name == "HEAD" else name.removeprefix("refs/heads/"))
         return None
 
+    async def is_intact(self, head: Head) -> bool:
+        """Whether its branch, if it has one, still points at its commit."""
+        with suppress(GitError):
+            return not head.branch or await self._git.line("rev-parse", f"refs/heads/{head.branch}") == head.commit
+        return False
+
     async def outer_ignore_rules(self) -> list[str]:
         """The ignore rules from outside the root, rewritten to be relative to it. A later rule beats an earlier one."""
         if not (layout := await self._layout()):

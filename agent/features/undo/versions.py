@@ -16,7 +16,8 @@ from .changes import content_id
 
 MIN_CHUNK = 64 * 2**10
 MAX_CHUNK = 4 * MIN_CHUNK
-LINES_PER_CUT = 256  # Past MIN_CHUNK, about one line in this many starts a new chunk.
+SEPARATORS = (b"\n", b",", b" ", b"0")  # A chunk ends at one of these. The later ones are for very long lines.
+CUT_ODDS = 256  # Past MIN_CHUNK, about one separator in this many ends the chunk.
 
 
 class Versions:
@@ -68,8 +69,9 @@ def _chunks(data: bytes) -> Iterator[bytes]:
 
 
 def _next_cut(data: bytes, start: int) -> int:
-    position = start + MIN_CHUNK
-    while position := data.find(b"\n", position, start + MAX_CHUNK) + 1:
-        if zlib.crc32(data[position : position + 64]) % LINES_PER_CUT == 0:
-            return position
+    for separator in SEPARATORS:
+        position = start + MIN_CHUNK
+        while position := data.find(separator, position, start + MAX_CHUNK) + 1:
+            if zlib.crc32(data[position : position + 64]) % CUT_ODDS == 0:
+                return position
     return start + MAX_CHUNK

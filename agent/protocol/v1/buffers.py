@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....tools.base import ToolError
+from ....tools.syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
-from ....tools.workspace.syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from ..content import Message
 from ..forms import Request
 from .terminals import EditorWorkspace

@@ -24,3 +24,13 @@ async def test_the_diff_of_a_huge_line_is_short_and_stores_no_part_of_a_key(edit
     old, new = await diff_of_edit(editor, model, project, f"{keys}{padding} old {padding}{keys}")
     assert (len(old) < 10_000, new) == (True, old.replace(" old ", " new "))
     assert not any(part in home.logs[0].read_text() for part in (KEY[:5], KEY[-8:]))
+
+
+@pytest.mark.parametrize("places", [2, 10, 60])
+async def test_changes_that_are_far_apart_get_a_diff_each_unless_they_are_many(editor, model, project, places):
+    put(project / "a", "old\n".join("".join(f"{n} {m}\n" for m in range(5000)) for n in range(places + 1)))
+    model.replies(call("edit", path="a", old_string="old", new_string="newer", replace_all=True), text("Done."))
+    diffs = (await editor.prompt()).cards[0].diffs
+    assert len(diffs) == (places if places < 50 else 1)
+    assert sum(diff["oldText"].count("old") for diff in diffs) == places
+    assert all(diff["oldText"].replace("old", "newer") == diff["newText"] for diff in diffs)

@@ -13,6 +13,7 @@ from support.files import put
 from support.galley import in_process, run
 from support.model import call
 from support.outside import missing, program
+from support.processes import until
 from support.undo import contents, say, shell, trashed, work
 
 program("git")
@@ -75,8 +76,9 @@ async def test_entries_leave_when_they_expire_but_one_of_a_newer_format_stays(ed
     old, newer, young = [await discard(editor, model, f"touch {name}") for name in "abc"]
     edit_entry(home, old, expires=time.time() - 1)
     edit_entry(home, newer, expires=time.time() - 1, version=2)
-    await say(editor, "/trash")
-    assert {entry.name for entry in (home.path / "trash").iterdir()} == {newer, young}
+    await editor.new_session()
+    await work(editor, model, "touch d")
+    await until(lambda: {entry.name for entry in (home.path / "trash").iterdir()} == {newer, young})
 
 
 async def test_past_the_size_limit_the_oldest_entries_get_a_day_and_the_user_is_told(editor, home, model, monkeypatch):
@@ -86,6 +88,9 @@ async def test_past_the_size_limit_the_oldest_entries_get_a_day_and_the_user_is_
     assert f"these entries leave it within a day: {oldest}. " in await say(editor, "/undo")
     days_left = [round((it.expires - time.time()) / trash.DAY) for it in trash.Trash(home.path).entries()]
     assert days_left == [30, 1]
+    monkeypatch.setattr(trash, "MAX_GIB", 1)
+    await say(editor, "/trash")
+    assert all(it.expires > time.time() + 29 * trash.DAY for it in trash.Trash(home.path).entries())
 
 
 async def test_the_trash_can_be_on_another_file_system(home, model, project):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import stat
 
 import pytest
@@ -37,6 +38,7 @@ def noise(size):
         ("mkdir d; echo a > d/a", "mv d/a x; rmdir d; mv x d"),
         ("echo a > a; chmod 600 a", "cat a > b; rm a"),
         ("git init n; git init n/m; git init empty; echo a > n/a; echo b > n/m/b", "echo c > n/a; mv n/m/b empty"),
+        ("echo a > a", "rm a; mkdir a"),
         ("", "mkdir new; echo a > new/a"),
         ("mkdir many; for n in $(seq 300); do echo $n > many/$n; done; touch many/empty", "rm many/2? many/empty"),
     ],
@@ -68,7 +70,7 @@ async def test_a_file_that_a_snapshot_left_out_is_not_mistaken_for_a_new_one(edi
     shell(project, "echo out > .gitignore; mkdir out; echo mine > out/key; seq 999 > shrinks; echo 1 > grows")
     await work(editor, model, "rm .gitignore; echo 1 > shrinks; seq 999 > grows")
     answer = await say(editor, "/undo")
-    assert all(f"\n{name}: it was ignored, huge" in answer for name in ("grows", "out/key", "shrinks"))
+    assert re.search("grows: it is over.*\nout/key: .* it was ignored\nshrinks: .* it was over", answer)
     assert sorted(contents(project)) == [".gitignore", "grows", "out/key", "shrinks"]
 
 
@@ -89,12 +91,13 @@ async def test_galleys_own_folder_inside_the_project_is_private_and_left_out(hom
     assert {stat.S_IMODE((project / "galley" / name).stat().st_mode) for name in ("checkpoints", "trash")} == {0o700}
 
 
-async def test_small_edits_of_a_large_file_add_little_to_the_store(editor, home, model, project):
-    (project / "large").write_text(original := noise(2**20))
-    lines = original.split("\n")[::2000][:8]
+@pytest.mark.parametrize("separator", ["\n", ","])
+async def test_small_edits_of_a_large_file_add_little_to_the_store(editor, home, model, project, separator):
+    (project / "large").write_text(original := noise(2**20).replace("\n", separator))
+    lines = original.split(separator)[::2000][:8]
     await work(editor, model, *[call("edit", path="large", old_string=it, new_string="new\nlines") for it in lines])
     assert (project / "large").read_text().count("new\nlines") == 8
-    assert size_of(home.path / "checkpoints") < 1.2 * len(original)
+    assert size_of(home.path) < 1.3 * len(original)
     await say(editor, "/undo")
     assert (project / "large").read_text() == original
 

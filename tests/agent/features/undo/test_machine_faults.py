@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 import random
+import re
 import resource
-import subprocess
 import shutil
+import subprocess
 import sys
 from itertools import product
 
@@ -97,9 +98,10 @@ async def test_no_snapshot_fills_the_disk_and_commands_are_covered_once_there_is
     nearly_full = shutil.disk_usage(project)._replace(free=1500)
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: nearly_full)
-        assert "over half of the free space" in (await work(editor, model, "true")).text
+        for change in ("true", call("edit", path="a", old_string="x" * 1000, new_string="y" * 1000)):
+            assert "over half of the free space" in (await work(editor, model, change)).text
     assert "From here on" in (await work(editor, model, "rm a")).text
-    assert "created a" in await say(editor, "/undo")
+    assert "restored a" in await say(editor, "/undo")
 
 
 async def test_the_user_is_told_before_an_edit_whose_checkpoint_does_not_fit(home, model, project):
@@ -147,12 +149,38 @@ async def test_an_undo_that_is_killed_half_way_is_taken_back(home, model, projec
         doomed.process.kill()
         await asyncio.gather(undoing, return_exceptions=True)
     assert contents(project) != after
+    async with in_process(project) as without_a_prompt:
+        await without_a_prompt.new_session()
     async with in_process(project) as editor:
         await (editor.load(doomed.session) if is_same_session else editor.new_session())
         assert "stopped in the middle of an earlier /undo" in (await work(editor, model, prompt="Two.")).text
         assert contents(project) == after
         assert model.requests[-1].user_texts[0] == ("One." if is_same_session else "Two.")
     assert not list(home.path.glob("checkpoints/journals/*"))
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "names"),
+    [("sleep 0.05; for f in a b c; do printf old > $f; done", "a c"), ("rm -r ../home/trash", "c d/new")],
+)
+async def test_what_cannot_be_put_back_after_a_kill_is_named(home, model, project, meanwhile, names):
+    async with spawned(project) as doomed:
+        _, undoing, _ = await undo_until_second_write(doomed, model, project)
+        doomed.process.kill()
+        await asyncio.gather(undoing, return_exceptions=True)
+    shell(project, meanwhile)
+    async with in_process(project) as editor:
+        told = (await work(editor, model)).text
+    assert (project / "c").read_text() == (project / "a").read_text().replace("new", "old") == "old"
+    assert re.findall(r"(\S+): it has been changed since, or", told) == names.split()
+
+
+async def test_a_merge_that_cannot_be_tried_is_not_called_a_conflict(editor, model, project, monkeypatch):
+    put(project / "a", "old\n")
+    await work(editor, model, call("edit", path="a", old_string="old", new_string="new"))
+    put(project / "a", "new\n\n\nmine\n")
+    monkeypatch.setenv("PATH", "")
+    assert "a: git is not installed" in await say(editor, "/undo")
 
 
 async def test_a_new_session_leaves_an_undo_alone_that_is_still_running(editor, model, project):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from galley.agent.features.undo import checkpoints, recorder, snapshots
+from galley.agent.features.undo import background, checkpoints, snapshots
 from support.files import put
 from support.galley import GALLEY, in_process, spawned
 from support.model import call, text
@@ -28,6 +28,7 @@ def mixed(project):
     """A project with an ignored folder, a huge file, and a folder that holds both a plain and an ignored file."""
     shell(project, "printf 'data/\n*.o\n' > .gitignore; mkdir data src; echo 1 > data/one; seq 999 > data/two")
     shell(project, "seq 999 > big; echo c > src/a.c; echo o > src/a.o; echo notes > notes")
+    shell(project, "git init --template=; git init --template= lib; echo lib > lib/file")
     return contents(project)
 
 
@@ -36,9 +37,11 @@ def mixed(project):
     [
         (["mv data dataset"], "moved dataset to data"),
         (["mkdir -p a/b; mv big a/b/c"], "moved a/b/c to big"),
-        (["mv src lib"], "moved lib/a.o to src/a.o"),
+        (["mv src new"], "moved new/a.o to src/a.o"),
+        (["mv .git .git.bak"], "moved .git.bak to .git"),
+        (["mv lib vendor"], "moved vendor/.git to lib/.git"),
         (["mv notes readme"], "moved readme to notes"),
-        (["mv big notes"], "created notes\nmoved notes to big"),
+        (["mv big notes"], "moved notes to big\nrestored notes"),
         (["mv big big2; mv src/a.o big"], "moved big to src/a.o\nmoved big2 to big"),
         (["mv data dataset", "echo 2 >> dataset/one", "mv dataset/two two"], "moved two to dataset/two"),
     ],
@@ -59,6 +62,21 @@ async def test_a_new_folder_is_not_taken_for_the_removed_one_whose_inode_it_got(
     assert "data: it was removed, and Galley has no copy" in answer
 
 
+async def test_a_moved_folder_is_recognised_though_a_file_was_added(editor, model, project, mixed):
+    await work(editor, model, "mv data dataset; echo hi > dataset/README")
+    await say(editor, "/undo")
+    assert contents(project).keys() == {*mixed, "data/README"}
+
+
+@pytest.mark.parametrize("meanwhile", ["rm old; echo mine > old", "mv old mine"])
+async def test_only_the_very_file_is_moved_back(editor, model, project, mixed, meanwhile):
+    await work(editor, model, "mv big old")
+    shell(project, meanwhile)
+    before = contents(project)
+    assert "old: it has changed or gone, so it was not moved" in await say(editor, "/undo")
+    assert contents(project) == before
+
+
 async def test_a_move_back_never_replaces_what_is_there_now(editor, model, project, mixed):
     await work(editor, model, "mv big old")
     (project / "big").write_text("mine")
@@ -73,7 +91,7 @@ async def test_a_move_back_never_replaces_what_is_there_now(editor, model, proje
         ("", "gzip big", "big.gz"),
         ("", "mv data/one one", "one"),
         ("echo only > ../thesis", "mv ../thesis .", "thesis"),
-        ("git init; git add .; git commit -m A; echo only >> notes; git stash", "git stash pop", "notes"),
+        ("git add notes; git commit -m A; echo only >> notes; git stash", "git stash pop", "notes"),
     ],
 )
 async def test_the_only_copy_is_in_the_trash_after_a_new_prompt(
@@ -130,7 +148,7 @@ async def test_a_change_to_two_hard_links_is_undone_and_they_stay_linked(editor,
 async def test_undo_does_not_write_through_a_hard_link_that_the_turn_made(editor, model, project, original):
     shell(project, f"echo original > {original}; echo copy > copy")
     await work(editor, model, f"ln -f {original} copy")
-    await say(editor, "/undo")
+    assert "copy: it is no longer a hard link" in await say(editor, "/undo")
     assert [(project / name).read_text() for name in (original, "copy")] == ["original\n", "copy\n"]
 
 
@@ -149,7 +167,7 @@ def test_the_files_of_a_folder_that_was_unreadable_are_left_alone(home, model, p
     run_under(without_roots_rights, project, "Go.")
     answer = run_under(without_roots_rights, project, "/undo", "--continue")
     assert sorted(contents(project)) == ["listed/key", "private/key"]
-    assert "private/key: it was ignored, huge or unreadable" in answer
+    assert "private/key: Galley has no earlier copy, because it was unreadable" in answer
 
 
 def test_the_files_of_a_folder_that_the_turn_mounted_are_left_alone(home, model, project):
@@ -179,7 +197,8 @@ async def test_what_another_session_writes_during_a_command_is_left_alone(editor
 
 async def test_a_folder_that_the_user_moves_in_after_a_kill_is_left_alone(home, model, project):
     put(project.parent / "mine/deep/thesis", "only")
-    model.replies(call("shell", command="touch made; sleep 1"))
+    edited = put(project / "src/a", "old")
+    model.replies(call("shell", command="echo new > src/a; touch made; sleep 1"))
     async with spawned(project) as doomed:
         await doomed.initialize()
         await doomed.new_session()
@@ -189,10 +208,11 @@ async def test_a_folder_that_the_user_moves_in_after_a_kill_is_left_alone(home, 
         await asyncio.gather(running, return_exceptions=True)
     await asyncio.sleep(3.2 * checkpoints.HEARTBEAT)
     (project.parent / "mine").rename(project / "mine")
+    put(project / "src/.a.swp", "").unlink()
     async with in_process(project) as editor:
         await editor.load(doomed.session)
         assert "mine/deep/thesis: it changed after the command had ended" in await say(editor, "/undo")
-    assert list(contents(project)) == ["mine/deep/thesis"]
+    assert (sorted(contents(project)), edited.read_text()) == (["mine/deep/thesis", "src/a"], "old")
 
 
 async def test_a_snapshot_that_outlasts_a_cancel_leaves_later_work_alone(editor, model, project, slow_git):
@@ -210,11 +230,11 @@ async def test_a_snapshot_that_outlasts_a_cancel_leaves_later_work_alone(editor,
 
 
 async def test_a_slow_first_snapshot_goes_on_and_covers_later_commands(editor, model, project, slow_git, monkeypatch):
-    monkeypatch.setattr(recorder, "PROGRESS_INTERVAL", 0.1)
+    monkeypatch.setattr(background, "PROGRESS_INTERVAL", 0.1)
     put(project / "old", "old")
     slow_git.touch()
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "SNAPSHOT_WAIT", 0.3)
+        patch.setattr(background, "SNAPSHOT_WAIT", 0.3)
         told = (await work(editor, model, "touch first", "touch second")).text
     assert ("Taking a snapshot" in told, told.count("will not cover")) == (True, 1)
     slow_git.unlink()

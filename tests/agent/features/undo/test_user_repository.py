@@ -46,6 +46,15 @@ async def test_a_tracked_file_is_covered_though_a_pattern_names_it(editor, model
     assert [(project / name).read_text() for name in ("seed.db", "build/keep")] == ["old\n"] * 2
 
 
+async def test_a_tracked_file_moves_back_and_forth_with_its_ignored_folder(editor, model, project):
+    shell(project, "git init; echo build/ > .gitignore; mkdir build; touch build/out build/keep; git add -f build/keep")
+    await work(editor, model, "mv build out")
+    after = contents(project)
+    for command in ("/undo", "/redo"):
+        await say(editor, command)
+    assert contents(project) == after
+
+
 async def test_a_file_is_no_longer_rewound_once_it_is_ignored(editor, model, project):
     put(project / "app.db", "first")
     await work(editor, model, "true")
@@ -78,14 +87,15 @@ async def test_undo_says_where_head_was_and_its_advice_leads_back(editor, model,
     after = shell(project, where)
     for way, start, goal in [("/undo", after, before), ("/redo", before, after)]:
         answer = await say(editor, way)
-        assert re.search(f"HEAD is at `{start[:12]}`.* go with `{goal[:12]}`", answer)
+        assert re.search(f"HEAD is at `{start[:12]}`.* it was at `{goal[:12]}`", answer)
         shell(project, re.search("```sh\n(.*)\n", answer)[1])
         assert shell(project, where) == goal
 
 
-async def test_no_reset_is_advised_that_would_drop_a_later_commit(editor, model, project):
+@pytest.mark.parametrize("branch", ["feature", "main"])
+async def test_no_reset_is_advised_that_would_drop_a_later_commit(editor, model, project, branch):
     shell(project, "git init; git commit --allow-empty -m One")
-    await work(editor, model, "git commit --allow-empty -m Two")
-    shell(project, "git commit --allow-empty -m Mine")
+    await work(editor, model, "git switch -c feature; git commit --allow-empty -m Two")
+    shell(project, f"git switch {branch}; git commit --allow-empty -m Mine; git switch feature")
     answer = await say(editor, "/undo")
     assert ("HEAD is at" in answer, "git reset" in answer) == (True, False)
