@@ -7,6 +7,7 @@ It prints its counts as JSON. Galley runs in a forked child, so that a kill is a
 
 import asyncio
 import ctypes
+import gc
 import itertools
 import json
 import os
@@ -274,6 +275,7 @@ def main(first, count, folder, data=None):
     snapshots.MAX_FILE_MIB = HUGE / 1.5 / 2**20
     ctypes.CDLL(None).prctl(36, 1)  # PR_SET_CHILD_SUBREAPER, so that the children of a killed Galley can be waited for.
     Wiring()  # Imports the features once, for all the children.
+    gc.freeze()  # Or each child would copy all of this process's memory, to collect garbage in it.
     counts = Counter()
     for seed in range(int(first), int(first) + int(count)):
         places = Path(folder).resolve() / f"sequence-{seed}", Path(data or folder).resolve() / f"data-{seed}"

@@ -17,6 +17,8 @@ from .journal import Header, Interrupted, Journal
 from .report import ChangeReport
 from .restore import roll_back
 
+LAST_OPERATION_SECONDS = 1  # How long the operation that was running is taken to have gone on.
+
 
 class Recovery(Hook):
     """If all the files were done, the conversation follows them. Otherwise the files are put back."""
@@ -78,8 +80,10 @@ class Recovery(Hook):
 
     async def _roll_back(self, found: Interrupted) -> str:
         batch, begun = self._trash.batch(found.header.way, found.header.batch), found.operations[: found.begun]
-        # The last operation was running when Galley stopped. After any other, a newer file is somebody else's work.
-        newer = {path for path in paths_of(begun[:-1]) - paths_of(begun[-1:]) if _changed_after(path, found.stopped)}
+        # A file that has changed since then is somebody else's work, even if it has the content that it was to get.
+        ended = dict.fromkeys(paths_of(begun), found.stopped)
+        ended |= dict.fromkeys(paths_of(begun[-1:]), found.stopped + LAST_OPERATION_SECONDS)
+        newer = {path for path, time in ended.items() if _changed_after(path, time)}
         ours = [it for it in begun if isinstance(it, Move) or it.path not in newer]
         stuck = await roll_back(self._disk, batch, ours)
         await self._disk.sync()

@@ -20,7 +20,7 @@ from .user_repository import Head, UserRepository
 MAX_FILE_MIB = 10
 MAX_NEW_GIB = 4  # Of the files that one snapshot adds.
 MAX_NEW_FILES = 500_000
-BATCH_FILES = 10_000  # Files that one git process adds. Progress is counted between two of them.
+BATCH_FILES = 25_000  # Files that one git process adds. Progress is counted between two of them.
 PACKED_FROM = 200  # This many new files go into one pack, which is much faster to write and sync than a file each.
 PACKING_GIT = (2, 37)  # An older git would make a pack of each file.
 
