@@ -10,10 +10,12 @@ from pathlib import Path
 
 from .syncing import sync
 
+DRAFTS = f".galley-{'?' * 12}.tmp"  # A glob for the files that are being written, which a kill may leave behind.
+
 
 def write_whole(path: Path, data: bytes) -> None:
     """Replace the file atomically. Its name is sure to survive a power cut only once its folder is synced."""
-    with _replacing(path, path.with_name(f".{os.urandom(6).hex()}")) as draft:
+    with _replacing(path, path.with_name(f".galley-{os.urandom(6).hex()}.tmp")) as draft:
         draft.write_bytes(data)
 
 

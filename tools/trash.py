@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from . import durable
@@ -60,7 +61,8 @@ class Entry:
     def names(self) -> list[Path]:
         """The files and symbolic links in it, relative to `root`."""
         paths = (Path(folder, name) for folder, folders, files in os.walk(self.files) for name in folders + files)
-        return sorted(path.relative_to(self.files) for path in paths if not _is_folder(path))
+        files = (path for path in paths if not (_is_folder(path) or fnmatchcase(path.name, durable.DRAFTS)))
+        return sorted(path.relative_to(self.files) for path in files)
 
     def size(self) -> int:
         return sum((self.files / name).lstat().st_size for name in self.names())

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ....tools.durable import is_behind_link
+from ....tools.durable import DRAFTS, is_behind_link
 from .changes import Identity, State
 from .git import GitError, join, split
 from .repository import SnapshotRepository
@@ -77,7 +77,7 @@ class Snapshots:
         """No snapshot holds the `private` paths, or the temporary files of Galley's own writes."""
         self._repository, self._git, self._user, self._root = repository, repository.git, user_repository, root
         inside = [path.relative_to(root).as_posix() for path in private if path.is_relative_to(root)]
-        self._excluded = [":(exclude,glob)**/.galley-????????????.tmp", *(f":(exclude,literal){it}" for it in inside)]
+        self._excluded = [f":(exclude,glob)**/{DRAFTS}", *(f":(exclude,literal){it}" for it in inside)]
         self.progress: tuple[int, int] | None = None  # While new files are added, how many are done, and of how many.
 
     async def take(self) -> TreeSnapshot:

@@ -72,6 +72,13 @@ async def test_a_wrong_argument_restores_nothing(editor, home, model, project, a
     assert contents(project) == {}
 
 
+async def test_a_copy_that_a_kill_cut_short_is_not_restored(editor, home, model, project):
+    entry = await discard(editor, model, "touch a")
+    put(home.path / "trash" / entry / "files/.galley-0123456789ab.tmp", "half")
+    await say(editor, f"/trash restore {entry}")
+    assert list(contents(project)) == ["a"]
+
+
 async def test_entries_leave_when_they_expire_but_one_of_a_newer_format_stays(editor, home, model):
     old, newer, young = [await discard(editor, model, f"touch {name}") for name in "abc"]
     edit_entry(home, old, expires=time.time() - 1)
