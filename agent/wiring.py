@@ -111,8 +111,9 @@ class Wiring:
         log.journal.hide_keys = secrets.hide
         keep_out_of_log(secrets)
         unfinished = UnfinishedWrites(self.data / "unfinished", roots)
-        local_workspace = LocalWorkspace(secrets, unfinished)
-        front_ends, parts = FrontEnds(local_workspace), Parts()
+        parts = Parts()
+        local_workspace = LocalWorkspace(secrets, unfinished, parts.around_sandboxed)
+        front_ends = FrontEnds(local_workspace)
         policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
         clean_up_sandbox(policy.confinement("auto"))
         context = SessionContext(

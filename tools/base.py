@@ -36,6 +36,7 @@ class Access:
     target: str  # depending on `kind`: a resolved path, a whole command line, a host or an MCP tool's name
     sandbox: Literal["inside", "outside"] | None = None  # where a command runs; None if the mode has no sandbox
     read_only: bool = False  # whether an MCP tool's server declares that it changes nothing
+    warning: str = ""  # why the user must be asked about a command, although the sandbox would let it run
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from ..base.events import Listener
 from ..config.load import SessionConfig
 from ..log.log import Log
 from .calls import Calls
+from .command_gate import CommandGate
 from .gate import AccessRules
 from .model import Choices, ModelAccess
 from .options import SessionOptions
@@ -63,6 +64,10 @@ class SessionContext:
     @property
     def choices(self) -> Choices:
         return Choices(self.log, self.emit, self.model)
+
+    def command_gate(self) -> CommandGate:
+        """A new one. It is a hook, so `setup` must return it among the feature's parts."""
+        return CommandGate(self.access, self.dialogs, self.workspace, self.calls)
 
     def set_up_features(self) -> None:
         self.parts.add([SystemPrompt(self.log, self.parts, self.workspace, self.cwd, self.secrets)])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Protocol, TypeVar, runtime_checkable
@@ -11,6 +12,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 from ...providers.errors import ModelError
 from ...providers.messages import AssistantMessage, UserMessage
 from ...tools.base import Action, JsonObject, Tool, ToolResult
+from ...tools.workspace.sandbox import SandboxedCommand
 from ..base.outcome import Outcome
 from ..log.entries import Note, Prompt
 from .turn import Turn
@@ -56,6 +58,10 @@ class Hook:
     async def after_tool(self, turn: Turn, action: Action, result: ToolResult) -> ToolResult:
         """Called if this hook's `before_tool` returned, unless the turn is cancelled. The result may be an error."""
         return result
+
+    def around_sandboxed(self, command: SandboxedCommand) -> AbstractAsyncContextManager[object]:
+        """The context is entered before a command starts in the sandbox, and left after it. A job outlives its turn."""
+        return nullcontext()
 
     async def before_stop(self, turn: Turn) -> Note | Prompt | Outcome | None:
         """Called when the model is done. Return a message to send it back to work, or an outcome to end with."""
@@ -146,6 +152,13 @@ class Parts:
             if answer := await ask(hook):
                 return answer
         return None
+
+    @asynccontextmanager
+    async def around_sandboxed(self, command: SandboxedCommand) -> AsyncGenerator[None]:
+        async with AsyncExitStack() as stack:
+            for hook in self.hooks:
+                await stack.enter_async_context(hook.around_sandboxed(command))
+            yield
 
     def find(self, kind: type[T]) -> T | None:
         """The hook of this class, or the hook that implements this protocol."""

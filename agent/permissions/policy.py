@@ -122,6 +122,8 @@ class Policy:
             yield DENY_IN_PLAN_MODE
         script = parse(access.target, self.rules.roots[0])
         yield from self._check_restrictive_rules(script)
+        if access.warning and mode != "unrestricted":
+            yield Verdict("ask", access.warning)
         if access.sandbox == "outside" and mode != "unrestricted":
             yield Verdict("ask", "it would run outside the sandbox")
         elif access.sandbox is None and mode != "unrestricted":

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack, closing, suppress
+from functools import reduce
 from itertools import count
 from pathlib import Path
 
@@ -20,21 +21,23 @@ async def run_command(workspace: Workspace, command: Command, timeout: float, ou
     async with AsyncExitStack() as running:
         process = await running.enter_async_context(workspace.spawn(command))
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(timeout) as command.supervision.timeout:
                 await _copy_output(process, output)
                 code = await process.wait()
         except TimeoutError:
             code = None
         finally:
+            command.supervision.timeout = None
             await running.aclose()
             await _copy_output(process, output)  # An editor's terminal gives its output only once the command is ended.
+    text = _with_notes(output.text(), command)
     if code == 0:
-        return ToolResult(output.text() or "(no output)", exit_code=0)
+        return ToolResult(text or "(no output)", exit_code=0)
     if code is None:
         note = f"Timed out after {timeout:g} s and was ended. Raise timeout (to {MAX_TIMEOUT}), or set background."
     else:
         note = f"Exit code {code}"
-    return _failure(output.text(), note, code, command.confinement)
+    return _failure(text, note, code, command.confinement)
 
 
 async def _copy_output(process: Process, output: Output) -> None:
@@ -65,7 +68,7 @@ class Job:
     async def read(self, wait: float = 0) -> ToolResult:
         """The output since the last read, once the job has ended or `wait` seconds have passed."""
         await asyncio.wait([self._task], timeout=wait)
-        text = self._output.take()
+        text = _with_notes(self._output.take(), self._command)
         if self._code:
             return _failure(text, self._status, self._code, self._command.confinement)
         return ToolResult(with_note(text, self._status), is_error=self._error is not None, exit_code=self._code)
@@ -130,6 +133,10 @@ class Jobs:
         del self._jobs[oldest.number]
         with suppress(OSError):
             oldest.spill.unlink()
+
+
+def _with_notes(text: str, command: Command) -> str:
+    return reduce(with_note, command.supervision.take_notes(), text)
 
 
 def _failure(text: str, note: str, code: int | None, confinement: Confinement | None) -> ToolResult:

@@ -1,12 +1,16 @@
 """The interface of a workspace, which is the local machine or an editor's buffers and terminals."""
 
+import asyncio
 import hashlib
-from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from collections.abc import Generator
+from contextlib import AbstractAsyncContextManager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NewType, Protocol
 
 from ..patterns import PathPattern
+
+MAX_NOTES = 20  # on one command
 
 Version = NewType("Version", str)
 """A hash of a file's content, used to notice that the file has changed."""
@@ -40,12 +44,47 @@ class Confinement:
     network: bool = False
 
 
+class Supervision:
+    """Lets the code that serves a running command speak to the code that waits for it."""
+
+    def __init__(self) -> None:
+        self.timeout: asyncio.Timeout | None = None  # the command's time limit, while it applies
+        self._notes: list[str] = []
+        self._open_questions = 0
+        self._time_left = 0.0
+
+    def note(self, text: str) -> None:
+        """Add a remark for the model to the command's result, or to a job's next output."""
+        if text not in self._notes and len(self._notes) < MAX_NOTES:
+            self._notes.append(text)
+
+    def take_notes(self) -> list[str]:
+        notes, self._notes = self._notes, []
+        return notes
+
+    @contextmanager
+    def waiting_for_user(self) -> Generator[None]:
+        """The time within this block does not count towards the command's time limit."""
+        clock = asyncio.get_running_loop().time
+        if not self._open_questions and self.timeout and not self.timeout.expired():
+            self._time_left = (self.timeout.when() or 0) - clock()
+            self.timeout.reschedule(None)
+        self._open_questions += 1
+        try:
+            yield
+        finally:
+            self._open_questions -= 1
+            if not self._open_questions and self.timeout and self.timeout.when() is None:
+                self.timeout.reschedule(clock() + self._time_left)
+
+
 @dataclass(frozen=True, slots=True)
 class Command:
     script: str  # run by the workspace's shell
     cwd: Path
     confinement: Confinement | None = None  # If set, the command runs in a sandbox, or fails if there is none.
     call_id: str | None = None  # the tool call that shows the command; None for a background job
+    supervision: Supervision = field(default_factory=Supervision, compare=False)
 
 
 class Process(Protocol):

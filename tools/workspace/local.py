@@ -36,12 +36,17 @@ NON_INTERACTIVE_ENV = {
 
 
 class LocalWorkspace:
-    def __init__(self, secrets: Secrets | None = None, unfinished: UnfinishedWrites | None = None) -> None:
+    def __init__(
+        self,
+        secrets: Secrets | None = None,
+        unfinished: UnfinishedWrites | None = None,
+        around: sandbox.AroundCommand = nullcontext,
+    ) -> None:
         """Without `unfinished`, nothing records the temporary files that a kill in the middle of a write leaves."""
         self._secrets = secrets or Secrets()
         self._unfinished = unfinished
         self._unsynced = Unsynced()
-        self._sandbox = sandbox.Sandbox()
+        self._sandbox = sandbox.Sandbox(around)
 
     @property
     def shell(self) -> str:
@@ -71,7 +76,7 @@ class LocalWorkspace:
         program = command.script if sys.platform == "win32" else [self.shell, "-c", "--", command.script]
         environment = self._secrets.environment() | NON_INTERACTIVE_ENV | _path_without_galley()
         if command.confinement:
-            return self._sandbox.spawn(program, command.cwd, environment, command.confinement)
+            return self._sandbox.spawn(program, command, command.confinement, environment)
         return process.spawn(program, command.cwd, environment)
 
     async def sandbox_problem(self) -> str | None:

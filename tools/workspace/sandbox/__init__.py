@@ -2,57 +2,108 @@
 
 import asyncio
 import functools
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import process
-from ..base import Confinement, Process
+from ..base import Command, Confinement, Process
 from ..process import run_if_killed
-from .layout import Launch, Launcher, PathAccess, Scratch, build_layout
+from .layout import Launch, Launcher, Layout, PathAccess, Scratch, build_layout
 from .seatbelt import Seatbelt
 
 PROBE_TIMEOUT = 10
 REMOVE_SCRIPT = 'chmod -R u+rwx "$1"; rm -rf "$1"'  # Some tools, such as Go, make their caches read-only.
 
 
+@dataclass
+class SandboxedCommand:
+    """A command that is about to start in the sandbox. A feature may add to the last three fields."""
+
+    command: Command
+    confinement: Confinement
+    sandbox: "Sandbox"
+    layout: Layout
+    environment: dict[str, str]
+    descriptors: list[int] = field(default_factory=list[int])  # open files that it inherits
+
+
+AroundCommand = Callable[[SandboxedCommand], AbstractAsyncContextManager[object]]
+"""Its context is entered before the command starts, and left once the command has ended."""
+
+
 class Sandbox:
     """One session's sandbox. Its scratch folder and launcher are made for the first command, and shared by all."""
 
-    def __init__(self) -> None:
+    def __init__(self, around: AroundCommand = nullcontext) -> None:
+        self._around = around
         self._resources = ExitStack()
         self._opened: tuple[Scratch, Launcher] | None = None
         self._lock = threading.Lock()
 
+    @property
+    def scratch(self) -> Scratch:
+        return self._open_once()[0]
+
     @asynccontextmanager
     async def spawn(
-        self, program: Sequence[str], cwd: Path, environment: Mapping[str, str], confinement: Confinement
+        self, program: Sequence[str], command: Command, confinement: Confinement, environment: Mapping[str, str]
     ) -> AsyncGenerator[Process]:
+        layout = await process.uninterrupted(asyncio.to_thread(self.layout_for, confinement))
+        it = SandboxedCommand(command, confinement, self, layout, {**environment, **self.scratch.environment()})
+        async with (
+            self._around(it),
+            self.start(program, command.cwd, it.environment, it.layout, confinement.network, it.descriptors) as child,
+        ):
+            yield child
+
+    @asynccontextmanager
+    async def start(
+        self,
+        program: Sequence[str],
+        cwd: Path,
+        environment: Mapping[str, str],
+        layout: Layout,
+        network: bool = False,
+        descriptors: Sequence[int] = (),
+    ) -> AsyncGenerator[Process]:
+        """Run a program with exactly this layout and environment. No feature sees it."""
         with ExitStack() as stack:
-            preparing = asyncio.create_task(asyncio.to_thread(self.prepare, program, cwd, confinement, stack))
-            launch, variables = await process.wait_despite_cancel(preparing)
-            variables = {**environment, **variables}
-            async with process.spawn(launch.arguments, cwd, variables, descriptors=launch.descriptors) as child:
+            preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack)
+            launch = await process.uninterrupted(preparing)
+            async with process.spawn(launch.arguments, cwd, environment, descriptors=launch.descriptors) as child:
                 yield child
 
-    def prepare(
-        self, program: Sequence[str], cwd: Path, confinement: Confinement, stack: ExitStack
-    ) -> tuple[Launch, dict[str, str]]:
-        """Return the command line and the extra environment variables. Close `stack` once the command has ended."""
-        with self._lock:
-            scratch, launcher = self._opened = self._opened or self._open()
+    async def loopback_socket(self) -> socket.socket:
+        """A new TCP socket in the network that the sandboxed commands share. The caller binds and closes it."""
+        return await asyncio.to_thread(lambda: self._open_once()[1].loopback_socket())
+
+    def layout_for(self, confinement: Confinement) -> Layout:
+        scratch = self.scratch
         private = {scratch.folder: PathAccess.HIDDEN, scratch.temp: PathAccess.WRITE, scratch.cache: PathAccess.WRITE}
-        layout = build_layout(confinement) | private
-        return launcher.launch(program, cwd, layout, confinement.network, stack), scratch.environment()
+        return build_layout(confinement) | private
+
+    def prepare(
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+    ) -> Launch:
+        """Close `stack` once the program has ended."""
+        return self._open_once()[1].launch(program, cwd, layout, network, kept, stack)
 
     def close(self) -> None:
         with self._lock:
             self._opened = None
             self._resources.close()
+
+    def _open_once(self) -> tuple[Scratch, Launcher]:
+        with self._lock:
+            self._opened = self._opened or self._open()
+            return self._opened
 
     def _open(self) -> tuple[Scratch, Launcher]:
         if sys.platform not in ("linux", "darwin"):
@@ -81,7 +132,8 @@ def problem() -> str | None:
     """Try the sandbox on a command that does nothing. Returns None if it works, and otherwise an error message."""
     try:
         with closing(Sandbox()) as sandbox, ExitStack() as stack:
-            launch, _ = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), Confinement((), (), (), ()), stack)
+            layout = sandbox.layout_for(Confinement((), (), (), ()))
+            launch = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), layout, False, (), stack)
             subprocess.run(
                 launch.arguments,
                 pass_fds=launch.descriptors,

@@ -1,6 +1,6 @@
 """The first program in a Linux sandbox. It blocks the sockets that namespaces do not hide, then execs the command.
 
-It runs as the text of `python -c`, with the arguments LANDLOCK_VERSION_NEEDED TEMP_FOLDER PROGRAM...
+It runs as the text of `python -c`, with the arguments LANDLOCK_VERSION_NEEDED TEMP_FOLDER KEPT_DESCRIPTORS PROGRAM...
 """
 
 import ctypes
@@ -75,7 +75,7 @@ def filter_sockets(allow_unix: bool) -> None:
 
 
 if __name__ == "__main__":
-    needed, temp, *program = sys.argv[1:]
+    needed, temp, kept, *program = sys.argv[1:]
     has_landlock = libc.syscall(CREATE_RULESET, None, ctypes.c_long(0), 1) >= int(needed)
     if has_landlock:
         allow_own_socket_files(temp)
@@ -83,6 +83,6 @@ if __name__ == "__main__":
     # The command must not inherit the signals that the launcher and Python ignore, nor the descriptors of mounts.
     for number in (signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    for descriptor in map(int, os.listdir("/proc/self/fd")):  # noqa: PTH208
+    for descriptor in map(int, set(os.listdir("/proc/self/fd")) - set(kept.split())):  # noqa: PTH208
         os.closerange(max(descriptor, 3), descriptor + 1)
     os.execv(program[0], program)

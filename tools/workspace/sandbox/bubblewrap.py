@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ TMP = Path("/tmp")
 ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"]
 # Otherwise the SIGTERM that is meant for the command would kill bwrap, and the command with it before it cleans up.
 IGNORE_SIGTERM = ["/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh"]
+SEND_SOCKET = "from socket import *; new = socket(); send_fds(socket(fileno=0), [b'.'], [new.fileno()])"
 PRINT_PID_AND_WAIT = ["/bin/sh", "-c", "echo $$; read _"]
 
 
@@ -33,7 +35,9 @@ class Bubblewrap:
         self._tmp.mkdir()
         self._empty_file.touch()
 
-    def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
+    def launch(
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+    ) -> Launch:
         python = os.path.realpath(sys.executable)
         layout = _mountable(_add_needed_paths(layout), stack.enter_context(Placeholders()))
         if len(layout) > MAX_MOUNTS:
@@ -54,7 +58,21 @@ class Bubblewrap:
         arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
         arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
         block_sockets = [python, "-I", "-S", "-c", BLOCK_SOCKETS, str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp)]
-        return Launch([*arguments, "--chdir", str(cwd), "--", *block_sockets, *program], descriptors)
+        block_sockets.append(" ".join(map(str, kept)))
+        return Launch([*arguments, "--chdir", str(cwd), "--", *block_sockets, *program], [*descriptors, *kept])
+
+    def loopback_socket(self) -> socket.socket:
+        """A socket stays in the network in which it was made, so a short-lived process makes it and hands it over."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                python = [os.path.realpath(sys.executable), "-I", "-S", "-c", SEND_SOCKET]
+                subprocess.run([*self._enter_network, *python], stdin=theirs.fileno(), capture_output=True, env={})
+            if not (descriptors := socket.recv_fds(ours, 1, 1)[1]):
+                raise OSError("Galley could not open a port in the sandbox's network.")
+        made = socket.socket(fileno=descriptors[0])
+        made.set_inheritable(False)
+        return made
 
     def _private_network(self, session: ExitStack) -> list[str]:
         """Create the session's network namespace, and return the `nsenter` arguments that join it.

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+import socket
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -71,9 +72,16 @@ class Launch:
 
 
 class Launcher(Protocol):
-    def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
-        """Return the command line that runs `program` confined. `stack` is closed once the program has ended."""
+    def launch(
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+    ) -> Launch:
+        """Return the command line that runs `program` confined, with the descriptors `kept` open.
+
+        `stack` is closed once the program has ended.
+        """
         ...
+
+    def loopback_socket(self) -> socket.socket: ...
 
 
 def build_layout(confinement: Confinement) -> Layout:

@@ -1,5 +1,6 @@
 """The sandbox on macOS. Paths are passed as parameters, so that no file name can inject rules into the profile."""
 
+import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -33,7 +34,9 @@ class Seatbelt:
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
 
-    def launch(self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, stack: ExitStack) -> Launch:
+    def launch(
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+    ) -> Launch:
         # The last rule that matches decides, so a folder comes before what is in it.
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
         rules += [(FORBID_RENAME, "literal", path) for path in sorted(unmovable_folders(layout))]
@@ -41,4 +44,7 @@ class Seatbelt:
         for index, (rule, extent, path) in enumerate(rules):
             profile.append(rule.format(f'({extent} (param "P{index}"))'))
             parameters.append(f"-DP{index}={path}")
-        return Launch(["/usr/bin/sandbox-exec", "-p", "\n".join(profile), *parameters, "--", *program])
+        return Launch(["/usr/bin/sandbox-exec", "-p", "\n".join(profile), *parameters, "--", *program], kept)
+
+    def loopback_socket(self) -> socket.socket:
+        return socket.socket()

@@ -11,7 +11,7 @@ def test_profile_takes_paths_as_parameters_with_exceptions_last(tmp_path, monkey
     monkeypatch.setenv("HOME", str(tmp_path))
     root = tmp_path / '")) (allow default) ;'
     layout = build_layout(Confinement((root,), (root,), (PathPattern(root / "ci/jobs"),), ()))
-    _, _, profile, *rest = Seatbelt(Scratch(tmp_path)).launch(["true"], root, layout, False, ExitStack()).arguments
+    _, _, profile, *rest = Seatbelt(Scratch(tmp_path)).launch(["true"], root, layout, False, (), ExitStack()).arguments
     assert "allow default" not in profile
     assert '"*:*"' not in profile
     assert profile.count("(") == profile.count(")")
