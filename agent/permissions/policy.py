@@ -10,10 +10,9 @@ from pathlib import Path
 from ...tools.base import Access
 from ...tools.patterns import PathPattern
 from ...tools.workspace.base import Confinement
-from .rules import Rule, Rulebook
-from .shell.patterns import exact_pattern
-from .shell.script import Script, parse
-from .verdict import ALLOW, RESTRICTIVE, Effect, Mode, Verdict, strictest
+from .commands import CommandPolicy
+from .rules import Rulebook
+from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, verdict_of
 
 # Files that could run code later, or change the rules. An edit needs approval, whatever the allow rules say.
 PROTECTED_IN_PROJECTS = (
@@ -24,9 +23,6 @@ PROTECTED_IN_HOME = (
     *(".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile"),
     *(".config", ".gitconfig", ".jetbrains", ".ssh"),
 )
-
-ASK_IF_PROTECTED = Verdict("ask", "this file could run code later, or change the rules")
-DENY_IN_PLAN_MODE = Verdict("deny", "plan mode changes nothing, and runs commands only in a read-only sandbox")
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class Policy:
             case "read" | "edit":
                 return self._decide_path(access.kind, Path(access.target), mode)
             case "shell":
-                return strictest(self._shell_verdicts(access, mode))
+                return CommandPolicy(self.rules, self.is_bash, self.restriction, self._decide_path).decide(access, mode)
             case "fetch" | "mcp":
                 return self._decide_name(access, mode)
 
@@ -51,7 +47,7 @@ class Policy:
         """Returns the verdict of a deny or ask rule that covers the path, or else ALLOW. It holds in every mode."""
         for effect in RESTRICTIVE:
             if rule := self.rules.covering(effect, kind, path):
-                return _verdict_of(effect, rule)
+                return verdict_of(effect, rule)
         return ALLOW
 
     def confinement(self, mode: Mode) -> Confinement | None:
@@ -111,56 +107,10 @@ class Policy:
         for effect in (*RESTRICTIVE, "allow"):
             for rule in self.rules.of(effect, access.kind):
                 if rule.matches_name(access.target):
-                    return _verdict_of(effect, rule)
+                    return verdict_of(effect, rule)
         is_literal = re.fullmatch(r"[\w.:-]+", access.target)
         scope = (f"{access.kind}({access.target})",) if is_literal else ()
         return ALLOW if mode == "unrestricted" else Verdict("ask", scope=scope)
-
-    def _shell_verdicts(self, access: Access, mode: Mode) -> Iterator[Verdict]:
-        """Deny and ask rules apply to every line. Allow rules matter only where there is no sandbox."""
-        if mode == "plan" and access.sandbox != "inside":
-            yield DENY_IN_PLAN_MODE
-        script = parse(access.target, self.rules.roots[0])
-        yield from self._check_restrictive_rules(script)
-        if access.warning and mode != "unrestricted":
-            yield Verdict("ask", access.warning)
-        if access.sandbox == "outside" and mode != "unrestricted":
-            yield Verdict("ask", "it would run outside the sandbox")
-        elif access.sandbox is None and mode != "unrestricted":
-            yield from self._check_allow_rules(script, mode)
-
-    def _check_restrictive_rules(self, script: Script) -> Iterator[Verdict]:
-        for effect in RESTRICTIVE:
-            for rule in self.rules.of(effect, "shell"):
-                answers = {rule.command_pattern.may_match(command) for command in script.commands}
-                if rule.pattern is None or "yes" in answers:
-                    yield _verdict_of(effect, rule)
-                elif "maybe" in answers or not self.is_bash:
-                    yield Verdict("ask", f"it might run a command that the {effect} rule {rule} covers")
-        yield from (self.restriction(kind, path) for kind, path in _redirections(script))
-
-    def _check_allow_rules(self, script: Script, mode: Mode) -> Iterator[Verdict]:
-        """A line runs without asking only if it is understood, and each command and redirection in it is allowed."""
-        allowed = self.rules.of("allow", "shell")
-        file_verdicts = [self._decide_path(kind, path, mode) for kind, path in _redirections(script)]
-        if any(rule.pattern is None for rule in allowed):  # A bare `shell` allows all but writes to protected files.
-            yield from (verdict for verdict in file_verdicts if verdict == ASK_IF_PROTECTED)
-            return
-        if not (self.is_bash and script.understood and all(map(self.rules.within_roots, script.folders))):
-            yield Verdict("ask")
-        for command in script.commands:
-            if not any(rule.command_pattern.surely_matches(command) for rule in allowed):
-                pattern = exact_pattern(command)
-                yield Verdict("ask", scope=(f"shell({pattern})",) if pattern else ())
-        yield from file_verdicts
-
-
-def _verdict_of(effect: Effect, rule: Rule) -> Verdict:
-    return ALLOW if effect == "allow" else Verdict(effect, f"the user has the {effect} rule {rule}")
-
-
-def _redirections(script: Script) -> list[tuple[str, Path]]:
-    return [("read", path) for path in script.reads] + [("edit", path) for path in script.writes]
 
 
 def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:

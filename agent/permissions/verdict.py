@@ -25,6 +25,13 @@ class Verdict:
 
 
 ALLOW = Verdict("allow")
+ASK_IF_PROTECTED = Verdict("ask", "this file could run code later, or change the rules")
+DENY_IN_PLAN_MODE = Verdict("deny", "plan mode changes nothing, and runs commands only in a read-only sandbox")
+
+
+def verdict_of(effect: Effect, rule: object) -> Verdict:
+    """Returns the verdict on an access that this rule covers."""
+    return ALLOW if effect == "allow" else Verdict(effect, f"the user has the {effect} rule {rule}")
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
