@@ -15,7 +15,9 @@ from pathlib import Path
 from .. import process
 from ..base import Command, Confinement, Process
 from ..process import run_if_killed
-from .layout import Launch, Launcher, Layout, PathAccess, Scratch, build_layout
+from .caches import cache_environment
+from .hard_links import HardLinks
+from .layout import Launch, Launcher, Layout, PathAccess, Scratch, access_at, build_layout
 from .seatbelt import Seatbelt
 
 PROBE_TIMEOUT = 10
@@ -46,6 +48,8 @@ class Sandbox:
         self._resources = ExitStack()
         self._opened: tuple[Scratch, Launcher] | None = None
         self._lock = threading.Lock()
+        self._hard_links = HardLinks()
+        self._has_reported_caches = False
 
     @property
     def scratch(self) -> Scratch:
@@ -56,7 +60,9 @@ class Sandbox:
         self, program: Sequence[str], command: Command, confinement: Confinement, environment: Mapping[str, str]
     ) -> AsyncGenerator[Process]:
         layout = await process.uninterrupted(asyncio.to_thread(self.layout_for, confinement))
-        it = SandboxedCommand(command, confinement, self, layout, {**environment, **self.scratch.environment()})
+        layout |= await self._protect_linked_files(command, confinement, layout)
+        self._report_failed_overlays(command)
+        it = SandboxedCommand(command, confinement, self, layout, {**environment, **self._environment(layout)})
         async with (
             self._around(it),
             self.start(program, command.cwd, it.environment, it.layout, confinement.network, it.descriptors) as child,
@@ -99,6 +105,30 @@ class Sandbox:
         with self._lock:
             self._opened = None
             self._resources.close()
+
+    def _environment(self, layout: Layout) -> dict[str, str]:
+        scratch, launcher = self._open_once()
+        with_overlays = layout | dict.fromkeys(launcher.overlaid_caches(layout), PathAccess.WRITE)
+        caches = cache_environment(lambda path: access_at(path, with_overlays) is PathAccess.WRITE, scratch.cache)
+        return caches | scratch.environment()
+
+    async def _protect_linked_files(self, command: Command, confinement: Confinement, layout: Layout) -> Layout:
+        """Returns what to add to the layout, so that no hard link lets the command write to a cache."""
+        if sys.platform != "linux":
+            return {}
+        failures = await asyncio.to_thread(self._hard_links.replace_with_copies, confinement.roots, layout)
+        for folder, error in failures.items():
+            reason = error.strerror or error
+            command.supervision.note(f"{folder} is read-only, since its hard links could not be copied: {reason}")
+        return dict.fromkeys(failures, PathAccess.READ)
+
+    def _report_failed_overlays(self, command: Command) -> None:
+        if (caches := self._open_once()[1].failed_overlays()) and not self._has_reported_caches:
+            self._has_reported_caches = True
+            command.supervision.note(
+                f"The sandbox could not mount an overlay on {', '.join(map(str, caches))}. "
+                "In this session, tools find an empty cache in its place, or can only read it."
+            )
 
     def _open_once(self) -> tuple[Scratch, Launcher]:
         with self._lock:

@@ -3,13 +3,16 @@
 import os
 import shutil
 import socket
+import stat
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from .caches import cache_locations, existing_caches
 from .layout import Launch, Layout, PathAccess, Scratch, access_at, unmovable_folders
+from .namespaces import Namespaces, Overlay
 from .placeholders import Placeholders
 
 assert sys.platform == "linux"
@@ -23,23 +26,27 @@ ISOLATION = ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-par
 # Otherwise the SIGTERM that is meant for the command would kill bwrap, and the command with it before it cleans up.
 IGNORE_SIGTERM = ["/bin/sh", "-c", 'trap "" TERM; exec "$@"', "sh"]
 SEND_SOCKET = "from socket import *; new = socket(); send_fds(socket(fileno=0), [b'.'], [new.fileno()])"
-PRINT_PID_AND_WAIT = ["/bin/sh", "-c", "echo $$; read _"]
 
 
 class Bubblewrap:
     def __init__(self, scratch: Scratch, session: ExitStack) -> None:
         self._scratch = scratch
         self._bwrap = _system_program("bwrap", "bubblewrap")
-        self._enter_network = self._private_network(session)
+        nsenter = _system_program("nsenter", "util-linux")
+        self._namespaces = Namespaces(self._bwrap, nsenter, existing_caches(), scratch.folder, session)
         self._tmp, self._empty_file = scratch.folder / "slash-tmp", scratch.folder / "blank"
         self._tmp.mkdir()
         self._empty_file.touch()
+        self._empty_settings = scratch.folder / "settings.xml"
+        self._empty_settings.write_text("<settings/>\n")  # Maven does not start with a blank file.
 
     def launch(
         self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
     ) -> Launch:
         python = os.path.realpath(sys.executable)
-        layout = _mountable(_add_needed_paths(layout), stack.enter_context(Placeholders()))
+        overlays = self.overlaid_caches(layout)
+        wanted = dict.fromkeys([*overlays, *_not_cached(layout, overlays)], PathAccess.READ) | _add_needed_paths(layout)
+        layout = _mountable(wanted, stack.enter_context(Placeholders()))
         if len(layout) > MAX_MOUNTS:
             raise OSError(
                 f"The sandbox cannot protect or hide more than {MAX_MOUNTS} paths. "
@@ -49,12 +56,17 @@ class Bubblewrap:
         descriptors: list[int] = []
         for path, access in layout.items():
             if access is PathAccess.HIDDEN:
-                mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", str(self._empty_file)]
+                mounts[path] = self._hiding_mount(path, path.is_dir())
+            elif path in overlays:
+                mounts[path] = ["--bind", str(overlays[path].view)]  # No command can reach the view's own name.
             else:
                 descriptors.append(_open_for_mount(path, stack))
                 mounts[path] = ["--bind-fd" if access is PathAccess.WRITE else "--ro-bind-fd", str(descriptors[-1])]
+        for overlay in overlays.values():
+            self._fit_to_view(overlay, wanted, mounts)
         mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
-        arguments = [*IGNORE_SIGTERM, *([] if network else self._enter_network), self._bwrap, *ISOLATION]
+        enter = self._namespaces.enter("mount") if network else self._namespaces.enter("mount", "net")
+        arguments = [*IGNORE_SIGTERM, *enter, self._bwrap, *ISOLATION]
         arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
         arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
         block_sockets = [python, "-I", "-S", "-c", BLOCK_SOCKETS, str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp)]
@@ -67,30 +79,46 @@ class Bubblewrap:
         with ours:
             with theirs:
                 python = [os.path.realpath(sys.executable), "-I", "-S", "-c", SEND_SOCKET]
-                subprocess.run([*self._enter_network, *python], stdin=theirs.fileno(), capture_output=True, env={})
+                subprocess.run(
+                    [*self._namespaces.enter("net"), *python], stdin=theirs.fileno(), capture_output=True, env={}
+                )
             if not (descriptors := socket.recv_fds(ours, 1, 1)[1]):
                 raise OSError("Galley could not open a port in the sandbox's network.")
         made = socket.socket(fileno=descriptors[0])
         made.set_inheritable(False)
         return made
 
-    def _private_network(self, session: ExitStack) -> list[str]:
-        """Create the session's network namespace, and return the `nsenter` arguments that join it.
+    def overlaid_caches(self, layout: Layout) -> dict[Path, Overlay]:
+        """A cache that the layout hides, protects or opens for writing stays as the layout has it."""
+        overlays = self._namespaces.overlays
+        return {it.cache: it for it in overlays if layout.keys().isdisjoint((it.cache, *it.cache.parents))}
 
-        Open descriptors keep the namespace alive, so no process has to stay in it between commands.
-        """
-        arguments = [_system_program("nsenter", "util-linux"), "--preserve-credentials"]
-        creator = [self._bwrap, "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", *PRINT_PID_AND_WAIT]
-        pipe = subprocess.PIPE
-        with subprocess.Popen(creator, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env={}, text=True) as child:
-            line = child.stdout.readline().strip() if child.stdout else ""
-            if not line.isdigit():
-                raise OSError(f"{line}. The system must let bwrap make user namespaces.")
-            for kind in ("user", "net"):
-                namespace = os.open(f"/proc/{line}/ns/{kind}", os.O_RDONLY)
-                session.callback(os.close, namespace)
-                arguments.append(f"--{kind}=/proc/{os.getpid()}/fd/{namespace}")
-        return arguments
+    def failed_overlays(self) -> Sequence[Path]:
+        return self._namespaces.without_overlay
+
+    def _hiding_mount(self, path: Path, is_folder: bool) -> list[str]:
+        if is_folder:
+            return ["--tmpfs"]
+        return ["--ro-bind", str(self._empty_settings if path.name == "settings.xml" else self._empty_file)]
+
+    def _fit_to_view(self, overlay: Overlay, layout: Layout, mounts: dict[Path, list[str]]) -> None:
+        """Correct the mounts inside a cache, where its view differs from the user's folder."""
+        for path in [path for path in {*layout, *mounts} if overlay.cache in path.parents]:
+            kind = overlay.file_type(path)
+            if kind == stat.S_IFLNK:  # A command made it. It covers the real path, and would lead the mount elsewhere.
+                mounts.pop(path, None)
+            elif kind and layout.get(path) is PathAccess.HIDDEN:  # The view may still show a secret that was removed.
+                mounts[path] = self._hiding_mount(path, kind == stat.S_IFDIR)
+
+
+def _not_cached(layout: Layout, caches: Collection[Path]) -> list[Path]:
+    """What lies in a cache and must stay read-only: Galley's own code, Go projects, and the repository of a root."""
+    visible = [path for path, access in layout.items() if access is not PathAccess.HIDDEN]
+    parents = {parent for path in visible for parent in path.parents}
+    repositories = [parent for parent in parents if os.path.lexists(parent / ".git")]
+    paths = [Path(sys.prefix).resolve(), (cache_locations()["GOPATH"] / "src").resolve(), *repositories]
+    in_caches = [path for path in paths if any(cache in path.parents for cache in caches)]
+    return [path for path in in_caches if access_at(path, layout) is PathAccess.READ]
 
 
 def _add_needed_paths(layout: Layout) -> Layout:

@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -13,6 +13,7 @@ from typing import Protocol
 
 from ...patterns import PathPattern
 from ..base import Confinement
+from .caches import secrets_in_caches
 
 MAX_ENTRIES = 2_000_000  # files and folders that may be searched for matches of the globs
 UNSEARCHED = frozenset(".git .hg .svn node_modules .venv venv site-packages .tox .nox __pycache__ .mypy_cache".split())  # noqa: SIM905
@@ -26,14 +27,6 @@ HOME_SECRETS = """
     .config/github-copilot .bash_history .zsh_history .local/share/fish/fish_history .local/share/keyrings
     .local/share/kwalletd .Xauthority .mozilla .config/google-chrome .config/chromium Library/Keychains Library/Cookies
 """.split()  # noqa: SIM905
-CACHE_VARIABLES = {
-    "UV_CACHE_DIR": "uv",
-    "PIP_CACHE_DIR": "pip",
-    "npm_config_cache": "npm",
-    "YARN_CACHE_FOLDER": "yarn",
-    "GOCACHE": "go-build",
-    "XDG_CACHE_HOME": "",
-}
 
 
 class PathAccess(Enum):
@@ -61,8 +54,7 @@ class Scratch:
         return self.folder / "cache"
 
     def environment(self) -> dict[str, str]:
-        caches = {variable: str(self.cache / name) for variable, name in CACHE_VARIABLES.items()}
-        return caches | dict.fromkeys(["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"], str(self.temp))
+        return dict.fromkeys(["TMPDIR", "TMP", "TEMP", "XDG_RUNTIME_DIR"], str(self.temp))
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +75,19 @@ class Launcher(Protocol):
 
     def loopback_socket(self) -> socket.socket: ...
 
+    def overlaid_caches(self, layout: Layout) -> Collection[Path]:
+        """The caches that a command with this layout can write to, while the user's own stay as they are."""
+        ...
+
+    def failed_overlays(self) -> Sequence[Path]:
+        """The caches that should have had an overlay, and could not be given one."""
+        ...
+
 
 def build_layout(confinement: Confinement) -> Layout:
     """The layout may name paths that do not exist. A read-only one among them must not be created."""
     roots, writable = confinement.roots, confinement.writable
-    secrets = [PathPattern(Path.home() / name) for name in HOME_SECRETS]
+    secrets = [PathPattern(Path.home() / path) for path in (*HOME_SECRETS, *secrets_in_caches())]
     hidden = set(_expand([*confinement.hidden, *secrets], roots))
     read_only = set(_expand(confinement.read_only, roots if writable else ()))
     # A root stays usable even inside a folder that is hidden and read-only, such as Galley's own data folder.

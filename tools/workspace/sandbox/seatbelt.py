@@ -48,3 +48,9 @@ class Seatbelt:
 
     def loopback_socket(self) -> socket.socket:
         return socket.socket()
+
+    def overlaid_caches(self, layout: Layout) -> Sequence[Path]:
+        return ()
+
+    def failed_overlays(self) -> Sequence[Path]:
+        return ()

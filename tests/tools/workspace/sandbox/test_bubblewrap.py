@@ -4,15 +4,13 @@ import shlex
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack, asynccontextmanager
-from dataclasses import replace
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from galley.tools.patterns import PathPattern
-from galley.tools.workspace.base import Command, Confinement
-from galley.tools.workspace.local import LocalWorkspace
+from support.box import names, put
 from support.outside import missing, program
 from support.processes import until
 
@@ -20,52 +18,11 @@ if sys.platform != "linux":
     missing("needs Linux")
 program("bwrap")
 
-PROTECTED = (".git", ".galley", ".envrc")
 GIT = "git -c user.name=Test -c user.email=test@example.com"
-
-
-class Box:
-    """A session in `auto`."""
-
-    def __init__(self, root):
-        self.root, self.workspace = root, LocalWorkspace()
-        places = [place for name in PROTECTED for place in (PathPattern(root / name), PathPattern(root, f"**/{name}"))]
-        self.confinement = Confinement((root,), (root,), (*places, PathPattern(root / "ci/jobs")), ())
-
-    def spawn(self, script, **changes):
-        return self.workspace.spawn(Command(script, self.root, replace(self.confinement, **changes)))
-
-    async def run(self, script, **changes):
-        async with self.spawn(script, **changes) as process:
-            output = b""
-            while piece := await process.read():
-                output += piece
-            return await process.wait(), output.decode()
-
-    async def output(self, script, **changes):
-        code, output = await self.run(script, **changes)
-        assert code == 0, output
-        return output
-
-    @asynccontextmanager
-    async def background(self, script):
-        async with self.spawn(script) as process:
-            assert (await process.read()).startswith(b"ready")
-            yield process
 
 
 def python(code):
     return shlex.join([sys.executable, "-c", f"from socket import *; {code}"])
-
-
-def put(path, text="precious"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 def on_host(script, folder):
@@ -74,29 +31,6 @@ def on_host(script, folder):
 
 def is_locked(path):
     return subprocess.run(["flock", "-n", path, "true"]).returncode != 0
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    (tmp_path / "home").mkdir()
-    monkeypatch.setenv("PYENV_ROOT", os.environ.get("PYENV_ROOT", str(Path.home() / ".pyenv")))
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    return tmp_path / "home"
-
-
-@pytest.fixture
-async def box(home):
-    (home / "project").mkdir()
-    box = Box(home / "project")
-    yield box
-    await box.workspace.close()
-
-
-@pytest.fixture
-async def other(box):
-    other = Box(box.root)
-    yield other
-    await other.workspace.close()
 
 
 async def test_probe_finds_a_sandbox(box):
