@@ -55,6 +55,7 @@ FEATURES = (
     "instructions",
     "skills",
     "mode_notes",
+    "sandbox_git",
     "outside_changes",
     "planning",
     "subagents",

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Seque
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from pathlib import Path
 from typing import Protocol, TypeVar, runtime_checkable
 
 from ...providers.errors import ModelError
@@ -177,3 +178,10 @@ class ToolServers(Protocol):
     def add(self, name: str, config: JsonObject) -> None: ...
 
     async def remove(self, name: str) -> None: ...
+
+
+@runtime_checkable
+class UndoCoverage(Protocol):
+    def has_snapshot_of(self, path: Path) -> bool:
+        """Whether /undo could bring back this tracked file, if the command that is running overwrote it."""
+        ...

@@ -16,6 +16,7 @@ from ...log.entries import Memo
 from ...log.log import Log
 from .background import BackgroundWork
 from .checkpoints import CheckpointStore
+from .snapshots import MAX_FILE_MIB
 
 TOPIC = "checkpoint"  # Of the memos that name a turn's checkpoints.
 CANCEL_WAIT = 0.5  # Seconds that the end of a turn waits for the snapshot after a cancelled command.
@@ -73,6 +74,12 @@ class ChangeRecorder(Hook):
             async with asyncio.timeout(CANCEL_WAIT):
                 for work in self._work.values():
                     await work.wait_for_finishing()
+
+    def has_snapshot_of(self, path: Path) -> bool:
+        with suppress(OSError):
+            if path.lstat().st_size > MAX_FILE_MIB * 2**20:
+                return False
+        return any(not it.action.changes and path.is_relative_to(it.store.root) for it in self._open)
 
     async def wait_until_finished(self) -> None:
         for work in self._work.values():

@@ -1,0 +1,78 @@
+"""The relay, and the shell scripts that lead to it. They are in a folder of the session that no command can change."""
+
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+
+from ....tools.workspace.sandbox import SandboxedCommand
+from ....tools.workspace.sandbox.layout import Layout, PathAccess, access_at
+from .forms import GLOBAL_OPTIONS, SUBCOMMANDS
+
+HOOKS = (
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite", "pre-merge-commit"),
+    *("post-merge", "post-checkout", "post-index-change", "reference-transaction", "pre-push"),
+)
+# The `git` on a command's PATH. Most calls only read, and so need not start the relay.
+CALLER = """
+case $1 in {relayed}) exec {relay} call {git} "$@" ;; esac
+exec {git} "$@"
+"""
+# The `git` that git itself starts. One for a nested repository would obey that repository's configuration.
+CHILD = """
+[ "$GIT_DIR" = "$GALLEY_GIT_DIR" ] && exec {git} "$@"
+exec {relay} back {git} "$@"
+"""
+HOOK = """
+hook=$GALLEY_GIT_HOOKS/${{0##*/}}
+[ -f "$hook" ] && [ -x "$hook" ] || exit 0
+case $0 in *commit-msg) exec {relay} hook "$hook" "$@" ;; esac
+exec {relay} back "$hook" "$@"
+"""
+
+
+@dataclass(frozen=True)
+class Programs:
+    folder: Path
+    git: str  # The real one.
+
+    @classmethod
+    def install(cls, command: SandboxedCommand) -> "Programs | None":
+        """None if there is no git that commands cannot replace."""
+        git = shutil.which("git", path=safe_path(command.environment.get("PATH", ""), command.layout))
+        if not git or access_at(Path(git).resolve(), command.layout) is not PathAccess.READ:
+            return None
+        programs = cls(Path(mkdtemp(prefix="git-", dir=command.sandbox.scratch.folder)), git)
+        shutil.copy(Path(__file__).with_name("relay.py"), programs.folder)
+        relayed = "|".join([*SUBCOMMANDS, *GLOBAL_OPTIONS])
+        scripts = {"bin/git": CALLER, "exec/git": CHILD} | {f"hooks/{name}": HOOK for name in HOOKS}
+        for name, script in scripts.items():
+            (path := programs.folder / name).parent.mkdir(exist_ok=True)
+            text = script.format(relay=shlex.join(programs.relay), git=shlex.quote(git), relayed=relayed)
+            path.write_bytes(os.fsencode(f"#!/bin/sh{text}"))
+            path.chmod(0o700)
+        return programs
+
+    @property
+    def relay(self) -> list[str]:
+        return [os.path.realpath(sys.executable), "-I", "-S", str(self.folder / "relay.py")]
+
+    def relayed_line(self, line: str) -> str:
+        """A command line for git's configuration that has the caller run `line`.
+
+        Git puts file names into such a line, and passes all of it to the shell as `$0`. The shell never gets past the
+        first line, so it evaluates none of those names.
+        """
+        return f'exec {shlex.join(self.relay)} shell "$0" "$@"\n{line}'
+
+
+def safe_path(path: str, layout: Layout) -> str:
+    """A PATH without the folders to which a command can add a program."""
+    folders = (it for it in path.split(os.pathsep) if os.path.isabs(it))
+    names = ((it, os.path.normpath(it), os.path.realpath(it)) for it in folders)
+    return os.pathsep.join(
+        it[0] for it in names if all(access_at(Path(name), layout) is PathAccess.READ for name in it[1:])
+    )

@@ -1,0 +1,113 @@
+"""Finds a repository's folders, and asks git those questions about it that start no other program."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....tools.workspace import disk
+
+QUERY_TIMEOUT = 30  # Seconds.
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path  # The top of the work tree.
+    git_dir: Path
+    common: Path  # The same as `git_dir`, except in a linked worktree.
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | None":
+        """The user's own repository that the folder is in."""
+        for top in (folder, *folder.parents):
+            with suppress(OSError, ValueError):
+                git_dir = _follow(top / ".git", "gitdir: ") or (top / ".git").resolve()
+                common = _follow(git_dir / "commondir") or git_dir
+                if (git_dir / "HEAD").is_file():
+                    is_sound = git_dir.is_relative_to(common) and common.stat().st_uid == os.getuid()
+                    return cls(top, git_dir, common) if is_sound else None
+        return None
+
+    @property
+    def is_linked_worktree(self) -> bool:
+        """Whether the repository itself lists this work tree."""
+        return self.git_dir != self.common and _follow(self.git_dir / "gitdir") == self.top / ".git"
+
+    @property
+    def options(self) -> list[str]:
+        return [f"--git-dir={self.git_dir}", f"--work-tree={self.top}"]
+
+
+def _follow(pointer: Path, prefix: str = "") -> Path | None:
+    """The folder that a file such as `commondir` names. None if there is no such file."""
+    if not pointer.is_file():
+        return None
+    text = os.fsdecode(disk.read(pointer).data).rstrip("\r\n").removeprefix(prefix)
+    return Path(os.path.realpath(pointer.parent / text))
+
+
+@dataclass(frozen=True)
+class Queries:
+    """These run outside the sandbox, so none may look at the work tree's files: that would start their filters.
+
+    They block, so call them in a thread. Paths are returned absolute.
+    """
+
+    git: str
+    repository: Repository
+    cwd: Path
+    environment: Mapping[str, str]
+
+    def commit(self, name: str) -> str | None:
+        """The commit that `git switch NAME` would go to."""
+        revision = "@{-1}" if name == "-" else name
+        if found := self._run("rev-parse", "--quiet", "--verify", "--end-of-options", revision).strip():
+            return (
+                self._run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{found}^{{commit}}").strip() or None
+            )
+        return (
+            self._run("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{name}").strip() or None
+        )
+
+    def merge_base(self, commit: str) -> str | None:
+        return self._run("merge-base", "HEAD", commit).strip() or None
+
+    def differing(self, one: str | None, other: str, pathspec: Sequence[str] = ()) -> list[Path]:
+        """The files that differ between two commits. With None for the first, all the files of the other."""
+        one = one or self._run("hash-object", "-t", "tree", os.devnull).strip()
+        options = ("-r", "-z", "--name-only", "--no-renames", "--no-ext-diff", "--no-textconv")
+        return self._paths(self._run("diff-tree", *options, one, other, "--", *pathspec, check=True))
+
+    def tracked(self, pathspec: Sequence[str]) -> dict[Path, str]:
+        """The files of the index, each with the id of its content. An empty pathspec means all of them."""
+        rows = self._run("ls-files", "-z", "--stage", "--full-name", "--", *(pathspec or [":/"])).split("\0")[:-1]
+        return {self.repository.top / row.partition("\t")[2]: row.split(" ", 2)[1] for row in rows}
+
+    def settings_of(self, file: Path) -> list[tuple[str, str]]:
+        """The key and the value of each setting in the file. The repository is not opened, as it may be broken."""
+        rows = self._run("--git-dir=/", "config", f"--file={file}", "-z", "--list", check=True).split("\0")[:-1]
+        return [(key, value) for key, _, value in (row.partition("\n") for row in rows)]
+
+    def settings(self) -> Iterator[tuple[str, str, str]]:
+        """The origin, the key and the value of each setting."""
+        fields = self._run("config", "-z", "--show-origin", "--list", check=True).split("\0")[:-1]
+        for origin, setting in zip(fields[::2], fields[1::2], strict=True):
+            key, _, value = setting.partition("\n")
+            yield origin, key, value
+
+    def _paths(self, output: str) -> list[Path]:
+        return [self.repository.top / name for name in output.split("\0")[:-1]]
+
+    def _run(self, *arguments: str, check: bool = False) -> str:
+        command = [self.git, *self.repository.options, "-c", "core.fsmonitor=", "--no-optional-locks", *arguments]
+        try:
+            done = subprocess.run(
+                command, cwd=self.cwd, env=self.environment, input=b"", capture_output=True, timeout=QUERY_TIMEOUT
+            )
+        except subprocess.TimeoutExpired:
+            raise OSError(f"`git {arguments[0]}` took over {QUERY_TIMEOUT} seconds.") from None
+        if check and done.returncode:
+            raise OSError(f"`git {arguments[0]}` failed. {done.stderr.decode(errors='replace').strip()[-300:]}")
+        return "" if done.returncode else os.fsdecode(done.stdout)

@@ -1,0 +1,38 @@
+"""Gives each of a session's sandboxed commands its relay. This is imported for the first of them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from ....tools.workspace.sandbox import SandboxedCommand
+from ....tools.workspace.sandbox.layout import PathAccess, access_at
+from . import server
+from .calls import GitCall
+from .programs import Programs
+from .repository import Repository
+from .services import Services
+
+
+class GitSession:
+    def __init__(self, services: Services, roots: Sequence[Path]) -> None:
+        self._services = services
+        self._known = [*filter(None, map(Repository.around, roots))]  # No sandboxed command has run yet.
+        self._programs: Programs | None = None
+
+    @asynccontextmanager
+    async def serving(self, command: SandboxedCommand) -> AsyncGenerator[None]:
+        for repository in self._known:
+            if access_at(repository.common, command.layout) is PathAccess.READ:
+                command.layout[repository.common] = PathAccess.READ  # Or the private /tmp could cover it.
+        if command.confinement.writable:
+            self._programs = self._programs or await asyncio.to_thread(Programs.install, command)
+        if not (command.confinement.writable and (programs := self._programs)):
+            yield
+            return
+
+        async def handle(request: server.Request) -> server.Exit | None:
+            return await GitCall(self._services, command, programs, self._known, request).run()
+
+        async with server.serving(command, programs, handle):
+            yield
