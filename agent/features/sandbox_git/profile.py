@@ -14,6 +14,7 @@ from pathlib import Path
 from ....tools import durable
 from ....tools.trash import Trash
 from ....tools.workspace import disk
+from ....tools.workspace.sandbox.caches import existing_caches
 from ....tools.workspace.sandbox.layout import Layout, PathAccess, access_at
 from .forms import Form
 from .programs import Programs
@@ -53,6 +54,16 @@ class Profile:
 
     def changeable_config(self) -> Path | None:
         """A file of git's configuration that a command could write after Galley has read it."""
+        for file in self._config_files():
+            # One that exists is mounted for git. A missing one could be made in the session's /tmp, or in its caches.
+            in_tmp = file.is_relative_to("/tmp") and not file.is_relative_to(Path.home())
+            is_covered = in_tmp or any(map(file.is_relative_to, existing_caches()))
+            if access_at(file, self.ordinary) is PathAccess.WRITE or (is_covered and not file.exists()):
+                return file
+        return None
+
+    def _config_files(self) -> list[Path]:
+        """Those that git reads, or would read if they existed, each as it is named and as it is resolved."""
         environment, home = self.queries.environment, Path(self.queries.environment.get("HOME", "/"))
         config_home = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
         files = [Path(environment.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"), config_home / "git/config"]
@@ -62,8 +73,7 @@ class Profile:
             )
             if re.fullmatch(r"include(if\..+)?\.path", key, re.DOTALL):
                 files.append(file.parent / os.path.expanduser(value))
-        names = (Path(form(file)) for file in files for form in (os.path.normpath, os.path.realpath))
-        return next((name for name in names if access_at(name, self.ordinary) is PathAccess.WRITE), None)
+        return [Path(form(file)) for file in files for form in (os.path.normpath, os.path.realpath)]
 
     @cached_property
     def hidden_tracked(self) -> dict[Path, bool]:
@@ -87,6 +97,8 @@ class Profile:
             }
             if access_at(path, layout) is not PathAccess.WRITE:
                 layout[repository.top] = PathAccess.WRITE
+        files = (Path(os.path.realpath(it)) for it in self._config_files() if it.is_file())
+        layout |= {it: PathAccess.READ for it in files if access_at(it, layout) is PathAccess.READ}
         hidden = (path for path in self._obeyed() if access_at(path, layout) is PathAccess.HIDDEN)
         hidden_in_git = dict.fromkeys(hidden, PathAccess.HIDDEN)
         layout[repository.common] = PathAccess.WRITE

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from ....tools.workspace.sandbox import SandboxedCommand
+from ....tools.workspace.sandbox.caches import existing_caches
 from ....tools.workspace.sandbox.layout import Layout, PathAccess, access_at
 from .forms import GLOBAL_OPTIONS, SUBCOMMANDS
 
@@ -43,7 +44,7 @@ class Programs:
     def install(cls, command: SandboxedCommand) -> "Programs | None":
         """None if there is no git that commands cannot replace."""
         git = shutil.which("git", path=safe_path(command.environment.get("PATH", ""), command.layout))
-        if not git or access_at(Path(git).resolve(), command.layout) is not PathAccess.READ:
+        if not git or not _is_fixed(git, command.layout):
             return None
         programs = cls(Path(mkdtemp(prefix="git-", dir=command.sandbox.scratch.folder)), git)
         shutil.copy(Path(__file__).with_name("relay.py"), programs.folder)
@@ -71,8 +72,13 @@ class Programs:
 
 def safe_path(path: str, layout: Layout) -> str:
     """A PATH without the folders to which a command can add a program."""
-    folders = (it for it in path.split(os.pathsep) if os.path.isabs(it))
-    names = ((it, os.path.normpath(it), os.path.realpath(it)) for it in folders)
-    return os.pathsep.join(
-        it[0] for it in names if all(access_at(Path(name), layout) is PathAccess.READ for name in it[1:])
+    folders = (folder for folder in path.split(os.pathsep) if os.path.isabs(folder))
+    return os.pathsep.join(folder for folder in folders if _is_fixed(folder, layout))
+
+
+def _is_fixed(path: str, layout: Layout) -> bool:
+    """Whether commands can read the path but not change it, not even in their own view of a cache."""
+    layout = dict.fromkeys(existing_caches(), PathAccess.WRITE) | layout
+    return all(
+        access_at(Path(it), layout) is PathAccess.READ for it in (os.path.normpath(path), os.path.realpath(path))
     )

@@ -1,5 +1,6 @@
 """Git's wider sandbox gives a command no way to change the repository's configuration or hooks, or to read a secret."""
 
+import asyncio
 import json
 import sys
 
@@ -25,7 +26,7 @@ def unchanged(project):
         "git config core.hooksPath x",
         "git -c core.hooksPath=x commit --allow-empty -m X",
         "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=a.b GIT_CONFIG_VALUE_0=c git commit --allow-empty -m X",
-        "GIT_INDEX_FILE=.git/description git add b",
+        "GIT_INDEX_FILE=.git/commondir git add b",
         "git reset --har",
         "git remote add other x",
         "git mv b .git/hooks/pre-commit",
@@ -80,10 +81,14 @@ async def test_a_file_name_is_not_evaluated_on_its_way_to_a_filter(editor, model
     )
 
 
-async def test_a_configuration_that_commands_can_change_is_not_relayed(editor, model, project):
-    shell(project, "git config include.path ../shared.gitconfig")
+@pytest.mark.parametrize("folder", ["..", "~/.cache", "/tmp/galley-test-absent"])
+async def test_a_configuration_that_commands_can_change_is_not_relayed(editor, model, project, folder):
+    shell(project, f"mkdir ~/.cache; git config include.path '{folder}/shared.gitconfig'")
     [card] = (await work(editor, model, "git branch x")).cards
-    assert ("includes shared.gitconfig" in card.output, shell(project, "git branch --list x")) == (True, "")
+    assert ("shared.gitconfig, which commands can change" in card.output, shell(project, "git branch --list x")) == (
+        True,
+        "",
+    )
 
 
 @pytest.mark.parametrize("kind", ["clone .", "worktree add"])
@@ -157,6 +162,16 @@ async def test_a_file_that_git_is_tricked_into_writing_goes_to_the_trash(editor,
     assert unchanged(project) == before
     if name == "commondir":  # Git does not replace a file that exists by then.
         assert (trashed(home), "changed while it ran" in turn.text) == ([(name, b"[a]\nb = c\n")], True)
+
+
+async def test_a_setting_that_appears_during_a_switch_goes_to_the_trash(editor, home, model, project):
+    put(project / ".git/hooks/post-checkout", "touch waiting; until [ -e go ]; do sleep 0.01; done").chmod(0o755)
+    before = unchanged(project)
+    switching = asyncio.create_task(work(editor, model, "git switch -c x"))
+    await until((project / "waiting").exists)
+    shell(project, "git config core.fsmonitor ./script; touch go")
+    assert "changed while it ran" in (await switching).text
+    assert (unchanged(project), b"./script" in dict(trashed(home))["config"]) == (before, True)
 
 
 async def test_a_command_of_plan_mode_cannot_use_a_jobs_relay(editor, model, project):
