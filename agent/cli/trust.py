@@ -20,8 +20,9 @@ def trust(folder: Path | None = None, /, *, revoke: bool = False) -> None:
         if not project.files:
             raise UsageError(f"There is nothing to trust: {project.root} has no files in {FOLDER}.")
         project_layer(project)  # Raises if the config is invalid, which would otherwise fail every session.
-    with ProjectDecisions(data_folder(), project.root).edit() as decisions:
-        decisions.trusted = None if revoke else project.digest
+    for file in (ProjectDecisions(data_folder(), project.root), *(project.trusting(data_folder()) if revoke else ())):
+        with file.edit() as decisions:
+            decisions.trusted = None if revoke else project.digest
     if revoke:
         print_out(f"{project.root / FOLDER} is not trusted.")
     else:

@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -20,6 +21,7 @@ Layer = dict[str, Any]
 """The validated settings from one source, such as a file or the command line."""
 
 MAX_FILE_BYTES = 1 << 20
+MAX_UNTRUSTED_RULES = 1000  # Of each effect.
 JOINED_LISTS = ("allow", "ask", "deny", "writable")  # Never replaced, so that no source can drop another's deny rule.
 
 
@@ -40,11 +42,13 @@ class SessionConfig:
             layer = project_layer(project)
             rules = Permissions.model_validate(layer.pop("permissions", {}))
             return cls(load_settings(flags, layer), project, project_rules=rules)
+        rules = _restrictions(project)
+        exception = ", except for its deny and ask rules" if rules.deny or rules.ask else ""
         warning = (
-            f"{project.root / FOLDER} is ignored, because you have not trusted its current content. "
+            f"{project.root / FOLDER} is ignored{exception}, because you have not trusted its current content. "
             "Read it, run `galley trust` in the project, and start a new session."
         )
-        return cls(load_settings(flags), Project(cwd), (warning,))
+        return cls(load_settings(flags), Project(project.root if exception else cwd), (warning,), rules)
 
     def rulebook(self, roots: tuple[Path, ...], decisions: Decisions | None) -> Rulebook:
         rules = Rulebook(roots)
@@ -66,6 +70,20 @@ def load_settings(flags: Layer, project: Layer | None = None) -> Settings:
 
 def project_layer(project: Project) -> Layer:
     return parse_config(project.root / FOLDER / "config.toml", project.files.get("config.toml", b""))
+
+
+def _restrictions(project: Project) -> Permissions:
+    """What only restricts needs no trust. A mistake elsewhere in the file drops neither these rules nor the session."""
+    rules: dict[str, list[str]] = {"ask": [], "deny": []}
+    with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        text = project.files["config.toml"][:MAX_FILE_BYTES].decode("utf-8-sig")
+        given = tomllib.loads(text)["permissions"]
+        for effect, kept in rules.items():
+            for rule in given.get(effect, [])[:MAX_UNTRUSTED_RULES]:
+                with suppress(ValueError):
+                    Permissions.model_validate({effect: [rule]})
+                    kept.append(rule)
+    return Permissions.model_validate(rules)
 
 
 def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:

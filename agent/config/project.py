@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ...tools.repository import Repository
 from ..base.errors import UsageError
 from .places import config_file, locked, replace_file
 from .settings import RuleText
@@ -77,8 +78,15 @@ class Project:
         return hashlib.sha256(ascii(listing).encode()).hexdigest()
 
     def is_trusted(self, data: Path) -> bool:
-        decisions = ProjectDecisions(data, self.root).read()
-        return decisions is not None and decisions.trusted == self.digest
+        return bool(self.trusting(data))
+
+    def trusting(self, data: Path) -> list[ProjectDecisions]:
+        """The decisions that trust this content: the folder's own, and in a linked worktree those of the main one."""
+        folders = [self.root]
+        if (repository := Repository.around(self.root)) and repository.is_linked_worktree:
+            folders.append(repository.common.parent / self.root.relative_to(repository.top))
+        files = (ProjectDecisions(data, folder) for folder in folders)
+        return [file for file in files if (decisions := file.read()) and decisions.trusted == self.digest]
 
 
 def folders_from_repo_root(cwd: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 A small program named `git`, the `relay`, is first on a command's PATH, and passes each call to the `server`. `forms`
 says which calls are known, and `calls` has the gate judge one. It then runs in a second sandbox, its `profile`, which
-may write to the `repository`. Whatever git starts there, such as a hook, is relayed back to the command's own sandbox.
+may write to the repository. Whatever git starts there, such as a hook, is relayed back to the command's own sandbox.
 """
 
 from contextlib import AbstractAsyncContextManager

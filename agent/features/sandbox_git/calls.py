@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ....tools.base import Access, Location
 from ....tools.paths import display_path
+from ....tools.repository import Repository
 from ....tools.workspace import process
 from ....tools.workspace.base import Process
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
@@ -23,7 +24,7 @@ from ...permissions.verdict import ALLOW
 from .forms import THROWS_AWAY, Form, form_of, split_global_options
 from .profile import Profile
 from .programs import Programs, safe_path
-from .repository import Queries, Repository
+from .queries import Queries
 from .server import Exit, Request
 from .services import Services
 

@@ -12,13 +12,14 @@ from functools import cached_property
 from pathlib import Path
 
 from ....tools import durable
+from ....tools.repository import Repository
 from ....tools.trash import Trash
 from ....tools.workspace import disk
 from ....tools.workspace.sandbox.caches import existing_caches
 from ....tools.workspace.sandbox.layout import Layout, PathAccess, access_at
 from .forms import Form
 from .programs import Programs
-from .repository import Queries, Repository
+from .queries import Queries
 
 # What later, unconfined git would obey. None of the known forms changes these, except for a branch's settings.
 OBEYED = ("config", "config.worktree", "commondir", "gitdir", "hooks", "info", "modules", "rebase-merge", "worktrees")

@@ -5,12 +5,12 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from ....tools.repository import Repository
 from ....tools.workspace.sandbox import SandboxedCommand
 from ....tools.workspace.sandbox.layout import PathAccess, access_at
 from . import server
 from .calls import GitCall
 from .programs import Programs
-from .repository import Repository
 from .services import Services
 
 

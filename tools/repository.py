@@ -1,0 +1,46 @@
+"""Finds a git repository's folders, without running git."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .workspace import disk
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path  # The top of the work tree.
+    git_dir: Path
+    common: Path  # The same as `git_dir`, except in a linked worktree.
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | None":
+        """The user's own repository that the folder is in."""
+        for top in (folder, *folder.parents):
+            with suppress(OSError, ValueError):
+                git_dir = _follow(top / ".git", "gitdir: ") or (top / ".git").resolve()
+                common = _follow(git_dir / "commondir") or git_dir
+                if (git_dir / "HEAD").is_file():
+                    is_sound = git_dir.is_relative_to(common) and (
+                        os.name == "nt" or common.stat().st_uid == os.getuid()
+                    )
+                    return cls(top, git_dir, common) if is_sound else None
+        return None
+
+    @property
+    def is_linked_worktree(self) -> bool:
+        """Whether the repository itself lists this work tree."""
+        return self.git_dir != self.common and _follow(self.git_dir / "gitdir") == self.top / ".git"
+
+    @property
+    def options(self) -> list[str]:
+        return [f"--git-dir={self.git_dir}", f"--work-tree={self.top}"]
+
+
+def _follow(pointer: Path, prefix: str = "") -> Path | None:
+    """The folder that a file such as `commondir` names. None if there is no such file."""
+    if not pointer.is_file():
+        return None
+    text = os.fsdecode(disk.read(pointer).data).rstrip("\r\n").removeprefix(prefix)
+    return Path(os.path.realpath(pointer.parent / text))
