@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-GLOBAL_OPTIONS = ("-C", "--no-pager", "-P")
+GLOBAL_OPTIONS = ("-C", "-c", "--no-pager", "-P")
+USUAL_SETTING = "submodule.recurse=0"  # The only one that `-c` may give, since a relayed git has it anyway.
 # For each subcommand, its harmless options, and after the bar those that throw work away. `=` marks a value.
 SUBCOMMANDS = {
     "add": "-A --all -u --update -f --force -N --intent-to-add -v --verbose -n --dry-run --renormalize --chmod=",
@@ -62,11 +63,14 @@ class _Arguments:
 
 
 def split_global_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Returns the folders of each `-C`, and the rest from the subcommand on."""
+    """Returns the folders of each `-C`, and the rest from the subcommand on. Both are empty for an unknown `-c`."""
     folders, rest = list[str](), list(arguments)
     while rest[1:] and rest[0] in GLOBAL_OPTIONS:
-        if rest.pop(0) == "-C":
+        option = rest.pop(0)
+        if option == "-C":
             folders.append(rest.pop(0))
+        elif option == "-c" and rest.pop(0) != USUAL_SETTING:
+            return [], []
     return folders, rest
 
 

@@ -30,7 +30,7 @@ COMMAND_SETTINGS = re.compile(
     re.DOTALL,
 )
 BRANCH_SETTINGS = {"branch.remote", "branch.merge", "branch.rebase"}
-SWITCHED_OFF = {"core.fsmonitor": "", "gc.auto": "0", "maintenance.auto": "false"}
+SWITCHED_OFF = {"core.fsmonitor": "", "gc.auto": "0", "maintenance.auto": "false", "submodule.recurse": "0"}
 # The keys for signing are hidden from the sandbox, and git would start these programs without a shell.
 NO_SIGNING = dict.fromkeys(
     ("gpg.program", "gpg.openpgp.program", "gpg.x509.program", "gpg.ssh.program", "gpg.ssh.defaultKeyCommand"), "false"

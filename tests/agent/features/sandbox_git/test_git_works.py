@@ -78,6 +78,7 @@ async def test_ordinary_forms_run_without_a_question(editor, model, project, lin
         "git reset --hard", "git clean -fd", "git clean --forc", "git stash drop", "git stash clear", "git branch -D x",
         "git branch -df x", "git tag -d v", "git checkout -f", "git checkout -B x", "git switch -C x", "git rm -f b",
         "git restore .", "git checkout src", "git checkout -- '*'", "git restore huge",
+        "git -c submodule.recurse=0 checkout -- .",
     ],
 )  # fmt: skip
 async def test_what_throws_work_away_asks_first(editor, model, project, command):
