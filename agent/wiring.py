@@ -56,6 +56,7 @@ FEATURES = (
     "skills",
     "mode_notes",
     "sandbox_git",
+    "network",
     "outside_changes",
     "planning",
     "subagents",

@@ -32,8 +32,8 @@ class ToolSpec:
 class Access:
     """One thing that a call needs permission for."""
 
-    kind: Literal["read", "edit", "shell", "fetch", "mcp"]
-    target: str  # depending on `kind`: a resolved path, a whole command line, a host or an MCP tool's name
+    kind: Literal["read", "edit", "shell", "fetch", "network", "mcp"]
+    target: str  # depending on `kind`: a resolved path, a whole command line, a host, HOST:PORT or an MCP tool's name
     sandbox: Literal["inside", "outside"] | None = None  # where a command runs; None if the mode has no sandbox
     read_only: bool = False  # whether an MCP tool's server declares that it changes nothing
     warning: str = ""  # why the user must be asked about a command, although the sandbox would let it run

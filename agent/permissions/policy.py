@@ -11,6 +11,7 @@ from ...tools.base import Access
 from ...tools.patterns import PathPattern
 from ...tools.workspace.base import Confinement
 from .commands import CommandPolicy
+from .network import Destination
 from .rules import Rulebook
 from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, verdict_of
 
@@ -42,6 +43,8 @@ class Policy:
                 return CommandPolicy(self.rules, self.is_bash, self.restriction, self._decide_path).decide(access, mode)
             case "fetch" | "mcp":
                 return self._decide_name(access, mode)
+            case "network":
+                return self._decide_connection(Destination.parse(access.target), mode)
 
     def restriction(self, kind: str, path: Path) -> Verdict:
         """Returns the verdict of a deny or ask rule that covers the path, or else ALLOW. It holds in every mode."""
@@ -100,6 +103,21 @@ class Policy:
         too_wide = any(folder.is_relative_to(path) for folder in (cwd, Path.home()))
         is_literal = text.isprintable() and text == text.strip() and not re.search(r"[*?\[{\\]", text)
         return (f"{kind}({text})",) if is_literal and not too_wide else ()
+
+    def _decide_connection(self, to: Destination, mode: Mode) -> Verdict:
+        """An address outside the public internet needs a rule that names it. No wildcard, mode or question will do."""
+        if mode == "plan":
+            return DENY_IN_PLAN_MODE
+        if not to.is_one_host:
+            return Verdict("deny", "it is not the address of one host")
+        rules = {effect: self.rules.of(effect, "network") for effect in (*RESTRICTIVE, "allow")}
+        is_named = any(rule.host_pattern.names(to) for rule in (*rules["ask"], *rules["allow"]))
+        for effect in ("deny",) if to.is_local and not is_named else (*RESTRICTIVE, "allow"):
+            if rule := next((rule for rule in rules[effect] if rule.host_pattern.covers(to)), None):
+                return verdict_of(effect, rule)
+        if to.is_local:
+            return Verdict("deny", "an address outside the public internet needs a rule that names it", (to.rule,))
+        return ALLOW if mode == "unrestricted" else Verdict("ask", scope=(to.rule,))
 
     def _decide_name(self, access: Access, mode: Mode) -> Verdict:
         if access.kind == "mcp" and mode == "plan" and not access.read_only:

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from ...tools.patterns import PathPattern, Wildcard
 from ..base.errors import suggest
+from .network import HostPattern
 from .shell.patterns import CommandPattern
 from .verdict import RESTRICTIVE, Effect
 
-KINDS = ("read", "edit", "shell", "fetch", "mcp")
+KINDS = ("read", "edit", "shell", "fetch", "network", "mcp")
 MAX_LENGTH = 2000
 _KIND_OF_TOOL = {"write": "edit", "apply_patch": "edit", "grep": "read", "glob": "read", "bash": "shell"}
 
@@ -45,6 +46,10 @@ class Rule:
     def command_pattern(self) -> CommandPattern:
         return CommandPattern(self.pattern or "*")
 
+    @cached_property
+    def host_pattern(self) -> HostPattern:
+        return HostPattern.parse(self.pattern or "*")
+
     @property
     def reaches_outside_roots(self) -> bool:
         return self.pattern is not None and (self.pattern.startswith(("~", "/", "../")) or os.path.isabs(self.pattern))
@@ -66,6 +71,8 @@ class Rule:
             raise ValueError(f"The pattern is empty. To cover everything, write {self.kind} alone.")
         if self.kind == "shell":
             CommandPattern(self.pattern)
+        elif self.kind == "network":
+            HostPattern.parse(self.pattern)
         elif self.kind == "fetch":
             if re.search(r"[/@\s]|^[^:]*:[^:]*$", self.pattern):
                 raise ValueError("Give only the host, with no scheme, port or path, such as fetch(*.python.org).")
