@@ -12,6 +12,7 @@ from ..providers.pool import ProviderPool
 from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
 from ..tools.workspace.local import LocalWorkspace
+from ..tools.workspace.login_path import LoginPath
 from ..tools.workspace.sandbox import clean_up_sandbox
 from ..tools.workspace.unfinished import UnfinishedWrites
 from .base.errors import GalleyError
@@ -87,6 +88,7 @@ class Wiring:
     more_parts: Sequence[Part] = ()  # Added to every session, after those of the features.
     secrets: Secrets = field(default_factory=Secrets)
     keys: Keys = field(default_factory=Keys)
+    login_path: LoginPath = field(default_factory=LoginPath)
 
     def __post_init__(self) -> None:
         keep_out_of_log(self.secrets)
@@ -114,7 +116,7 @@ class Wiring:
         keep_out_of_log(secrets)
         unfinished = UnfinishedWrites(self.data / "unfinished", roots)
         parts = Parts()
-        local_workspace = LocalWorkspace(secrets, unfinished, parts.around_sandboxed)
+        local_workspace = LocalWorkspace(secrets, unfinished, parts.around_sandboxed, self.login_path)
         front_ends = FrontEnds(local_workspace)
         policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
         clean_up_sandbox(policy.confinement("auto"))

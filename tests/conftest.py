@@ -6,6 +6,14 @@ from support.galley import KEY, Home, in_process
 from support.model import ModelServer
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_login_shell():
+    """With SHELL set, each Galley would run this machine's profile to read PATH."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SHELL", raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_settings_of_the_user(monkeypatch, tmp_path):
     for name in list(os.environ):

@@ -125,6 +125,10 @@ class Workspace(Protocol):
         """Start a command. Leaving the context ends it, with everything that it started."""
         ...
 
+    async def extended_path(self, command: Command) -> str | None:
+        """The PATH for a command, if the login shell adds anything to Galley's own."""
+        ...
+
     async def sandbox_problem(self) -> str | None:
         """Return None if the sandbox works, and otherwise a message that says why not and what would help."""
         ...
@@ -158,6 +162,9 @@ class ForwardingWorkspace:
 
     def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
         return self.inner.spawn(command)
+
+    async def extended_path(self, command: Command) -> str | None:
+        return await self.inner.extended_path(command)
 
     async def sandbox_problem(self) -> str | None:
         return await self.inner.sandbox_problem()

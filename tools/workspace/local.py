@@ -4,13 +4,15 @@ import asyncio
 import os
 import shutil
 import sys
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
 from ..secrets import Secrets
 from ..syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from . import disk, process, sandbox
 from .base import Command, Process, Snapshot, Version, version_of
+from .login_path import LoginPath, merge_paths
 from .unfinished import UnfinishedWrites
 
 # Keeps programs from waiting for input. The editor is `false`, so that git fails and says which option it needs.
@@ -41,10 +43,12 @@ class LocalWorkspace:
         secrets: Secrets | None = None,
         unfinished: UnfinishedWrites | None = None,
         around: sandbox.AroundCommand = nullcontext,
+        login_path: LoginPath | None = None,
     ) -> None:
         """Without `unfinished`, nothing records the temporary files that a kill in the middle of a write leaves."""
         self._secrets = secrets or Secrets()
         self._unfinished = unfinished
+        self._login_path = login_path
         self._unsynced = Unsynced()
         self._sandbox = sandbox.Sandbox(around)
 
@@ -72,12 +76,24 @@ class LocalWorkspace:
             self._unfinished.release()
         await in_sync_thread(self._unsynced.sync)
 
-    def spawn(self, command: Command) -> AbstractAsyncContextManager[Process]:
+    @asynccontextmanager
+    async def spawn(self, command: Command) -> AsyncGenerator[Process]:
         program = command.script if sys.platform == "win32" else [self.shell, "-c", "--", command.script]
-        environment = self._secrets.environment() | NON_INTERACTIVE_ENV | _path_without_galley()
+        environment = self._secrets.environment() | NON_INTERACTIVE_ENV
+        environment["PATH"] = await self.extended_path(command) or os.pathsep.join(_path_without_galley())
         if command.confinement:
-            return self._sandbox.spawn(program, command, command.confinement, environment)
-        return process.spawn(program, command.cwd, environment)
+            starting = self._sandbox.spawn(program, command, command.confinement, environment)
+        else:
+            starting = process.spawn(program, command.cwd, environment)
+        async with starting as child:
+            yield child
+
+    async def extended_path(self, command: Command) -> str | None:
+        if not self._login_path:
+            return None
+        own = _path_without_galley()
+        merged = merge_paths(own, await self._login_path.folders(self._secrets.environment(), command.supervision.note))
+        return None if merged == own else os.pathsep.join(merged)
 
     async def sandbox_problem(self) -> str | None:
         return await asyncio.to_thread(sandbox.problem)
@@ -93,10 +109,10 @@ class LocalWorkspace:
         return version
 
 
-def _path_without_galley() -> dict[str, str]:
+def _path_without_galley() -> list[str]:
     """uvx puts Galley's own environment first on PATH. Take it off, so that `python` is the project's, not Galley's."""
     own = Path(sys.prefix)
     # These files mark an environment that `uv tool install` made, and one in the cache of uvx.
     if not ((own / "uv-receipt.toml").exists() or (own.parent.parent / "CACHEDIR.TAG").exists()):
-        return {}
-    return {"PATH": os.pathsep.join(folder for folder in os.get_exec_path() if Path(folder).parent != own)}
+        return os.get_exec_path()
+    return [folder for folder in os.get_exec_path() if Path(folder).parent != own]

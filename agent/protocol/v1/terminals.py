@@ -54,11 +54,14 @@ class Terminals(EditorWorkspace):
     @asynccontextmanager
     async def _spawn(self, command: Command, call_id: str) -> AsyncGenerator[Process]:
         terminal = _Terminal(self._call_editor)
+        # The editor's own PATH may be better than Galley's, so it is replaced only if the login shell adds to that.
+        path = await self.extended_path(command)
+        environment = self._environment | ({"PATH": path} if path else {})
         params = {
             "command": self.shell,
             "args": ["/c", command.script] if sys.platform == "win32" else ["-c", "--", command.script],
             "cwd": str(command.cwd),
-            "env": [{"name": name, "value": value} for name, value in self._environment.items()],
+            "env": [{"name": name, "value": value} for name, value in environment.items()],
             "outputByteLimit": OUTPUT_LIMIT,
         }
         # The start is shielded. Cancelling it could leave a command running in a terminal whose id is never known.

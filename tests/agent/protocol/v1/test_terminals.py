@@ -106,3 +106,12 @@ async def test_a_confined_command_never_goes_to_the_editor(editor, model, termin
     await editor.set_mode("auto")
     await run(editor, model, "echo a")
     assert (model.requests[-1].tool_results, terminals.asked) == (["a\n"], [])
+
+
+async def test_the_editors_terminal_gets_what_the_login_shell_adds(editor, model, terminals, tmp_path, monkeypatch):
+    (tmp_path / ".profile").write_text("PATH=/from/profile:$PATH")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    await run(editor, model, "echo $PATH")
+    assert "/from/profile:" in model.requests[-1].tool_results[0]
+    assert "create" in terminals.asked
