@@ -11,7 +11,7 @@ from ..providers.errors import ModelError
 from ..providers.pool import ProviderPool
 from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
-from ..tools.workspace.local import LocalWorkspace
+from ..tools.workspace.local import LocalWorkspace, shell_program
 from ..tools.workspace.login_path import LoginPath
 from ..tools.workspace.sandbox import clean_up_sandbox
 from ..tools.workspace.unfinished import UnfinishedWrites
@@ -78,6 +78,11 @@ def load_feature(name: str) -> Feature:
     return replace(feature, methods={method: module.__name__ + target for method, target in feature.methods.items()})
 
 
+def _if_readable(folder: Path, policy: Policy) -> Path | None:
+    """Returns the folder of long output, unless one of the user's rules restricts reading the files in it."""
+    return folder if policy.restriction("read", folder / "output.txt").effect == "allow" else None
+
+
 @dataclass
 class Wiring:
     flags: Layer = field(default_factory=Layer)
@@ -116,9 +121,10 @@ class Wiring:
         keep_out_of_log(secrets)
         unfinished = UnfinishedWrites(self.data / "unfinished", roots)
         parts = Parts()
-        local_workspace = LocalWorkspace(secrets, unfinished, parts.around_sandboxed, self.login_path)
+        policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, shell_program())
+        output_folder = _if_readable(log.journal.scratch, policy)
+        local_workspace = LocalWorkspace(secrets, unfinished, parts.around_sandboxed, self.login_path, output_folder)
         front_ends = FrontEnds(local_workspace)
-        policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, front_ends.workspace.shell)
         clean_up_sandbox(policy.confinement("auto"))
         context = SessionContext(
             cwd=cwd,

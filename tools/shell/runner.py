@@ -10,7 +10,8 @@ from ..base import ToolError, ToolResult
 from ..output import Output
 from ..secrets import Secrets
 from ..text import clip, with_note
-from ..workspace.base import Command, Confinement, Process, Workspace
+from ..workspace.base import Command, Process, Workspace
+from .refusals import refusal_note
 
 MAX_JOBS = 16
 MAX_TIMEOUT = 3600  # seconds
@@ -37,7 +38,7 @@ async def run_command(workspace: Workspace, command: Command, timeout: float, ou
         note = f"Timed out after {timeout:g} s and was ended. Raise timeout (to {MAX_TIMEOUT}), or set background."
     else:
         note = f"Exit code {code}"
-    return _failure(text, note, code, command.confinement)
+    return ToolResult(with_note(text, note), is_error=True, exit_code=code)
 
 
 async def _copy_output(process: Process, output: Output) -> None:
@@ -69,9 +70,7 @@ class Job:
         """The output since the last read, once the job has ended or `wait` seconds have passed."""
         await asyncio.wait([self._task], timeout=wait)
         text = _with_notes(self._output.take(), self._command)
-        if self._code:
-            return _failure(text, self._status, self._code, self._command.confinement)
-        return ToolResult(with_note(text, self._status), is_error=self._error is not None, exit_code=self._code)
+        return ToolResult(with_note(text, self._status), is_error=bool(self._code or self._error), exit_code=self._code)
 
     async def stop(self) -> None:
         self._task.cancel()
@@ -136,21 +135,5 @@ class Jobs:
 
 
 def _with_notes(text: str, command: Command) -> str:
-    return reduce(with_note, command.supervision.take_notes(), text)
-
-
-def _failure(text: str, note: str, code: int | None, confinement: Confinement | None) -> ToolResult:
-    text = with_note(text, note)
-    if confinement:
-        text = with_note(text, _sandbox_note(confinement))
-    return ToolResult(text, is_error=True, exit_code=code)
-
-
-def _sandbox_note(confinement: Confinement) -> str:
-    network = "" if confinement.network else " with no network"
-    if not confinement.writable:
-        return f"It ran in a read-only sandbox{network}."
-    return (
-        f"It ran in a sandbox{network} that writes only to the project. "
-        "If that made it fail, set outside_sandbox, which asks the user."
-    )
+    notes = [*command.supervision.take_notes(), refusal_note(text, command)]
+    return reduce(with_note, filter(None, notes), text)

@@ -58,6 +58,9 @@ class Supervision:
         if text not in self._notes and len(self._notes) < MAX_NOTES:
             self._notes.append(text)
 
+    def note_leftovers(self) -> None:
+        self.note("Processes that it left running were ended. To keep one running, set background, and leave out &.")
+
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes

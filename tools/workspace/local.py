@@ -44,19 +44,18 @@ class LocalWorkspace:
         unfinished: UnfinishedWrites | None = None,
         around: sandbox.AroundCommand = nullcontext,
         login_path: LoginPath | None = None,
+        output_folder: Path | None = None,
     ) -> None:
         """Without `unfinished`, nothing records the temporary files that a kill in the middle of a write leaves."""
         self._secrets = secrets or Secrets()
         self._unfinished = unfinished
         self._login_path = login_path
         self._unsynced = Unsynced()
-        self._sandbox = sandbox.Sandbox(around)
+        self._sandbox = sandbox.Sandbox(around, output_folder)
 
     @property
     def shell(self) -> str:
-        if sys.platform == "win32":
-            return os.environ.get("COMSPEC", "cmd.exe")
-        return shutil.which("bash") or "/bin/sh"
+        return shell_program()
 
     async def read(self, path: Path) -> Snapshot:
         return await asyncio.to_thread(disk.read, path)
@@ -84,7 +83,7 @@ class LocalWorkspace:
         if command.confinement:
             starting = self._sandbox.spawn(program, command, command.confinement, environment)
         else:
-            starting = process.spawn(program, command.cwd, environment)
+            starting = process.spawn(program, command.cwd, environment, on_leftovers=command.supervision.note_leftovers)
         async with starting as child:
             yield child
 
@@ -107,6 +106,12 @@ class LocalWorkspace:
             version = disk.write(path, data, expected, mode, spare)
         self._unsynced.add(*folders)
         return version
+
+
+def shell_program() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("COMSPEC", "cmd.exe")
+    return shutil.which("bash") or "/bin/sh"
 
 
 def _path_without_galley() -> list[str]:

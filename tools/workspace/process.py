@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import AsyncGenerator, Coroutine, Generator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,6 +17,7 @@ from .base import Process
 MAX_QUEUED_CHUNKS = 4  # If this much output is unread, reading pauses, and the child blocks once its pipe is full.
 DRAIN_TIMEOUT = 0.2  # seconds to keep reading after the child exits, if a descendant still holds the pipe open
 EXIT_TIMEOUT = 0.3  # seconds that a process gets to exit, as between SIGTERM and SIGKILL
+LEFTOVER_GRACE = 0.1  # seconds in which a process that outlives its command may still end by itself
 POLL_INTERVAL = 0.001
 
 Result = TypeVar("Result")
@@ -30,8 +31,12 @@ async def spawn(
     *,
     stderr: int = subprocess.STDOUT,
     descriptors: Sequence[int] = (),
+    on_leftovers: Callable[[], None] | None = None,
 ) -> AsyncGenerator[Process]:
-    """Start a program with no terminal and no input. A string is run by the platform's shell."""
+    """Start a program with no terminal and no input. A string is run by the platform's shell.
+
+    `on_leftovers` is called if the program has exited by itself, and processes that it started have to be ended.
+    """
     child = _Child()
     # The start is shielded, because cancelling it half way would lose track of a process that already runs.
     starting = asyncio.create_task(child.start(program, cwd=cwd, env=environment, stderr=stderr, pass_fds=descriptors))
@@ -39,7 +44,7 @@ async def spawn(
         await asyncio.shield(starting)
         yield child
     finally:
-        await uninterrupted(child.end(starting))
+        await uninterrupted(child.end(starting, on_leftovers))
 
 
 async def wait_despite_cancel(task: asyncio.Task[Result]) -> Result:
@@ -98,11 +103,13 @@ class _Child(asyncio.SubprocessProtocol):
         code = cast(int, self._transport.get_returncode())
         return code if code >= 0 else 128 - code
 
-    async def end(self, starting: asyncio.Task[None]) -> None:
+    async def end(self, starting: asyncio.Task[None], on_leftovers: Callable[[], None] | None) -> None:
         await asyncio.wait([starting])
         if starting.exception() or not self._group:
             return
         try:
+            if on_leftovers and self._exited.is_set() and await self._group.has_leftovers():
+                on_leftovers()
             await self._group.end()
             await asyncio.wait([asyncio.create_task(self.wait())], timeout=EXIT_TIMEOUT)
         finally:
@@ -152,6 +159,9 @@ if sys.platform == "win32":
         def __init__(self, leader: int) -> None:
             self._leader = leader
 
+        async def has_leftovers(self) -> bool:
+            return False  # Windows does not list the children of a process that has exited.
+
         async def end(self) -> None:
             command = ["taskkill", "/F", "/T", "/PID", str(self._leader)]
             await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True)
@@ -166,6 +176,9 @@ else:
             self._cleanup = ExitStack()
             self._cleanup.enter_context(run_if_killed(f"kill -s KILL -- -{leader}; pkill -KILL -s {leader}"))
 
+        async def has_leftovers(self) -> bool:
+            return not await self._wait_until_gone(LEFTOVER_GRACE)
+
         async def end(self) -> None:
             """Send SIGTERM, and SIGKILL after EXIT_TIMEOUT. A cancel sends the SIGKILL sooner, and never skips it."""
             with self._cleanup:
@@ -177,10 +190,11 @@ else:
                 if forced:
                     await self._wait_until_gone()
 
-        async def _wait_until_gone(self) -> None:
-            deadline = time.monotonic() + EXIT_TIMEOUT
-            while self._signal(0) and time.monotonic() < deadline:
+        async def _wait_until_gone(self, timeout: float = EXIT_TIMEOUT) -> bool:
+            deadline = time.monotonic() + timeout
+            while (any_left := self._signal(0)) and time.monotonic() < deadline:
                 await asyncio.sleep(POLL_INTERVAL)
+            return not any_left
 
         def _signal(self, number: int) -> bool:
             """Signal every process, and return whether there was any."""

@@ -181,19 +181,20 @@ class NotingWorkspace(LocalWorkspace):
 @pytest.mark.parametrize(
     ("mode", "outside", "sandbox", "advice"),
     [
-        ("none", True, None, "code 1]"),
-        ("writable", True, "outside", "code 1]"),
+        ("none", True, None, "system"),
+        ("writable", True, "outside", "system"),
         ("writable", False, "inside", "set outside_sandbox, which asks the user.]"),
-        ("read-only", False, "inside", "read-only sandbox with no network.]"),
+        ("read-only", False, "inside", "This sandbox is read-only.]"),
     ],
 )
 async def test_command_runs_where_the_gate_was_told(rig, shell, background, mode, outside, sandbox, advice):
     if mode != "none":
         rig.gate.sandbox = Confinement((rig.cwd,), (rig.cwd,) if mode == "writable" else (), (), ())
     rig.context = replace(rig.context, workspace=NotingWorkspace())
-    action = await rig.prepare(shell, command="false", outside_sandbox=outside, background=background)
-    assert action.accesses == (Access("shell", "false", sandbox),)
-    assert (await rig.run(action)).text.endswith(advice)
+    rig.file("error", "Read-only file system")
+    action = await rig.prepare(shell, command="cat error", outside_sandbox=outside, background=background)
+    assert action.accesses == (Access("shell", "cat error", sandbox),)
+    assert (await rig.run(action)).text.partition("\n[Job")[0].endswith(advice)
     assert rig.context.workspace.confinement == (rig.gate.sandbox if sandbox == "inside" else None)
 
 

@@ -8,13 +8,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, closing, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .. import process
 from ..base import Command, Confinement, Process
 from ..process import run_if_killed
+from . import leftovers
 from .caches import cache_environment
 from .hard_links import HardLinks
 from .layout import Launch, Launcher, Layout, PathAccess, Scratch, access_at, build_layout
@@ -43,8 +44,10 @@ AroundCommand = Callable[[SandboxedCommand], AbstractAsyncContextManager[object]
 class Sandbox:
     """One session's sandbox. Its scratch folder and launcher are made for the first command, and shared by all."""
 
-    def __init__(self, around: AroundCommand = nullcontext) -> None:
+    def __init__(self, around: AroundCommand = nullcontext, output_folder: Path | None = None) -> None:
+        """Commands can read `output_folder`, which has the output that was too long for the model."""
         self._around = around
+        self._readable = {output_folder: PathAccess.READ} if output_folder else {}
         self._resources = ExitStack()
         self._opened: tuple[Scratch, Launcher] | None = None
         self._lock = threading.Lock()
@@ -63,11 +66,21 @@ class Sandbox:
         layout |= await self._protect_linked_files(command, confinement, layout)
         self._report_failed_overlays(command)
         it = SandboxedCommand(command, confinement, self, layout, {**environment, **self._environment(layout)})
-        async with (
-            self._around(it),
-            self.start(program, command.cwd, it.environment, it.layout, confinement.network, it.descriptors) as child,
-        ):
-            yield child
+        async with self._around(it), AsyncExitStack() as stack:
+            on_leftovers = command.supervision.note_leftovers
+            if sys.platform == "linux":
+                program = stack.enter_context(leftovers.watching(program, self.scratch.temp, on_leftovers))
+            yield await stack.enter_async_context(
+                self.start(
+                    program,
+                    command.cwd,
+                    it.environment,
+                    it.layout,
+                    confinement.network,
+                    it.descriptors,
+                    on_leftovers=None if sys.platform == "linux" else on_leftovers,
+                )
+            )
 
     @asynccontextmanager
     async def start(
@@ -78,12 +91,16 @@ class Sandbox:
         layout: Layout,
         network: bool = False,
         descriptors: Sequence[int] = (),
+        *,
+        on_leftovers: Callable[[], None] | None = None,
     ) -> AsyncGenerator[Process]:
         """Run a program with exactly this layout and environment. No feature sees it."""
         with ExitStack() as stack:
             preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack)
             launch = await process.uninterrupted(preparing)
-            async with process.spawn(launch.arguments, cwd, environment, descriptors=launch.descriptors) as child:
+            async with process.spawn(
+                launch.arguments, cwd, environment, descriptors=launch.descriptors, on_leftovers=on_leftovers
+            ) as child:
                 yield child
 
     async def loopback_socket(self) -> socket.socket:
@@ -93,7 +110,7 @@ class Sandbox:
     def layout_for(self, confinement: Confinement) -> Layout:
         scratch = self.scratch
         private = {scratch.folder: PathAccess.HIDDEN, scratch.temp: PathAccess.WRITE, scratch.cache: PathAccess.WRITE}
-        return build_layout(confinement) | private
+        return build_layout(confinement) | self._readable | private
 
     def prepare(
         self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack

@@ -89,7 +89,7 @@ async def test_protected_paths_cannot_be_changed_made_or_moved(box, script):
 async def test_command_has_no_capabilities_descriptors_or_sight_of_other_processes(box):
     assert (await box.output("grep -E 'Cap(Eff|Prm|Bnd)' /proc/self/status")).count("0" * 16) == 3
     assert (await box.output("ls /proc/self/fd")).split() == ["0", "1", "2", "3"]
-    assert await box.output("echo /proc/[0-9]*") == "/proc/1 /proc/2\n"
+    assert await box.output("echo /proc/[0-9]*") == "/proc/1 /proc/2 /proc/3\n"
 
 
 async def test_placeholders_stay_until_the_last_session_is_done(box, other):

@@ -1,0 +1,39 @@
+"""Finds in a command's output what the sandbox has refused it. The system tells only the command, and not Galley."""
+
+import re
+import sys
+
+from ..text import clip
+from ..workspace.base import Command
+
+MAX_QUOTED = 300  # characters of the line that reports a refusal
+
+# The system's own words for each error, which nearly all programs pass on.
+WRITE = "read-only file ?system|device or resource busy|resource busy or locked"
+if sys.platform == "darwin":
+    WRITE += "|operation not permitted"
+SOCKET = r"\.sock\b.{0,80}(permission denied|not permitted)|\[errno 1\] operation not permitted"
+CONNECTION = "network is unreachable|enetunreach|eai_again|temporary failure in name resolution|could not resolve host"
+
+
+def refusal_note(output: str, command: Command) -> str | None:
+    """A note for the model on the first refusal of each kind, whatever the exit code, or None if there was none."""
+    if not (confinement := command.confinement):
+        return None
+    kinds = {"a write": WRITE, "an operation": SOCKET}
+    if not confinement.network:
+        kinds["a direct connection"] = CONNECTION
+    lines = output.splitlines()
+    refusals: dict[str, str] = {}
+    for kind, words in kinds.items():
+        search = re.compile(words, re.IGNORECASE).search
+        # A command that has such words in it is probably searching for them.
+        if not search(command.script) and (line := next(filter(search, lines), None)):
+            refusals.setdefault(line, f'{kind} ("{clip(line.strip(), MAX_QUOTED)}")')
+    if not refusals:
+        return None
+    if confinement.writable:
+        advice = "If the task needs that, set outside_sandbox, which asks the user."
+    else:
+        advice = "This sandbox is read-only."
+    return f"The sandbox seems to have refused {' and '.join(refusals.values())}. {advice}"
