@@ -18,7 +18,7 @@ from ..process import run_if_killed
 from . import leftovers
 from .caches import cache_environment
 from .hard_links import HardLinks
-from .layout import Launch, Launcher, Layout, PathAccess, Scratch, access_at, build_layout
+from .layout import Launch, Launcher, Layout, Network, PathAccess, Scratch, access_at, build_layout
 from .seatbelt import Seatbelt
 
 PROBE_TIMEOUT = 10
@@ -66,20 +66,14 @@ class Sandbox:
         layout |= await self._protect_linked_files(command, confinement, layout)
         self._report_failed_overlays(command)
         it = SandboxedCommand(command, confinement, self, layout, {**environment, **self._environment(layout)})
+        on_leftovers = command.supervision.note_leftovers
         async with self._around(it), AsyncExitStack() as stack:
-            on_leftovers = command.supervision.note_leftovers
             if sys.platform == "linux":
                 program = stack.enter_context(leftovers.watching(program, self.scratch.temp, on_leftovers))
+                on_leftovers = None
+            network = _network_for(confinement)
             yield await stack.enter_async_context(
-                self.start(
-                    program,
-                    command.cwd,
-                    it.environment,
-                    it.layout,
-                    confinement.network,
-                    it.descriptors,
-                    on_leftovers=None if sys.platform == "linux" else on_leftovers,
-                )
+                self.start(program, command.cwd, it.environment, it.layout, network, it.descriptors, on_leftovers)
             )
 
     @asynccontextmanager
@@ -89,12 +83,16 @@ class Sandbox:
         cwd: Path,
         environment: Mapping[str, str],
         layout: Layout,
-        network: bool = False,
+        network: Network | bool = False,
         descriptors: Sequence[int] = (),
-        *,
         on_leftovers: Callable[[], None] | None = None,
     ) -> AsyncGenerator[Process]:
-        """Run a program with exactly this layout and environment. No feature sees it."""
+        """Run a program with exactly this layout and environment. No feature sees it.
+
+        As `network`, True is the host's and False is the session's.
+        """
+        if isinstance(network, bool):
+            network = Network.HOST if network else Network.SESSION
         with ExitStack() as stack:
             preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack)
             launch = await process.uninterrupted(preparing)
@@ -113,7 +111,7 @@ class Sandbox:
         return build_layout(confinement) | self._readable | private
 
     def prepare(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
     ) -> Launch:
         """Close `stack` once the program has ended."""
         return self._open_once()[1].launch(program, cwd, layout, network, kept, stack)
@@ -166,6 +164,13 @@ class Sandbox:
         return scratch, Seatbelt(scratch)
 
 
+def _network_for(confinement: Confinement) -> Network:
+    """A read-only command stays off the session's loopback, since a server there could change things for it."""
+    if confinement.network:
+        return Network.HOST
+    return Network.SESSION if confinement.writable else Network.OWN
+
+
 def clean_up_sandbox(confinement: Confinement | None) -> None:
     """Remove what a killed sandbox with this confinement has left in the project."""
     if confinement and sys.platform == "linux":
@@ -180,7 +185,7 @@ def problem() -> str | None:
     try:
         with closing(Sandbox()) as sandbox, ExitStack() as stack:
             layout = sandbox.layout_for(Confinement((), (), (), ()))
-            launch = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), layout, False, (), stack)
+            launch = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), layout, Network.SESSION, (), stack)
             subprocess.run(
                 launch.arguments,
                 pass_fds=launch.descriptors,

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .caches import cache_locations, existing_caches
-from .layout import Launch, Layout, PathAccess, Scratch, access_at, unmovable_folders
+from .layout import Launch, Layout, Network, PathAccess, Scratch, access_at, unmovable_folders
 from .namespaces import Namespaces, Overlay
 from .placeholders import Placeholders
 
@@ -41,7 +41,7 @@ class Bubblewrap:
         self._empty_settings.write_text("<settings/>\n")  # Maven does not start with a blank file.
 
     def launch(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
     ) -> Launch:
         python = os.path.realpath(sys.executable)
         overlays = self.overlaid_caches(layout)
@@ -65,8 +65,16 @@ class Bubblewrap:
         for overlay in overlays.values():
             self._fit_to_view(overlay, wanted, mounts)
         mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
-        enter = self._namespaces.enter("mount") if network else self._namespaces.enter("mount", "net")
-        arguments = [*IGNORE_SIGTERM, *enter, self._bwrap, *ISOLATION]
+        enter = (
+            self._namespaces.enter("mount", "net") if network is Network.SESSION else self._namespaces.enter("mount")
+        )
+        arguments = [
+            *IGNORE_SIGTERM,
+            *enter,
+            self._bwrap,
+            *ISOLATION,
+            *(["--unshare-net"] if network is Network.OWN else []),
+        ]
         arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
         arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
         block_sockets = [python, "-I", "-S", "-c", BLOCK_SOCKETS, str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp)]

@@ -35,6 +35,12 @@ class PathAccess(Enum):
     WRITE = auto()
 
 
+class Network(Enum):
+    HOST = auto()
+    SESSION = auto()  # the private loopback that the session's commands share
+    OWN = auto()  # a loopback that nothing else is on
+
+
 Layout = dict[Path, PathAccess]
 """An entry applies to its path and all below it, unless a deeper entry overrides it. Other paths can be read."""
 
@@ -65,7 +71,7 @@ class Launch:
 
 class Launcher(Protocol):
     def launch(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
     ) -> Launch:
         """Return the command line that runs `program` confined, with the descriptors `kept` open.
 

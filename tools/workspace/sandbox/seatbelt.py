@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from .layout import Launch, Layout, PathAccess, Scratch, unmovable_folders
+from .layout import Launch, Layout, Network, PathAccess, Scratch, unmovable_folders
 
 BASE = """(version 1)
 (deny default)
@@ -22,6 +22,8 @@ NETWORK = """(allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"
   "com.apple.SystemConfiguration.DNSConfiguration" "com.apple.networkd"))"""
+# macOS has only the host's loopback, so a command that must be alone gets none.
+NETWORK_RULES = {Network.HOST: NETWORK, Network.SESSION: LOOPBACK, Network.OWN: ""}
 RULES = {
     PathAccess.HIDDEN: "(deny file-read-data file-read-xattr file-write* {0})",
     PathAccess.READ: "(allow file-read-data file-read-xattr {0}) (deny file-write* {0})",
@@ -35,12 +37,12 @@ class Seatbelt:
         self._scratch = scratch
 
     def launch(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: bool, kept: Sequence[int], stack: ExitStack
+        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
     ) -> Launch:
         # The last rule that matches decides, so a folder comes before what is in it.
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
         rules += [(FORBID_RENAME, "literal", path) for path in sorted(unmovable_folders(layout))]
-        profile, parameters = [BASE, NETWORK if network else LOOPBACK], [f"-DTEMP={self._scratch.temp}"]
+        profile, parameters = [BASE, NETWORK_RULES[network]], [f"-DTEMP={self._scratch.temp}"]
         for index, (rule, extent, path) in enumerate(rules):
             profile.append(rule.format(f'({extent} (param "P{index}"))'))
             parameters.append(f"-DP{index}={path}")

@@ -156,6 +156,16 @@ async def test_only_the_same_session_reaches_a_background_server(box, other):
         assert "ConnectionRefusedError" in (await other.run(client))[1]
 
 
+async def test_a_read_only_command_has_a_network_of_its_own(box):
+    with socket.create_server(("127.0.0.1", 0)) as on_the_host:
+        address = on_the_host.getsockname()
+        client = python(f"create_connection({address})")
+        async with box.background(python(f"import time; s = create_server({address}); print('ready'); time.sleep(60)")):
+            await box.output(client)
+            assert "ConnectionRefusedError" in (await box.run(client, writable=()))[1]
+    await box.output(python("s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())"), writable=())
+
+
 async def test_ending_a_command_lets_it_tidy_up_and_ends_even_its_daemons(box):
     script = "trap 'touch tidied' TERM; setsid flock held sh -c 'echo ready; sleep 60' & wait"
     async with box.background(script):

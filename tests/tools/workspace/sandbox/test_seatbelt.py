@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 from galley.tools.patterns import PathPattern
 from galley.tools.workspace.base import Confinement
-from galley.tools.workspace.sandbox.layout import Scratch, build_layout
+from galley.tools.workspace.sandbox.layout import Network, Scratch, build_layout
 from galley.tools.workspace.sandbox.seatbelt import Seatbelt
 
 
@@ -11,9 +11,12 @@ def test_profile_takes_paths_as_parameters_with_exceptions_last(tmp_path, monkey
     monkeypatch.setenv("HOME", str(tmp_path))
     root = tmp_path / '")) (allow default) ;'
     layout = build_layout(Confinement((root,), (root,), (PathPattern(root / "ci/jobs"),), ()))
-    _, _, profile, *rest = Seatbelt(Scratch(tmp_path)).launch(["true"], root, layout, False, (), ExitStack()).arguments
+    _, _, profile, *rest = (
+        Seatbelt(Scratch(tmp_path)).launch(["true"], root, layout, Network.OWN, (), ExitStack()).arguments
+    )
     assert "allow default" not in profile
     assert '"*:*"' not in profile
+    assert "localhost" not in profile
     assert profile.count("(") == profile.count(")")
 
     values = dict(word.removeprefix("-D").split("=", 1) for word in rest[:-2])
