@@ -83,16 +83,11 @@ class Sandbox:
         cwd: Path,
         environment: Mapping[str, str],
         layout: Layout,
-        network: Network | bool = False,
+        network: Network = Network.OWN,
         descriptors: Sequence[int] = (),
         on_leftovers: Callable[[], None] | None = None,
     ) -> AsyncGenerator[Process]:
-        """Run a program with exactly this layout and environment. No feature sees it.
-
-        As `network`, True is the host's and False is the session's.
-        """
-        if isinstance(network, bool):
-            network = Network.HOST if network else Network.SESSION
+        """Run a program with exactly this layout and environment. No feature sees it."""
         with ExitStack() as stack:
             preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack)
             launch = await process.uninterrupted(preparing)
