@@ -95,8 +95,11 @@ class Proxy:
                 caller.note(TOO_MANY)
             client.close()
             return
-        serve = self._serve_port(reader, client, callers, forward_to) if forward_to else self._serve(reader, client)
-        self._connections[task := asyncio.create_task(serve)] = callers
+        if forward_to:
+            task = asyncio.create_task(self._serve_port(reader, client, callers, forward_to))
+        else:
+            task = asyncio.create_task(self._serve(reader, client, callers))
+        self._connections[task] = callers
         task.add_done_callback(self._connections.pop)
         task.add_done_callback(lambda _: client.close())
 
@@ -105,10 +108,11 @@ class Proxy:
         with suppress(OSError, RefusedError, ProxyError):
             await Connection(reader, client, callers, self._approvals).serve_port(to)
 
-    async def _serve(self, reader: ClientReader, client: Peer) -> None:
+    async def _serve(self, reader: ClientReader, client: Peer, callers: list[Caller]) -> None:
         try:
             if isinstance(request := await asyncio.wait_for(client.receive(), HEAD_TIMEOUT), h11.Request):
-                await Connection(reader, client, [self._caller_of(request)], self._approvals).serve_request(request)
+                callers[:] = [self._caller_of(request)]  # From here on, the connection ends with this command.
+                await Connection(reader, client, callers, self._approvals).serve_request(request)
             return
         except RefusedError as error:
             client.send_error(HTTPStatus.FORBIDDEN, str(error))

@@ -93,7 +93,8 @@ async def exchange(client: Peer, server: Peer, request: h11.Request, check: Call
                 break
         else:
             await server.send(h11.EndOfMessage())
-        await asyncio.Future()  # The end of the response ends the exchange.
+        while await client.reader.read(CHUNK):  # A client that hangs up ends the exchange too.
+            pass
 
     async def download() -> None:
         while not isinstance(event := await server.receive(), h11.EndOfMessage):

@@ -1,14 +1,19 @@
 """What the proxy passes on, and what it keeps shut."""
 
+import asyncio
 import base64
 import os
+import socket
+import subprocess
 
 import pytest
 
 from galley.agent.features.network import proxy
+from support.editor import PATIENCE
 from support.files import put
 from support.galley import run
 from support.model import call, text
+from support.outside import program
 from support.sites import Site
 
 PASSWORD = "sword/fish"
@@ -89,6 +94,19 @@ async def test_connections_are_limited(shell, site, monkeypatch):
     hold = "port=${HTTP_PROXY##*:}; exec 7<>/dev/tcp/127.0.0.1/$port 8<>/dev/tcp/127.0.0.1/$port"
     turn = await shell(f"{hold}; curl -s http://a.example.test:{site.port}/page")
     assert ("which is the limit" in turn.result, site.requests) == (True, [])
+
+
+async def test_a_request_that_was_given_up_does_not_wait_for_a_silent_server(shell, rules, project):
+    rules("network")
+    loop = asyncio.get_running_loop()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.setblocking(False)
+        get = f"curl -s a.example.test:{silent.getsockname()[1]}"
+        await shell(f"{get} & until [ -e heard ]; do sleep .02; done; kill $!; sleep 100", background=True)
+        with (await loop.sock_accept(silent))[0] as connection:
+            assert (await loop.sock_recv(connection, 65536)).startswith(b"GET / ")
+            (project / "heard").touch()
+            assert await asyncio.wait_for(loop.sock_recv(connection, 1), PATIENCE) == b""
 
 
 async def test_an_allowed_name_does_not_open_the_local_address_that_it_leads_to(shell, rules, site):
@@ -207,6 +225,14 @@ def test_the_real_command_uses_the_users_proxy_and_keeps_its_password_outside(ru
     assert [headers.get_all("Proxy-Authorization") for _, headers in upstream.requests] == [[login]] * 2
     seen = (project / "seen").read_bytes()
     assert (b"HTTPS_PROXY=http://galley:" in seen, LOGIN.encode() in seen) == (True, False)
+
+
+async def test_a_git_hook_gets_the_commands_proxy_and_not_the_users(shell, project, upstream):
+    subprocess.run([program("git"), "init", "-q", project], check=True)
+    put(hook := project / ".git/hooks/pre-commit", "#!/bin/sh\nenv > seen; curl -s http://a.example.test/page > got")
+    hook.chmod(0o755)
+    await shell("export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=a; git commit --allow-empty -m Start")
+    assert ((project / "got").read_text(), LOGIN in (project / "seen").read_text()) == ("the page\n", False)
 
 
 async def test_the_users_proxy_gets_no_refused_host_and_none_that_is_exempt(shell, rules, upstream, site, lookups):
