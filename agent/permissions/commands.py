@@ -6,9 +6,10 @@ from pathlib import Path
 
 from ...tools.base import Access
 from .rules import Rulebook
+from .shell.arguments import TooManyNamesError, named_files
 from .shell.patterns import exact_pattern
 from .shell.script import Script, parse
-from .verdict import ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, strictest, verdict_of
+from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, strictest, verdict_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class CommandPolicy:
             yield DENY_IN_PLAN_MODE
         script = parse(access.target, self.rules.roots[0])
         yield from self._check_restrictive_rules(script)
+        if access.sandbox != "inside" and any(self.rules.of(effect, "read") for effect in RESTRICTIVE):
+            yield from self._check_named_files(script)
         if access.warning and mode != "unrestricted":
             yield Verdict("ask", access.warning)
         if access.sandbox == "outside" and mode != "unrestricted":
@@ -43,6 +46,16 @@ class CommandPolicy:
                 elif "maybe" in answers or not self.is_bash:
                     yield Verdict("ask", f"it might run a command that the {effect} rule {rule} covers")
         yield from (self.restriction(kind, path) for kind, path in _redirections(script))
+
+    def _check_named_files(self, script: Script) -> Iterator[Verdict]:
+        """With no sandbox to hide a file, a line that names it asks. It is not denied, as it may not read the file."""
+        try:
+            for path in sorted(named_files(script, self.rules.roots[0])):
+                if (verdict := self.restriction("read", path)) != ALLOW:
+                    yield Verdict("ask", f"it names a file for which {verdict.reason}")
+                    return
+        except TooManyNamesError:
+            yield Verdict("ask", "it names too many files to check them against the read rules")
 
     def _check_allow_rules(self, script: Script, mode: Mode) -> Iterator[Verdict]:
         """A line runs without asking only if it is understood, and each command and redirection in it is allowed."""

@@ -1,7 +1,5 @@
 """What shell rules see in a command line, with real bash as the judge."""
 
-import os
-import subprocess
 from pathlib import Path
 from random import Random
 
@@ -9,50 +7,8 @@ import pytest
 
 from galley.agent.permissions.shell.patterns import CommandPattern, exact_pattern
 from galley.agent.permissions.shell.script import MAX_DEPTH, MAX_LENGTH, MAX_OPERATORS, parse
-from support.outside import program
+from support.bash import TOKENS, Bash, allows, denies
 
-# No token can join others to name a path outside the folder, or to make an endless loop.
-TOKENS = [
-    *["ok", "ok ", "ok a ", "bad", "bad ", " bad x", "f", "sub/f", "cd sub", "cd link", "cd ..", "cd none", "X=1", "é"],
-    *[" ", " ", " ", "\t", "\n", "\r", "\v", "\f", "\xa0", "\\\n", "\\ ", "\\", "'", '"', "`", "#", " #", "!", "! "],
-    *[";", "&", "&&", " && ", "||", "|", "|&", "(", ")", "{", "}", "{ ", "; }", "[", "]", "[ ", " ]", "[[ ", " ]]"],
-    *["$", "$X", "${X}", "${X:-", "$(", "$((", "$[", "$'", '$"', "<(", ">(", "*", "?", ",", "=", "==", "-", "0", "2"],
-    *[
-        ">",
-        ">f",
-        ">>",
-        "<",
-        "<>",
-        ">|",
-        "&>",
-        ">&",
-        "2>&1",
-        ">&-",
-        ">/dev/null ",
-        "<<<",
-        "<<E",
-        "<<'E'",
-        "<<-E",
-        "\nE\n",
-    ],
-    *[
-        "E",
-        "''",
-        '""',
-        "eval ",
-        "time ",
-        "command ",
-        "exec ",
-        "sh -c ",
-        "env ",
-        "if ",
-        "; then ",
-        "; fi",
-        "~",
-        "@",
-        "+",
-    ],
-]
 WORDS = ["a", "'a; bad'", '"a | bad"', "a\\;bad", "*", "é", "'$(bad)'", '"\\$(bad)"', "a#b", "-k", "2", "{}", "$(bad)"]
 REDIRECTS = [">f", "> sub/g", ">>'h i'", "2>&1", "&>f", "<in", "2>/dev/null ", "<<<a", ">../f"]
 PROGRAMS = ["ok", "ok", "ok", "ok", "'ok'", "o\\k", "ok fail", "bad"]
@@ -84,51 +40,6 @@ def tricky_line(random):
     return "".join(tokens)
 
 
-class Bash:
-    def __init__(self, folder):
-        self.bash = program("bash")
-        self.stubs, self.root = folder / "stubs", folder.resolve() / "root"
-        self.cwd = self.root.joinpath(*"abcdefgh")
-        self.stubs.mkdir()
-        for name in ("ok", "bad"):
-            (self.stubs / name).write_text(f'#!{self.bash}\necho {name} >&$LOG\n[ "$1" != fail ]\n')
-            (self.stubs / name).chmod(0o755)
-        for name in ("sh", "env"):
-            (self.stubs / name).symlink_to(program(name))
-        (self.cwd / "sub/deep").mkdir(parents=True)
-        (self.cwd / "link").symlink_to("sub/deep")
-        (self.cwd / "in").touch()
-        self.files = self._files()
-
-    def _files(self):
-        return {Path(folder, name) for folder, _, names in os.walk(self.root) for name in names}
-
-    def run(self, line):
-        """The programs that ran, and the files that were made."""
-        reader, writer = os.pipe()
-        environment = {"PATH": str(self.stubs), "HOME": str(self.cwd), "LOG": str(writer), "LC_ALL": "C.UTF-8"}
-        environment["BASH_FUNC_command_not_found_handle%%"] = "() { echo other >&$LOG; return 127; }"
-        quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        with subprocess.Popen([self.bash, "-c", "--", line], cwd=self.cwd, env=environment, pass_fds=[writer], **quiet):
-            os.close(writer)
-            with os.fdopen(reader) as log:
-                ran = set(log.read().split())  # ends when background commands do
-        made = self._files() - self.files
-        for path in made:
-            path.unlink()
-        return ran, made
-
-
-def allows(pattern, line, cwd=Path("/project")):
-    script = parse(line, cwd)
-    return script.understood and all(map(CommandPattern(pattern).surely_matches, script.commands))
-
-
-def denies(pattern, line):
-    answers = set(map(CommandPattern(pattern).may_match, parse(line, Path("/project")).commands))
-    return next((answer for answer in ("yes", "maybe") if answer in answers), "no")
-
-
 @pytest.mark.parametrize(
     ("pattern", "line"),
     [
@@ -137,6 +48,11 @@ def denies(pattern, line):
         *[("git *", line) for line in ['git commit -m "a; b"', "git show HEAD~1 stash@{0}", "git add . &&\n git log"]],
         *[("git *", line) for line in ["git commit -F - <<'E'\n$(a) `b`\nE", 'git grep "a$" --format=%h', 'git a ""']],
         *[("git *", line) for line in ['git commit -m "a\n\nb \\"c\\""', "git log -n 5 >/dev/null", "git a\\ b\n"]],
+        *[
+            ("echo *", line)
+            for line in ['echo "exit $?"', "echo ${PIPESTATUS[0]} $((1+2))", "echo $'a\\n'", "echo >&2 a"]
+        ],
+        ("CI=1 git *", "CI='1' git status"),
         ("*", "npm test | tail -n 20"),
         ("pytest tests/*", "pytest tests/*.py"),
         ("npm run test:*", "npm run test:unit"),
@@ -158,6 +74,28 @@ def test_everyday_lines_are_allowed(pattern, line):
 )
 def test_nothing_rides_on_an_allow_rule(line):
     assert not allows("git *", line)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [
+        *[("git *", line) for line in ["CI=1 git log", "git ${x%a}", "git $?$X", "git $((PATH=1))", "git $'\\x41'"]],
+        *[("git log", line) for line in ["CI=1 git log", "git log $?", "git log$?", "git log >/dev/null -p"]],
+        *[("CI=1 git *", line) for line in ["git log", "CI=2 git log", "CI=1 PATH=. git log", "CI=$X git log"]],
+        *[("*", line) for line in ["$? a", "a >$?", "cd $? && a", "a `b`", "[[ a ]]", "a <<E\n$(b)\nE", "cd a >f b"]],
+        *[("*", f'a "$({inner}\nb\nE\n)"') for inner in ["cat <<E", "cat c <<'E'", "cat <<'E' | c", "cat <<'E'\nE\nc"]],
+        ("*", "a $(cat <<'E'\nb\nE\n)"),
+        ("echo '$?'", "echo $?"),
+        ("git * --dry-run", "git push $? --dry-run"),
+    ],
+)
+def test_a_rule_covers_no_assignment_or_expansion_that_it_does_not_show(pattern, line):
+    assert not allows(pattern, line)
+
+
+def test_a_deny_rule_that_sets_a_variable_covers_only_lines_that_set_it():
+    lines = ["CI=1 git log", "X=1 CI=1 git log", "env CI=1 git log", "git log"]
+    assert [denies("CI=1 git *", line) for line in lines] == ["yes", "yes", "yes", "no"]
 
 
 @pytest.mark.parametrize(
@@ -186,9 +124,11 @@ def test_lines_past_the_limits_could_be_anything():
         *[("yes", line) for line in ["bash -lc 'a; git push'", "find . -exec git push {} \\;", "eval 'X=1;git push'"]],
         *[("yes", line) for line in ['a "$(git push)"', "a `git push`", "f() { git push; }", "X=$(git push)"]],
         *[("yes", line) for line in ["for a in b; do git push; done", "cat <<E\n$(git push)\nE", "trap 'git push' 0"]],
+        *[("yes", line) for line in ["git >f push", "a && git 2>&1 push", "cat <<E\n`git push`\nE", "git $'push'"]],
+        *[("maybe", line) for line in ["cat() { a; }; git \"$(cat <<'E'\nlog\nE\n)\""]],
         *[("maybe", line) for line in ["$CMD x", "a | sh", "git $X", "git pu*", "git {push,a}", 'sh -c "$X"', "if ("]],
-        *[("maybe", line) for line in ["a | xargs git", "xargs -I% sh -c %", "env -S 'git push'", "git >f push"]],
-        *[("maybe", line) for line in ["cat <<E\n`git push`\nE", "git pu\\\nsh", "git $'\\x70ush'", "sudo $X"]],
+        *[("maybe", line) for line in ["a | xargs git", "xargs -I% sh -c %", "env -S 'git push'"]],
+        *[("maybe", line) for line in ["git pu\\\nsh", "git $'\\x70ush'", "sudo $X"]],
         *[("no", line) for line in ["git log push", "echo git push", "git pushx", "git log $X", "sh build.sh", "X=1"]],
         *[("no", line) for line in ["cat <<'E'\ngit push\nE", "sudo echo git push", "for a in *; do b $a; done"]],
         *[("no", line) for line in ["[ -f a ] && b", "export X=1 && a", "git commit -m \"$(cat <<'E'\na\nE\n)\""]],
@@ -196,6 +136,10 @@ def test_lines_past_the_limits_could_be_anything():
 )
 def test_a_deny_rule_sees_through_disguises(answer, line):
     assert denies("git push *", line) == answer
+
+
+def test_a_deny_rule_knows_a_program_in_the_home_folder_by_each_of_its_names():
+    assert {denies(f"{name} *", "~/bin/tool a") for name in ("tool", "~/bin/tool", Path.home() / "bin/tool")} == {"yes"}
 
 
 def test_files_are_found_under_each_folder_that_the_shell_could_be_in(tmp_path):
@@ -207,7 +151,10 @@ def test_files_are_found_under_each_folder_that_the_shell_could_be_in(tmp_path):
     assert set(script.writes) == {tmp_path / "real/out", tmp_path / "real/log", tmp_path / "log"}
 
 
-@pytest.mark.parametrize("pattern", ["", "a && b", "a | b", "a > b", "a 'b", "X=1 a", "a $(b)", "a\nb"])
+@pytest.mark.parametrize(
+    "pattern",
+    ["", "a && b", "a | b", "a > b", "a 'b", "X=1 a", "a $(b)", "a\nb", "a `b`", "a ${b%c}", "CI=1", "CI=* a"],
+)
 def test_a_pattern_that_cannot_match_is_refused(pattern):
     with pytest.raises(ValueError, match="pattern"):
         CommandPattern(pattern)
@@ -220,7 +167,7 @@ def test_an_exact_pattern_allows_one_command(line, other):
     assert not allows(pattern, other)
 
 
-@pytest.mark.parametrize("line", ["rm *", "rm $X", "X=1 rm a"])
+@pytest.mark.parametrize("line", ["rm *", "rm $X", "X=1 rm a", "rm $?", "PATH=a rm a", "LANG=../a rm a", "CI=$X rm a"])
 def test_a_command_that_can_vary_has_no_exact_pattern(line):
     assert exact_pattern(*parse(line, Path()).commands) is None
 
