@@ -1,13 +1,17 @@
 """Real tools fetch from a mirror: by name over TLS and plain HTTP, and on the machine's loopback."""
 
 import json
+import os
 import subprocess
+import sys
 import tarfile
 import zipfile
 
 import pytest
 
 from support.files import put
+from support.galley import run
+from support.model import call, text
 from support.outside import program
 
 TRUST = "export {SSL_CERT_FILE,REQUESTS_CA_BUNDLE,GIT_SSL_CAINFO,NODE_EXTRA_CA_CERTS}=$PWD/ca.pem"
@@ -65,3 +69,51 @@ async def test_a_real_tool_fetches_from_a_mirror(shell, rules, site, secure_site
     turn = await shell(f"{TRUST} PIP_CONFIG_FILE=/dev/null{trusted}; {command.replace('URL', url)}")
     assert [path.read_text() for path in project.glob("got/**/tiny.txt")] == ["tiny"], turn.result
     assert len(turn.questions) == (way != "loopback")
+
+
+PYPROJECT = '[project]\nname = "app"\nversion = "1"\nrequires-python = ">=3.11"\n'
+HAS_TINY = "python -c 'import importlib.metadata as m; m.version(\"tiny\")'"
+PROJECTS = {
+    "uv": (
+        "pyproject.toml",
+        PYPROJECT,
+        ["uv add --python PYTHON --default-index URL/simple tiny", f"uv run --frozen {HAS_TINY}"],
+    ),
+    "pip": (
+        "requirements.txt",
+        "",
+        [
+            "echo tiny >> requirements.txt && PYTHON -m venv .venv",
+            "PIP_CONFIG_FILE=/dev/null .venv/bin/pip install -qi URL/simple -r requirements.txt",
+            f". .venv/bin/activate && {HAS_TINY}",
+        ],
+    ),
+    "npm": (
+        "package.json",
+        json.dumps({"name": "app", "scripts": {"test": "test -f node_modules/tiny/tiny.txt"}}),
+        ["npm install --no-audit --no-update-notifier --registry URL tiny", "npm test --no-update-notifier"],
+    ),
+}
+
+
+@pytest.mark.parametrize("tool", PROJECTS)
+def test_a_headless_run_takes_a_project_from_a_clone_to_a_commit(home, model, site, project, monkeypatch, tool):
+    program(tool)
+    url, (manifest, content, commands) = f"http://127.0.0.1:{site.port}", PROJECTS[tool]
+    put(site.folder / "source" / manifest, content)
+    put(site.folder / "source/.gitignore", ".venv\nnode_modules\n")
+    publish_repository(site.folder, url)
+    TOOLS[tool][0](site.folder, url)
+    for name in ("AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"):
+        monkeypatch.setenv(f"GIT_{name}", "test")
+    steps = ["git switch -c add-tiny", *commands, "git add -A && git commit -m 'Add tiny'"]
+    lines = ["git clone URL/source/.git app", *(f"cd app && {step}" for step in steps)]
+    python = os.path.realpath(sys.executable)
+    model.replies(
+        *(call("shell", command=it.replace("URL", url).replace("PYTHON", python)) for it in lines), text("Done.")
+    )
+    rules = ["--allow", f"network(localhost:{site.port})", "--deny", "shell(git push *)"]
+    done = run("run", "--mode", "auto", *rules, "Add tiny.", cwd=project)
+    assert (done.returncode, [it for it in model.requests[-1].tool_results if "[Exit code" in it]) == (0, [])
+    committed = subprocess.run(["git", "show", f"add-tiny:{manifest}"], cwd=project / "app", capture_output=True)
+    assert b"tiny" in committed.stdout.replace(b"node_modules/tiny/tiny", b"")
