@@ -47,9 +47,8 @@ class Network(Hook):
             yield
             return
         remove_proxy_variables(command.environment)
-        if not command.confinement.writable:
-            with self._approvals.suspended():
-                yield
+        if not command.confinement.writable:  # It has a loopback of its own, where no job's proxy can be reached.
+            yield
             return
         from .proxy import Proxy
 

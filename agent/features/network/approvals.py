@@ -1,8 +1,7 @@
 """Decides whether a command may connect, asks the user once about each destination, and reports refusals."""
 
 import asyncio
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ....tools.base import Access, Action
@@ -18,7 +17,6 @@ from ...permissions.verdict import Effect, Verdict
 
 MAX_DESTINATIONS = 50  # that no rule allows, in one turn
 TOO_MANY = f"commands have tried over {MAX_DESTINATIONS} destinations that no rule allows in this turn."
-SUSPENDED = "a read-only command is running, and it could use the connection too. Try again once it has ended."
 
 Answer = asyncio.Task[str | None]
 """Its result is None if the connection is allowed, and otherwise the reason why it is not."""
@@ -51,7 +49,6 @@ class Approvals(Hook):
         self._answers: dict[tuple[Destination, Effect], Answer] = {}
         self._notices: set[str] = set()
         self._in_turn = False
-        self._read_only_commands = 0
 
     async def before_turn(self, turn: Turn) -> None:
         self._set_in_turn(True)
@@ -67,8 +64,6 @@ class Approvals(Hook):
 
     async def require(self, destination: Destination, callers: Sequence[Caller]) -> None:
         """Raises a RefusedError unless the connection is allowed. It comes from one of the callers."""
-        if self._read_only_commands:
-            raise self._refuse(destination, SUSPENDED, callers)
         verdict = self.verdict(destination)
         if verdict.effect == "allow" or (verdict.effect == "ask" and all(destination in it.allowed for it in callers)):
             return
@@ -83,15 +78,6 @@ class Approvals(Hook):
                 caller.waiting[answer] = asyncio.create_task(self._pass_on(answer, destination, caller))
         if reason := await asyncio.shield(answer):
             raise self._refuse(destination, reason, callers)
-
-    @contextmanager
-    def suspended(self) -> Generator[None]:
-        """Refuse all connections. A forwarded port needs no token, and a job may have left its own in a file."""
-        self._read_only_commands += 1
-        try:
-            yield
-        finally:
-            self._read_only_commands -= 1
 
     def tell_user(self, text: str) -> None:
         if text not in self._notices and len(self._notices) <= MAX_DESTINATIONS:
@@ -117,7 +103,7 @@ class Approvals(Hook):
 
     def _refuse(self, destination: Destination, reason: str, callers: Sequence[Caller]) -> RefusedError:
         text = f"The sandbox refused a connection to {destination}: {reason}"
-        if reason != SUSPENDED and self.verdict(destination).scope:  # With a deny or ask rule, there is no scope.
+        if self.verdict(destination).scope:  # With a deny or ask rule, there is no scope.
             text += f" The rule {destination.rule} would allow it."
         for caller in callers:
             caller.note(text)
