@@ -35,7 +35,7 @@ class Access:
     kind: Literal["read", "edit", "shell", "fetch", "network", "mcp"]
     target: str  # depending on `kind`: a resolved path, a whole command line, a host, HOST:PORT or an MCP tool's name
     sandbox: Literal["inside", "outside"] | None = None  # where a command runs; None if the mode has no sandbox
-    read_only: bool = False  # whether an MCP tool's server declares that it changes nothing
+    read_only: bool = False  # whether an MCP tool is declared to change nothing, or a command could run read-only
     warning: str = ""  # why the user must be asked about a command, although the sandbox would let it run
 
 
@@ -96,8 +96,8 @@ class Gate(Protocol):
         """Resolve a path that the model wrote. Deny and ask rules then apply to both the written and the real path."""
         ...
 
-    async def confinement(self) -> Confinement | None:
-        """The sandbox for commands in the current mode, or None if they run without one."""
+    async def place(self, script: str, wants_outside: bool) -> tuple[Access, Confinement | None]:
+        """Decide where a command would run. Returns the access that it needs, and its sandbox if it has one."""
         ...
 
 

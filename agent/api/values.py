@@ -58,9 +58,10 @@ class PermissionRequest:
     reason: str  # Why Galley asks. It is empty if the mode is the only reason.
     rules: tuple[str, ...]  # The rules that "always" or "never" would add. If there are none, "always" refuses.
     mode: str | None  # The narrowest mode that would not have asked.
+    similar: str | None = None  # In plain words, what "similar" would allow. If it is None, "similar" refuses.
 
 
-Approval = bool | Literal["always", "never"] | None  # None means that nobody could be asked.
+Approval = bool | Literal["always", "similar", "never"] | None  # None means that nobody could be asked.
 Approver = Callable[[PermissionRequest], Approval | Awaitable[Approval]]
 
 
@@ -73,12 +74,15 @@ class CallbackUser(user.Nobody):
     async def approve(self, request: user.PermissionRequest) -> user.Decision:
         reason = "it would run outside the sandbox" if request.leaves_sandbox else request.reason
         call = _public_card(request.card)
-        answer = self._approver(PermissionRequest(call=call, reason=reason, rules=request.scope, mode=request.mode))
+        rules, mode, similar = request.scope, request.mode, request.similar
+        answer = self._approver(PermissionRequest(call=call, reason=reason, rules=rules, mode=mode, similar=similar))
         match await answer if inspect.isawaitable(answer) else answer:
             case True:
                 return "allow"
             case "always":
                 return "allow_always"
+            case "similar":
+                return "allow_similar"
             case "never":
                 return "reject_always"
             case None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ...tools.base import Access, ToolError
@@ -132,10 +133,20 @@ class CallGate:
         self._written_names.setdefault(str(path), []).append(Path(os.path.normpath(cwd / text)))
         return path
 
-    async def confinement(self) -> Confinement | None:
-        if self._access.confinement and not await self._workspace.sandbox_problem():
-            return self._access.confinement
-        return None
+    async def place(self, script: str, wants_outside: bool) -> tuple[Access, Confinement | None]:
+        mode, policy = self._access.mode, self._policy
+        plain, inside, outside = (Access("shell", script, where) for where in (None, "inside", "outside"))
+        if confinement := self._access.confinement:
+            if await self._workspace.sandbox_problem():
+                return plain, None
+            may_leave = policy.rules.of("allow", "unconfined") and policy.decide(outside, mode) == ALLOW
+            return (outside, None) if wants_outside or may_leave else (inside, confinement)
+        is_candidate = not wants_outside and policy.decide(plain, mode) != ALLOW and policy.commands.only_looks(script)
+        if not is_candidate or mode == "unrestricted" or await self._workspace.sandbox_problem():
+            return plain, None
+        if policy.rules.of("allow", "look"):
+            return replace(inside, read_only=True), policy.confinement("plan")
+        return replace(plain, read_only=True), None
 
     def _verdict(self, accesses: Sequence[Access], mode: Mode) -> Verdict:
         """Ask and deny rules also cover the name as written, which may be a link to a file that no rule names."""
@@ -155,12 +166,18 @@ class CallGate:
         wider: tuple[Mode, ...] = ("edit", "unrestricted")
         enough: list[Mode] = [mode for mode in wider if self._verdict(accesses, mode) == ALLOW]
         leaves = any(access.sandbox == "outside" for access in accesses)
-        request = PermissionRequest(self._call.card, verdict.reason, scope, enough[0] if enough else None, leaves)
+        wider_rules = tuple(grant.rule for grant in verdict.similar)
+        words = ", ".join(grant.words for grant in verdict.similar) + " outside the sandbox" * leaves
+        similar = words if wider_rules not in ((), verdict.scope) and len(words) <= MAX_SCOPE else None
+        mode = enough[0] if enough else None
+        request = PermissionRequest(self._call.card, verdict.reason, scope, mode, leaves, similar)
         match decision := await user.approve(request):
             case "allow":
                 pass
             case "allow_always" if scope:
                 await self._access.remember("allow", scope)
+            case "allow_similar" if similar:
+                await self._access.remember("allow", wider_rules)
             case "cancelled":
                 self._turn.cancel()
                 raise asyncio.CancelledError

@@ -10,7 +10,7 @@ from ...tools.base import JsonObject
 from ..base.cards import Card
 from ..permissions.verdict import Mode
 
-Decision = Literal["allow", "allow_always", "reject", "reject_always", "cancelled", "absent"]
+Decision = Literal["allow", "allow_always", "allow_similar", "reject", "reject_always", "cancelled", "absent"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,7 @@ class PermissionRequest:
     scope: tuple[str, ...]  # The rules that an "always" would add. If there are none, "always" is not offered.
     mode: Mode | None  # The narrowest mode that would not have asked.
     leaves_sandbox: bool
+    similar: str | None = None  # In plain words, what a wider answer would allow. With None, none is offered.
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,15 +1,28 @@
 """Decides whether a command line may run, from the commands in it and the files that it opens."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...tools.base import Access
 from .rules import Rulebook
 from .shell.arguments import TooManyNamesError, named_files
-from .shell.patterns import exact_pattern
-from .shell.script import Script, parse
-from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, strictest, verdict_of
+from .shell.patterns import CommandPattern, exact_pattern
+from .shell.script import Script, SimpleCommand, parse
+from .similar import LOOKING, only_looks, prefix_of
+from .verdict import (
+    ALLOW,
+    ASK_IF_PROTECTED,
+    DENY_IN_PLAN_MODE,
+    RESTRICTIVE,
+    Grant,
+    Mode,
+    Verdict,
+    strictest,
+    verdict_of,
+)
+
+OUTSIDE = "it would run outside the sandbox"
 
 
 @dataclass(frozen=True)
@@ -22,24 +35,36 @@ class CommandPolicy:
     def decide(self, access: Access, mode: Mode) -> Verdict:
         return strictest(self._verdicts(access, mode))
 
+    def only_looks(self, line: str) -> bool:
+        """Whether the line is a candidate for the read-only sandbox."""
+        if not self.is_bash or any(self.rules.of(effect, "look") for effect in RESTRICTIVE):
+            return False
+        return only_looks(parse(line, self.rules.roots[0]), self.rules.within_roots)
+
     def _verdicts(self, access: Access, mode: Mode) -> Iterator[Verdict]:
-        """Deny and ask rules apply to every line. Allow rules matter only where there is no sandbox."""
+        """Deny and ask rules apply to every line. Allow rules matter only for one that is not in the sandbox."""
         if mode == "plan" and access.sandbox != "inside":
             yield DENY_IN_PLAN_MODE
         script = parse(access.target, self.rules.roots[0])
-        yield from self._check_restrictive_rules(script)
+        yield from self._check_restrictive_rules(script, "shell")
+        if access.sandbox == "outside":
+            yield from self._check_restrictive_rules(script, "unconfined")
         if access.sandbox != "inside" and any(self.rules.of(effect, "read") for effect in RESTRICTIVE):
             yield from self._check_named_files(script)
         if access.warning and mode != "unrestricted":
             yield Verdict("ask", access.warning)
         if access.sandbox == "outside" and mode != "unrestricted":
-            yield Verdict("ask", "it would run outside the sandbox")
+            verdict = (
+                strictest(self._check_allow_rules(script, mode, "unconfined")) if script.commands else Verdict("ask")
+            )
+            yield replace(verdict, reason=OUTSIDE) if verdict.effect == "ask" else verdict
         elif access.sandbox is None and mode != "unrestricted":
-            yield from self._check_allow_rules(script, mode)
+            verdict = strictest(self._check_allow_rules(script, mode, "shell"))
+            yield replace(verdict, similar=(LOOKING,)) if access.read_only and verdict.effect == "ask" else verdict
 
-    def _check_restrictive_rules(self, script: Script) -> Iterator[Verdict]:
+    def _check_restrictive_rules(self, script: Script, kind: str) -> Iterator[Verdict]:
         for effect in RESTRICTIVE:
-            for rule in self.rules.of(effect, "shell"):
+            for rule in self.rules.of(effect, kind):
                 answers = {rule.command_pattern.may_match(command) for command in script.commands}
                 if rule.pattern is None or "yes" in answers:
                     yield verdict_of(effect, rule)
@@ -57,9 +82,9 @@ class CommandPolicy:
         except TooManyNamesError:
             yield Verdict("ask", "it names too many files to check them against the read rules")
 
-    def _check_allow_rules(self, script: Script, mode: Mode) -> Iterator[Verdict]:
+    def _check_allow_rules(self, script: Script, mode: Mode, kind: str) -> Iterator[Verdict]:
         """A line runs without asking only if it is understood, and each command and redirection in it is allowed."""
-        allowed = self.rules.of("allow", "shell")
+        allowed = self.rules.of("allow", kind)
         file_verdicts = [self.decide_path(kind, path, mode) for kind, path in _redirections(script)]
         if any(rule.pattern is None for rule in allowed):  # A bare `shell` allows all but writes to protected files.
             yield from (verdict for verdict in file_verdicts if verdict == ASK_IF_PROTECTED)
@@ -68,9 +93,18 @@ class CommandPolicy:
             yield Verdict("ask")
         for command in script.commands:
             if not any(rule.command_pattern.surely_matches(command) for rule in allowed):
-                pattern = exact_pattern(command)
-                yield Verdict("ask", scope=(f"shell({pattern})",) if pattern else ())
+                yield _ask_about(command, kind)
         yield from file_verdicts
+
+
+def _ask_about(command: SimpleCommand, kind: str) -> Verdict:
+    """Where there is no wider rule, the exact one stands in, so that the line's other commands can have theirs."""
+    exact, prefix = exact_pattern(command), prefix_of(command)
+    if prefix and CommandPattern(f"{prefix} *").surely_matches(command):
+        similar = (Grant(f"{prefix} …", f"{kind}({prefix} *)"),)
+    else:
+        similar = (Grant(exact, f"{kind}({exact})"),) if exact else ()
+    return Verdict("ask", scope=(f"{kind}({exact})",) if exact else (), similar=similar)
 
 
 def _redirections(script: Script) -> list[tuple[str, Path]]:

@@ -13,7 +13,7 @@ from ...tools.workspace.base import Confinement
 from .commands import CommandPolicy
 from .network import Destination
 from .rules import Rulebook
-from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Mode, Verdict, verdict_of
+from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Grant, Mode, Verdict, verdict_of
 
 # Files that could run code later, or change the rules. An edit needs approval, whatever the allow rules say.
 PROTECTED_IN_PROJECTS = (
@@ -40,11 +40,15 @@ class Policy:
             case "read" | "edit":
                 return self._decide_path(access.kind, Path(access.target), mode)
             case "shell":
-                return CommandPolicy(self.rules, self.is_bash, self.restriction, self._decide_path).decide(access, mode)
+                return self.commands.decide(access, mode)
             case "fetch" | "mcp":
                 return self._decide_name(access, mode)
             case "network":
                 return self._decide_connection(Destination.parse(access.target), mode)
+
+    @cached_property
+    def commands(self) -> CommandPolicy:
+        return CommandPolicy(self.rules, self.is_bash, self.restriction, self._decide_path)
 
     def restriction(self, kind: str, path: Path) -> Verdict:
         """Returns the verdict of a deny or ask rule that covers the path, or else ALLOW. It holds in every mode."""
@@ -94,7 +98,9 @@ class Policy:
         mode_allows = self.rules.within_roots(path) and (kind == "read" or mode != "ask")
         if mode_allows or self.rules.covering("allow", kind, path):
             return ALLOW
-        return Verdict("ask", scope=self._scope_of_path(kind, path))
+        in_project = kind == "edit" and path.is_relative_to(self.rules.roots[0])
+        similar = (Grant("edits in this project", "edit(./**)"),) if in_project else ()
+        return Verdict("ask", scope=self._scope_of_path(kind, path), similar=similar)
 
     def _scope_of_path(self, kind: str, path: Path) -> tuple[str, ...]:
         """Returns a rule for just this path. There is none if it looks like a glob, or contains the cwd or home."""
@@ -128,7 +134,10 @@ class Policy:
                     return verdict_of(effect, rule)
         is_literal = re.fullmatch(r"[\w.:-]+", access.target)
         scope = (f"{access.kind}({access.target})",) if is_literal else ()
-        return ALLOW if mode == "unrestricted" else Verdict("ask", scope=scope)
+        server, *tool = access.target.split("__")  # With a second `__`, it is not clear where the server's name ends.
+        has_server = access.kind == "mcp" and is_literal and server and len(tool) == 1
+        similar = (Grant(f"all tools of the server {server}", f"mcp({server})"),) if has_server else ()
+        return ALLOW if mode == "unrestricted" else Verdict("ask", scope=scope, similar=similar)
 
 
 def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:

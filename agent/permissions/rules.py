@@ -14,7 +14,7 @@ from .network import HostPattern
 from .shell.patterns import CommandPattern
 from .verdict import RESTRICTIVE, Effect
 
-KINDS = ("read", "edit", "shell", "fetch", "network", "mcp")
+KINDS = ("read", "edit", "shell", "unconfined", "look", "fetch", "network", "mcp")
 MAX_LENGTH = 2000
 _KIND_OF_TOOL = {"write": "edit", "apply_patch": "edit", "grep": "read", "glob": "read", "bash": "shell"}
 
@@ -65,11 +65,15 @@ class Rule:
         return fnmatchcase(name.lower(), pattern) or (self.kind == "mcp" and name.lower().startswith(f"{pattern}__"))
 
     def _check_pattern(self) -> None:
+        if (self.kind, self.pattern) == ("unconfined", None):
+            raise ValueError("Name the command, as in unconfined(docker ps *).")
         if self.pattern is None:
             return
+        if self.kind == "look":
+            raise ValueError("This rule takes no pattern. Write look alone.")
         if not self.pattern:
             raise ValueError(f"The pattern is empty. To cover everything, write {self.kind} alone.")
-        if self.kind == "shell":
+        if self.kind in ("shell", "unconfined"):
             CommandPattern(self.pattern)
         elif self.kind == "network":
             HostPattern.parse(self.pattern)

@@ -18,10 +18,19 @@ MODES: dict[Mode, str] = {
 
 
 @dataclass(frozen=True)
+class Grant:
+    """A rule that a wider answer would add."""
+
+    words: str  # how the user is told of it
+    rule: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     effect: Effect
     reason: str = ""
     scope: tuple[str, ...] = ()  # the rules that an "always" answer would add; with none, it is not offered
+    similar: tuple[Grant, ...] = ()  # what a wider answer would add; with none, it is not offered
 
 
 ALLOW = Verdict("allow")
@@ -35,12 +44,17 @@ def verdict_of(effect: Effect, rule: object) -> Verdict:
 
 
 def strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    """Deny beats ask, and ask beats allow. The result has a scope only if every verdict that asks has one."""
+    """Deny beats ask, and ask beats allow. A lasting answer is offered only if it would settle all that asks."""
     restrictive = [verdict for verdict in verdicts if verdict.effect != "allow"]
     if not restrictive:
         return ALLOW
     if denial := next((verdict for verdict in restrictive if verdict.effect == "deny"), None):
         return denial
-    if unscoped := [verdict for verdict in restrictive if not verdict.scope]:
-        return max(unscoped, key=lambda verdict: bool(verdict.reason))
-    return Verdict("ask", scope=tuple(dict.fromkeys(rule for verdict in restrictive for rule in verdict.scope)))
+    scope = (rule for verdict in restrictive for rule in verdict.scope)
+    similar = (grant for verdict in restrictive for grant in verdict.similar)
+    return Verdict(
+        "ask",
+        max(restrictive, key=lambda it: (bool(it.reason), not it.scope)).reason,
+        tuple(dict.fromkeys(scope)) if all(it.scope for it in restrictive) else (),
+        tuple(dict.fromkeys(similar)) if all(it.similar for it in restrictive) else (),
+    )

@@ -239,7 +239,9 @@ def _permission_options(request: PermissionRequest) -> dict[Decision, tuple[str,
     options: dict[Decision, tuple[str, str]] = {
         "allow": ("allow_once", "Allow outside the sandbox" if request.leaves_sandbox else "Allow"),
         "allow_always": ("allow_always", f"Always allow {scope}"),
+        "allow_similar": ("allow_always", f"Always allow {request.similar}"),
         "reject": ("reject_once", "Reject"),
         "reject_always": ("reject_always", f"Always reject {scope}"),
     }
-    return {option: shown for option, shown in options.items() if scope or not option.endswith("_always")}
+    is_offered = {"allow_always": scope, "reject_always": scope, "allow_similar": request.similar}
+    return {option: shown for option, shown in options.items() if is_offered.get(option, True)}

@@ -31,8 +31,9 @@ class RecordingGate:
     def resolve(self, text):
         return resolve(self.cwd, text)
 
-    async def confinement(self):
-        return self.sandbox
+    async def place(self, script, wants_outside):
+        where = self.sandbox and ("outside" if wants_outside else "inside")
+        return Access("shell", script, where), self.sandbox if where == "inside" else None
 
 
 class Rig:

@@ -35,5 +35,5 @@ def refusal_note(output: str, command: Command) -> str | None:
     if confinement.writable:
         advice = "If the task needs that, set outside_sandbox, which asks the user."
     else:
-        advice = "This sandbox is read-only."
+        advice = "This sandbox is read-only. Except in plan mode, you can set outside_sandbox, which asks the user."
     return f"The sandbox seems to have refused {' and '.join(refusals.values())}. {advice}"

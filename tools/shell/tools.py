@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from ..base import Access, Action, Tool, ToolContext, ToolResult
+from ..base import Action, Tool, ToolContext, ToolResult
 from ..output import Output
 from ..typed import TypedTool
 from ..workspace.base import Command, Workspace
@@ -30,14 +30,13 @@ def shell_tool(jobs: Jobs) -> Tool:
 
 
 async def _prepare_shell(jobs: Jobs, args: ShellArgs, context: ToolContext) -> Action:
-    confinement = await context.gate.confinement()
-    sandbox = None if confinement is None else "outside" if args.outside_sandbox else "inside"
-    command = Command(args.command, context.cwd, confinement if sandbox == "inside" else None)
+    access, confinement = await context.gate.place(args.command, args.outside_sandbox)
+    command = Command(args.command, context.cwd, confinement)
     if args.background:
         run = partial(_start_job, jobs, context.workspace, command)
     else:
         run = partial(run_command, context.workspace, replace(command, call_id=context.call_id), args.timeout)
-    return Action(args.command, (Access("shell", args.command, sandbox),), run)
+    return Action(args.command, (access,), run)
 
 
 async def _start_job(jobs: Jobs, workspace: Workspace, command: Command, output: Output) -> ToolResult:

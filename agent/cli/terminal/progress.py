@@ -73,7 +73,11 @@ class PlainProgress:
             self.print_line(f"Galley asks because {request.reason}.", "yellow")
         if request.rules:
             self.print_line(f"Type always or never to decide on {', '.join(request.rules)} for this project.", "dim")
-        return (ANSWERS | (LASTING_ANSWERS if request.rules else {})).get(await _ask("[y/N] "), False)
+        answers = ANSWERS | (LASTING_ANSWERS if request.rules else {})
+        if request.similar:
+            self.print_line(f"Type similar to always allow {request.similar}.", "dim")
+            answers["similar"] = "similar"
+        return answers.get(await _ask("[y/N] "), False)
 
     def stop(self) -> None:
         """Erase whatever was drawn only for the duration of the turn."""

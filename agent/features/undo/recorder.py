@@ -92,7 +92,8 @@ class ChangeRecorder(Hook):
     def _may_change_anything(self, action: Action) -> bool:
         """True of commands and MCP tools, which do not say what they will change, unless a sandbox lets them none."""
         read_only = (sandbox := self._access.confinement) is not None and not sandbox.writable
-        return any(it.kind in ("shell", "mcp") and not (read_only and it.sandbox == "inside") for it in action.accesses)
+        unknown = (it for it in action.accesses if it.kind in ("shell", "mcp"))
+        return any(not (it.sandbox == "inside" and (read_only or it.read_only)) for it in unknown)
 
     async def _begin_edit(self, action: Action, store: CheckpointStore, changes: list[FileChange]) -> None:
         try:

@@ -32,7 +32,10 @@ async def test_leaving_the_sandbox_asks_and_says_so(sandbox, editor, home, model
     home.configure('mode = "auto"\npermissions.allow = ["shell"]')
     model.replies(call("shell", command="touch ../outside", outside_sandbox=True), text("Done."))
     [question] = (await editor.prompt()).questions
-    assert [option["name"] for option in question["options"]] == ["Allow outside the sandbox", "Reject"]
+    assert [option["name"] for option in question["options"]][:2] == [
+        "Allow outside the sandbox",
+        "Always allow unconfined(touch ../outside)",
+    ]
     assert (tmp_path / "outside").exists()
 
 

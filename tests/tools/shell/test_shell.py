@@ -184,7 +184,7 @@ class NotingWorkspace(LocalWorkspace):
         ("none", True, None, "system"),
         ("writable", True, "outside", "system"),
         ("writable", False, "inside", "set outside_sandbox, which asks the user.]"),
-        ("read-only", False, "inside", "This sandbox is read-only.]"),
+        ("read-only", False, "inside", "in plan mode, you can set outside_sandbox, which asks the user.]"),
     ],
 )
 async def test_command_runs_where_the_gate_was_told(rig, shell, background, mode, outside, sandbox, advice):
