@@ -2,6 +2,7 @@
 
 import pytest
 
+from galley.agent import api
 from galley.tools.workspace import sandbox
 from support.editor import selected
 from support.files import put
@@ -118,3 +119,11 @@ async def test_leaving_the_sandbox_can_be_allowed_for_good(editor, model, projec
     await work(editor, model, call("shell", command="mkdir ../a", outside_sandbox=True), answer="allow_always")
     (project.parent / "a").rmdir()
     assert (await asks(editor, model, "mkdir ../a"), (project.parent / "a").exists()) == (False, True)
+
+
+@pytest.mark.parametrize(("path", "is_written"), [("a", True), (".envrc", False)])
+async def test_a_program_can_give_the_wider_answer_only_where_it_is_offered(project, path, is_written):
+    provider = api.ScriptedProvider([api.call("write", path=path, content="new")], "Done.")
+    async with api.open_session(project, provider=provider, approve=lambda _: "similar") as session:
+        await session.run("Go.")
+    assert (project / path).exists() == is_written
