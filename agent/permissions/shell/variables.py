@@ -29,7 +29,7 @@ class Variables:
         self.numbers = _ALWAYS_NUMBERS  # those that have surely been set to a number, at the place being visited
         self._texts: set[str] = set()  # those that may be set to text
         self._evaluated: set[str] = set()
-        self._arrays: set[str] = set()
+        self._arrays = {"PIPESTATUS"}
         self._declared: set[str] = set()  # `declare x=$y` expands the value a second time if `x` is an array.
         self._may_set_any = not is_whole_line
         self._is_plain = True
@@ -93,7 +93,7 @@ class Variables:
 
     def run(self, words: Sequence[Word]) -> None:
         """Note a command, which may be a builtin that takes the names of variables."""
-        while words and re.fullmatch(rf"command|builtin|time|-p+|--|{NAME}\+?=.*", words[0].text, re.DOTALL):
+        while words and re.fullmatch(rf"command|builtin|time|jobs|-[px]+|--|{NAME}\+?=.*", words[0].text, re.DOTALL):
             words = words[1:]
         program, arguments = (words[0].text, words[1:]) if words else ("", ())
         if program in ("eval", "source", ".", "trap"):
@@ -103,7 +103,7 @@ class Variables:
         elif program in _TAKE_NAMES:
             self._set(_operands(arguments[1:2] if program == "getopts" else arguments, _TAKE_NAMES[program]))
         elif program in ("test", "["):
-            names = [after for word, after in pairwise(arguments) if word.text == "-v"]
+            names = [after for word, after in pairwise(arguments) if word.text.startswith("-v")]
             self._is_plain &= all(name.kind == "literal" and "[" not in name.text for name in names)
         elif program == "wait":
             self._is_plain &= not any(re.match(r"-\w*p", word.text) for word in arguments)

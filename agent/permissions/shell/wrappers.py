@@ -19,7 +19,7 @@ MAX_SCRIPTS = 8  # The most nested command lines, such as that of `sh -c`, that 
 _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "csh", "tcsh", "su", "script", "source", "."}
 # Programs that run a command, with the number of operands that come before it, as the 5 does in `timeout 5 make`.
 _WRAPPERS = (
-    dict.fromkeys(("env", "sudo", "doas", "command", "builtin", "exec", "time", "nice", "ionice", "nohup"), 0)
+    dict.fromkeys(("env", "sudo", "doas", "command", "builtin", "exec", "time", "nice", "ionice", "nohup", "jobs"), 0)
     | dict.fromkeys(("setsid", "stdbuf", "xargs", "busybox", "caffeinate", "strace", "unshare", "npx", "uvx"), 0)
     | dict.fromkeys(("timeout", "gtimeout", "flock", "chroot", "taskset", "chrt"), 1)
 )

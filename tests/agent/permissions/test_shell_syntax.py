@@ -44,6 +44,7 @@ HIDING = [
     *["for i in 1 x; do ok $((i)); done", "i=0; for j in 1 2; do ((i)); i=x; done", "i=0; f() { ((i)); }; i=x f"],
     *["i=0; unset i; : ${i:=x}; ((i))", "_=1; : x; ((_))", "REPLY=1; read <<<x; ((REPLY))", "HOME=x; [[ ~ -eq 1 ]]"],
     *["i=1; a=1; a1=x; ok $((a$i))", "f() { i=x; }; eval 'i=0; f; ((i))'", "i=0; getopts x i -x; ((i))"],
+    *["jobs -x bad", 'declare PIPESTATUS="($p)"', 'test -v$z "$x"'],
     *["ok || LOG2=1; ((LOG2))", "(LOG2=1); ((LOG2))", "LOG2=1 & ((LOG2))", "LOG2=1 ok; ((LOG2))", "((LOG2)); LOG2=1"],
     *["for LOG2 in 1; do ok; done | ok; ((LOG2))", "set -- x; ok $(($1))", "case $((x)) in a) ;; esac"],
     *['e=-exec; find . "$e" bad ";"', 'e=";"; find . -exec ok "$e" -exec bad "$e"', "e='-exec bad ;'; find . $e"],
