@@ -103,9 +103,8 @@ class _Parser:
         self.expect(not self.variables.may_run_code)
         commands = self.commands if self.found_all_commands else [*self.commands, SimpleCommand((UNKNOWN,))]
         folders, reads, writes = (tuple(sorted(paths)) for paths in (self.folders, self.reads, self.writes))
-        return Script(
-            tuple(commands), folders, reads, writes, self.understood and self.found_all_commands, tuple(self.words)
-        )
+        understood = self.understood and self.found_all_commands
+        return Script(tuple(commands), folders, reads, writes, understood, tuple(self.words))
 
     def expect(self, condition: object) -> None:
         """Unless the condition holds, note that bash may read the line differently and run a command that we missed."""

@@ -86,6 +86,7 @@ def test_nothing_rides_on_an_allow_rule(line):
         *[("*", f'a "$({inner}\nb\nE\n)"') for inner in ["cat <<E", "cat c <<'E'", "cat <<'E' | c", "cat <<'E'\nE\nc"]],
         ("*", "a $(cat <<'E'\nb\nE\n)"),
         ("echo '$?'", "echo $?"),
+        *[("*", line) for line in ["a <<<$X", "a <<<`b`"]],
         ("git * --dry-run", "git push $? --dry-run"),
     ],
 )
