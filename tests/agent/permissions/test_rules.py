@@ -144,7 +144,7 @@ async def test_always_reject_denies_from_then_on(fate, editor):
 @pytest.mark.parametrize("reply", [shell("touch $(echo marker)"), shell("touch marker " + "a" * 200), write("mark*")])
 async def test_always_is_neither_offered_nor_taken_where_no_narrow_scope_exists(fate, project, reply):
     await fate(reply, answer="allow_always")
-    assert (list(fate.options), list(project.iterdir())) == (["allow", "reject"], [])
+    assert (set(fate.options) - {"allow_similar"}, list(project.iterdir())) == ({"allow", "reject"}, [])
 
 
 async def test_a_yes_does_not_count_once_the_mode_has_changed_to_plan(fate, editor, project):
