@@ -1,7 +1,7 @@
 """The one place where the concrete classes are put together, and where features are listed."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -17,7 +17,7 @@ from ..tools.workspace.login_path import LoginPath
 from ..tools.workspace.unfinished import UnfinishedWrites
 from .base.errors import GalleyError
 from .config.credentials import Keys
-from .config.load import Layer, SessionConfig
+from .config.load import Layer, SessionConfig, load_settings
 from .config.models import Models
 from .config.places import data_folder, galley_paths
 from .config.project import Project, ProjectDecisions
@@ -33,6 +33,7 @@ from .log.entries import Choice
 from .log.log import Log
 from .permissions.policy import Policy
 from .permissions.rules import Rulebook
+from .sessions.backend import Backend
 from .sessions.front_ends import FrontEnds
 from .sessions.manager import SessionManager
 from .sessions.prompts import FirstPrompt, PromptKeeper
@@ -79,6 +80,15 @@ FEATURES = (
     "recipes",
     "mistyped_commands",
     "import_setup",
+    "schedules",
+    "dictation",
+    "next_edit",
+    "sources",
+    "custom_prompts",
+    "apps",
+    "provider_setup",
+    "local_models",
+    "nostr",
 )
 """The modules of `agent/features/`. Tools, commands and prompt sections are shown in this order, and of two commands
 with one name the first keeps it. When a hook is called depends on its `Phase`, and not on this order."""
@@ -87,7 +97,19 @@ with one name the first keeps it. When a hook is called depends on its `Phase`, 
 def load_feature(name: str) -> Feature:
     module = import_module(f".features.{name}", __package__)
     feature: Feature = module.FEATURE
-    return replace(feature, methods={method: module.__name__ + target for method, target in feature.methods.items()})
+
+    def absolute(targets: Mapping[str, str]) -> dict[str, str]:
+        return {key: module.__name__ + target for key, target in targets.items()}
+
+    return replace(
+        feature,
+        name=name,
+        methods=absolute(feature.methods),
+        unprefixed_methods=absolute(feature.unprefixed_methods),
+        notifications=absolute(feature.notifications),
+        service=feature.service and module.__name__ + feature.service,
+        unavailable=feature.unavailable and module.__name__ + feature.unavailable,
+    )
 
 
 def _if_readable(folder: Path, policy: Policy) -> Path | None:
@@ -118,6 +140,9 @@ class Wiring:
 
     def manager(self) -> SessionManager:
         return SessionManager(self.stored_sessions(), self._build_session, self.pool)
+
+    def backend(self, manager: SessionManager) -> Backend:
+        return Backend(manager, self.data, self.secrets, self.keys, self.pool, self._settings, self._config)
 
     def _build_session(self, log: Log, options: SessionOptions) -> Session:
         cwd, *_ = roots = options.roots()
@@ -168,6 +193,9 @@ class Wiring:
         parts.add(self.more_parts)
         recover(log, parts.tools)
         return Session(context, front_ends)
+
+    def _settings(self) -> Settings:
+        return self.settings or load_settings(self.flags)
 
     def _config(self, cwd: Path) -> SessionConfig:
         """Read once for each session. So a corrected file needs no restart, and an open session's rules stay fixed."""

@@ -26,7 +26,8 @@ from galley.agent.cli.main import application
 from galley.agent.config.settings import Settings
 from galley.agent.core.feature import Command, Feature, Hook, Part, Phase, SessionContext
 from galley.agent.core.options import SessionOptions
-from galley.agent.protocol.extensions import PREFIX, handlers
+from galley.agent.protocol.content import EXTENSION_PREFIX as PREFIX
+from galley.agent.protocol.extensions import handlers
 from galley.agent.wiring import FEATURES, Wiring, load_feature
 from galley.tools.base import ToolSpec
 from galley.tools.mcp.search import search_tools

@@ -26,6 +26,8 @@ COMMANDS = {
     "models": "List the usable models, with their context windows and their prices in USD per million tokens.",
     "import": "Take over your set-up of Claude Code, Codex, goose, Gemini CLI, opencode or Cursor.",
     "mcp": "Add, list and remove MCP servers, and sign in to them.",
+    "schedule": "Run recipes at set times, and see how their last runs went.",
+    "transcribe": "Print the words of a recording.",
     "setup": "Add Galley to Zed or a JetBrains IDE.",
     "doctor": "Check the set-up, and say how to fix what is wrong.",
     "completion": "Print a script for shell completion. For bash: source <(galley completion bash)",

@@ -15,7 +15,8 @@ LOCK_TIMEOUT = 5  # Seconds.
 # The files and folders to protect when a project is inside Galley's own folder. Add each new one here.
 OWN_NAMES = (
     *("config.toml", "credentials.json"),
-    *("catalog", "checkpoints", "logs", "projects", "sandbox", "sessions", "trash", "unfinished"),
+    *("catalog", "checkpoints", "logs", "models", "projects", "prompts", "sandbox", "schedules", "sessions"),
+    *("trash", "unfinished"),
 )
 
 

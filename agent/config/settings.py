@@ -16,6 +16,7 @@ from ..permissions.rules import Rule
 from ..permissions.verdict import MODES, Mode
 
 MIN_CONTEXT = 8000  # Tokens. The system prompt and the tools alone take about 2,000.
+MAX_RELAYS = 10
 # Any value in these, for a provider or a server, could be a key.
 PRIVATE_FIELDS = ("headers", "env", "args", "body", "oauth")
 # ${NAME} or ${NAME:-default}. The default may hold one more level of braces, as in ${A:-${B}}.
@@ -60,6 +61,13 @@ def check_url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError('Give a whole URL, such as "http://127.0.0.1:8080/v1".')
+    return value
+
+
+def check_relay(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("ws", "wss") or not parts.hostname or parts.port == 0:
+        raise ValueError('Give the whole URL of a Nostr relay, such as "wss://relay.example.test".')
     return value
 
 
@@ -249,6 +257,19 @@ class Search(Section):
     searxng_url: Annotated[str, AfterValidator(check_url)] | None = None
 
 
+class Dictation(Section):
+    model: ModelId | None = None
+    language: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
+
+
+class Suggestions(Section):
+    model: ModelId | None = None
+
+
+class Share(Section):
+    relays: Annotated[list[Annotated[str, AfterValidator(check_relay)]], Field(max_length=MAX_RELAYS)] = []
+
+
 class Settings(Section):
     model: ModelId | None = None
     fallback: list[ModelId] = []
@@ -265,6 +286,9 @@ class Settings(Section):
     hooks: list[UserHook] = []
     lsp: dict[str, LanguageServer] = {}
     search: Search = Field(default_factory=Search)
+    dictation: Dictation = Field(default_factory=Dictation)
+    suggestions: Suggestions = Field(default_factory=Suggestions)
+    share: Share = Field(default_factory=Share)
 
 
 def redact(value: Any, secrets: Secrets, path: tuple[str, ...] = ()) -> Any:

@@ -26,19 +26,37 @@ from .user import Dialogs
 
 @dataclass(frozen=True)
 class Feature:
-    """Each module in `agent/features/` has one of these, named FEATURE, and a line in `wiring.FEATURES`."""
+    """Each module in `agent/features/` has one of these, named FEATURE, and a line in `wiring.FEATURES`.
 
-    setup: Callable[[SessionContext], Sequence[Part]]
+    A text such as ".methods:start" names a module of the feature and something in it, which is imported at first use.
+    """
+
+    setup: Callable[[SessionContext], Sequence[Part]] = lambda context: ()
     """Called once for each session. It hands each part only what that part uses, and never the whole context."""
 
     methods: Mapping[str, str] = field(default_factory=dict[str, str])
-    """Extension methods, such as {"side-chat/start": ".methods:start"}. A handler is imported at its first call."""
+    """Extension methods, such as {"side-chat/start": ".methods:start"}. Clients call them with the prefix `_galley/`."""
 
     in_subagents: bool = False
     """Whether each subagent gets hooks of its own. If not, the session's hooks see the subagent's tool calls."""
 
     subagent_setup: Callable[[SessionContext], Sequence[Part]] | None = None
     """Makes those hooks in place of `setup`, for a feature whose `setup` must run only once in a session."""
+
+    unprefixed_methods: Mapping[str, str] = field(default_factory=dict[str, str])
+    """Methods and notifications that clients know from a draft of ACP, and so call by that name."""
+
+    notifications: Mapping[str, str] = field(default_factory=dict[str, str])
+    """For each notification that the feature sends with `Host.notify`, the class of its parameters."""
+
+    service: str | None = None
+    """Names `async def run(backend: Backend) -> None`, which `galley serve` starts, and cancels when it stops."""
+
+    unavailable: str | None = None
+    """Names `def reason(settings: Settings) -> str | None`, which says what the feature lacks in order to work."""
+
+    name: str = ""
+    """Its module's name, which is filled in when it is loaded."""
 
 
 @dataclass(frozen=True)

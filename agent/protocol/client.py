@@ -10,13 +10,12 @@ from acp.connection import Connection
 
 from ...tools.workspace.base import Version
 from ..base.errors import UnknownSessionError
-from ..config.load import load_settings
-from ..config.models import Models
-from ..config.settings import Settings
 from ..core.options import SessionOptions
 from ..sessions.manager import SessionManager
+from ..sessions.methods import Reply
 from ..sessions.session import Session
 from ..wiring import Wiring
+from .content import EXTENSION_PREFIX
 from .forms import WireForms
 from .link import Drop, SessionLink, UpdateQueue
 
@@ -28,6 +27,7 @@ class Client:
         self, wiring: Wiring, manager: SessionManager, rpc: Connection, forms: type[WireForms], drop: Drop
     ) -> None:
         self.wiring, self.manager, self.forms = wiring, manager, forms
+        self.backend = wiring.backend(manager)
         self.capabilities = schema.ClientCapabilities()
         self.seen: dict[Path, Version] = {}  # The versions of the files that this client's own tool calls have seen.
         self.is_gone = False
@@ -38,13 +38,9 @@ class Client:
         self._reloading = asyncio.Lock()
         manager.watchers.append(self)
 
-    def settings(self) -> Settings:
-        """The user's settings as they are now, without those of any project."""
-        return self.wiring.settings or load_settings(self.wiring.flags)
-
-    def models(self) -> Models:
-        """Making this also registers the configured keys as secrets, so that they are hidden from then on."""
-        return Models(self.settings(), self.wiring.secrets, self.wiring.keys)
+    async def notify(self, name: str, params: Reply) -> None:
+        with suppress(ConnectionError):
+            await self._rpc.send_notification(EXTENSION_PREFIX + name, params.model_dump(mode="json"))
 
     def follow(self, session: Session, replay: bool = False) -> SessionLink:
         """Start sending the client the session's events, with `replay` beginning with the conversation so far."""

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from ...providers.errors import ModelError
 from ..base.errors import GalleyError
 from ..sessions.manager import SessionManager
+from ..sessions.methods import Reply
 from ..wiring import Wiring
 from . import extensions, v1
 from .backlog import Backlog
@@ -82,14 +83,18 @@ class ClientConnection:
         request = _validate(method, get_type_hints(function)["request"], params)
         try:
             if method not in LARGE_ANSWERS:
-                return await function(client, request)
+                return _as_json(await function(client, request))
             async with self._large_answers:
                 await self._backlog.wait_for_room()
-                return await function(client, request)
+                return _as_json(await function(client, request))
         except ConnectionError:
             raise RequestError.request_cancelled() from None
         except (GalleyError, ModelError) as error:
             raise request_error(error) from error
+
+
+def _as_json(result: Message | Reply) -> Message:
+    return result.model_dump(mode="json") if isinstance(result, Reply) else result
 
 
 def _asks_for_v2(params: object) -> bool:

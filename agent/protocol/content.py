@@ -25,6 +25,7 @@ Block = (
 )
 
 MAX_LABEL, MAX_LINK = 100, 2000  # Characters of a link's label and of its address.
+EXTENSION_PREFIX = "_galley/"
 NOT_FOUND = -32002
 _ERROR_CODES = ((AuthError, -32000), (UnknownSessionError, NOT_FOUND), (UsageError, -32602))
 

@@ -1,17 +1,19 @@
 """What a feature needs to write an extension method, without knowing ACP.
 
-A handler is `async def name(host: Host, request: SomeParams) -> JsonObject`. The type of `request` checks the
-parameters, and a GalleyError becomes the client's error.
+A handler is `async def name(host: Host, request: SomeParams) -> SomeReply`. The type of `request` checks the
+parameters, and a GalleyError becomes the client's error. The published JSON Schema and the reference are generated from
+the two types and from the handler's docstring.
 """
 
 from typing import Protocol
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasGenerator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from ...tools.base import JsonObject, ToolResult
 from ...tools.secrets import Secrets
 from ..core.calls import media_of
+from .backend import Backend
 from .manager import SessionManager
 from .session import Session
 
@@ -26,9 +28,29 @@ class InSession(Params):
     session_id: str
 
 
+class Reply(BaseModel):
+    """A method's result, an object inside one, or the parameters of a notification. It is camelCase on the wire."""
+
+    model_config = ConfigDict(
+        alias_generator=AliasGenerator(serialization_alias=to_camel),
+        serialize_by_alias=True,
+        json_schema_serialization_defaults_required=True,
+        defer_build=True,
+    )
+
+
 class Host(Protocol):
+    """The connection on which a method has been called."""
+
+    @property
+    def backend(self) -> Backend: ...
+
     @property
     def manager(self) -> SessionManager: ...
+
+    async def notify(self, name: str, params: Reply) -> None:
+        """Send the client one of the feature's `notifications`. Does nothing if the client has gone."""
+        ...
 
     async def session(self, session_id: str) -> Session:
         """A session that the calling client has opened. Raises an UnknownSessionError for any other."""

@@ -10,7 +10,8 @@ import pytest
 from galley.agent.config.load import load_settings
 from galley.agent.config.places import config_file
 from galley.agent.protocol import v1
-from galley.agent.protocol.extensions import PREFIX, handlers
+from galley.agent.protocol.content import EXTENSION_PREFIX
+from galley.agent.protocol.extensions import handlers
 from galley.agent.wiring import Wiring
 from support.docs import MANUAL, PAGES, code_blocks, name_of, spans, tokens
 from support.outside import ROOT
@@ -48,7 +49,7 @@ def source_paths(page):
     """The paths in the page's inline code and shell commands. Methods such as `tools/list` only look like paths."""
     code = [span.content for span in spans(page) if span.type == "code_inline"]
     code += code_blocks(page, "sh") + [token.content for token in tokens(page) if token.type == "code_block"]
-    methods = {*v1.METHODS, *(method.removeprefix(PREFIX) for method in handlers(Wiring()))}
+    methods = {*v1.METHODS, *(method.removeprefix(EXTENSION_PREFIX) for method in handlers(Wiring()))}
     return set(filter(SOURCE_PATH.fullmatch, " ".join(code).split())) - methods - EXAMPLE_PATHS
 
 

@@ -2,4 +2,4 @@
 
 from ...core.feature import Feature
 
-FEATURE = Feature(lambda context: [], methods={"session/search": ".methods:search"})
+FEATURE = Feature(methods={"session/search": ".methods:search"})

@@ -1,9 +1,8 @@
 """Galley's own methods, which start with `_galley/`: those in this package, and those that features declare."""
 
 from ...wiring import Wiring
-from ..content import Message
+from ..content import EXTENSION_PREFIX, Message
 
-PREFIX = "_galley/"
 METHODS = {  # As in `Feature.methods`, a handler is imported at its first call, so that it does not slow the start.
     "session/info": ".session:info",
     "session/export": ".session:export",
@@ -28,9 +27,10 @@ def handlers(wiring: Wiring) -> dict[str, str]:
     """For each extension method, its handler as "module:function"."""
     own = {name: __name__ + target for name, target in METHODS.items()}
     of_features = {name: target for feature in wiring.features for name, target in feature.methods.items()}
-    return {PREFIX + name: target for name, target in (own | of_features).items()}
+    unprefixed = {name: target for feature in wiring.features for name, target in feature.unprefixed_methods.items()}
+    return {EXTENSION_PREFIX + name: target for name, target in (own | of_features).items()} | unprefixed
 
 
 def advertise(wiring: Wiring) -> Message:
     """The `_meta` of the agent's capabilities, which tells a client of the extension methods."""
-    return {"galley": {"methods": list(handlers(wiring))}}
+    return {"galley": {"methods": [name for name in handlers(wiring) if name.startswith(EXTENSION_PREFIX)]}}

@@ -36,8 +36,8 @@ class InFolder(Params):
 
 
 async def read_all(client: Client, request: Params) -> Message:
-    client.models()  # Registers the configured keys as secrets, so that `redact` finds them.
-    config = redact(client.settings().model_dump(mode="json"), client.wiring.secrets)
+    client.backend.models()  # Registers the configured keys as secrets, so that `redact` finds them.
+    config = redact(client.backend.settings().model_dump(mode="json"), client.wiring.secrets)
     return {"path": str(config_file()), "config": config}
 
 
@@ -64,7 +64,7 @@ async def remove(client: Client, request: Keyed) -> Message:
 
 
 async def list_models(client: Client, request: Params) -> Message:
-    models = client.models()
+    models = client.backend.models()
     usable = [*map(models.describe, models.usable())]
     # The first look at a price loads the price list, which is slow.
     return {"default": models.default(), "models": await asyncio.to_thread(lambda: [*map(_model_facts, usable)])}

@@ -50,7 +50,9 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
         raise UsageError(
             f"There is no such way to log in. {suggest(request.method_id, LOGIN_METHODS | BROWSER_METHODS)}"
         )
-    endpoint = (await asyncio.to_thread(client.models().resolve, None)).endpoint  # The keyring may take seconds.
+    endpoint = (
+        await asyncio.to_thread(client.backend.models().resolve, None)
+    ).endpoint  # The keyring may take seconds.
     if endpoint.needs_key and not endpoint.key:
         raise AuthError(f"{endpoint.name} has no API key. {ADVICE}")
     if endpoint.tokens:
@@ -63,7 +65,9 @@ async def _sign_in(client: Client, provider: str) -> None:
         raise UsageError(f"A server opens no browser for a client. Run `galley login {provider}` on the server.")
     if request := asyncio.current_task():  # Otherwise the process would outlive its editor until the time limit.
         client.manager.cancelled_on_close.add(request)
-    models = client.models()  # Registers the configured keys as secrets, so that the browser's environment has none.
+    models = (
+        client.backend.models()
+    )  # Registers the configured keys as secrets, so that the browser's environment has none.
     if provider == "chatgpt" and not models.takes_sign_in(provider):
         raise UsageError("The name chatgpt is taken by a provider of your own. Give that one another name.")
     flow = await asyncio.to_thread(import_module, f"galley.agent.config.sign_in.{provider}")  # Authlib is slow to load.
@@ -100,7 +104,7 @@ async def status(client: Client, request: schema.AuthStatusRequest) -> Message:
 
 def _status(client: Client) -> Message:
     try:
-        models = client.models()
+        models = client.backend.models()
         sources, default = models.key_sources(), models.default()
         endpoint = models.describe(default).endpoint if default else None
         plan = f"ChatGPT plan of {client.wiring.keys.sign_in('chatgpt').label}"

@@ -36,7 +36,7 @@ async def set_provider(client: Client, request: schema.SetProviderRequest) -> Me
     api = old.api if API_TYPES[old.api] == api_type else DIALECTS[api_type]
     keys.client_endpoints[name] = replace(old, api=api, base_url=request.base_url, api_key_env=None, headers=headers)
     keys.disabled.discard(name)
-    client.models()  # Registers the new credentials as secrets now, so that running turns hide them too.
+    client.backend.models()  # Registers the new credentials as secrets now, so that running turns hide them too.
     return {}
 
 
@@ -47,7 +47,7 @@ async def disable(client: Client, request: schema.DisableProviderRequest) -> Mes
 
 def _endpoints(client: Client) -> dict[str, Endpoint]:
     """The providers that a client may redirect."""
-    endpoints = client.models().compatible_endpoints()  # ACP has no apiType for a dialect such as Gemini's own.
+    endpoints = client.backend.models().compatible_endpoints()  # ACP has no apiType for a dialect such as Gemini's own.
     return {name: it for name, it in endpoints.items() if it.api in API_TYPES and not it.cloud}
 
 

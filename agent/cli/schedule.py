@@ -1,0 +1,2 @@
+def schedule() -> None:
+    """Run recipes at set times."""

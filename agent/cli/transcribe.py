@@ -1,0 +1,2 @@
+def transcribe() -> None:
+    """Print the words of a recording."""
