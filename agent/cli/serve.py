@@ -2,10 +2,10 @@ import asyncio
 import os
 import secrets
 from functools import partial
-from importlib.util import find_spec
 
 from ...tools.secrets import SHORTEST_KEY
 from ..base.errors import UsageError
+from ..base.extras import require_extra
 from ..protocol.transports.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
@@ -24,8 +24,7 @@ def serve(*, options: Options = DEFAULTS, flags: SessionFlags = NO_FLAGS, chatgp
     Args:
         chatgpt_plan: Use your ChatGPT sign-in. OpenAI allows that only if you alone control and use this server.
     """
-    if not all(map(find_spec, ["hypercorn", "starlette"])):
-        raise UsageError("The server needs the extra `serve`. In Galley's clone, run: uv tool install '.[serve]'")
+    require_extra("serve", "The server")
     from ..protocol.transports.server.run import serve_network
 
     wiring, token = Wiring(flags.layer()), _token()
