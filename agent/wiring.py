@@ -109,6 +109,7 @@ def load_feature(name: str) -> Feature:
         notifications=absolute(feature.notifications),
         service=feature.service and module.__name__ + feature.service,
         unavailable=feature.unavailable and module.__name__ + feature.unavailable,
+        capabilities=feature.capabilities and module.__name__ + feature.capabilities,
     )
 
 

@@ -55,6 +55,10 @@ class Feature:
     unavailable: str | None = None
     """Names `def reason(settings: Settings) -> str | None`, which says what the feature lacks in order to work."""
 
+    capabilities: str | None = None
+    """Names `def add(host: Host, offered: JsonObject) -> JsonObject`, which each `initialize` calls with the client's
+    capabilities, unchecked. Its result is added to the agent's capabilities."""
+
     name: str = ""
     """Its module's name, which is filled in when it is loaded."""
 

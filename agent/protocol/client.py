@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from weakref import WeakSet
 
 from acp import schema
@@ -12,7 +13,7 @@ from ...tools.workspace.base import Version
 from ..base.errors import UnknownSessionError
 from ..core.options import SessionOptions
 from ..sessions.manager import SessionManager
-from ..sessions.methods import Reply
+from ..sessions.methods import Reply, State
 from ..sessions.session import Session
 from ..wiring import Wiring
 from .content import EXTENSION_PREFIX
@@ -36,7 +37,13 @@ class Client:
         self._unloaded: dict[str, SessionOptions] = {}  # Sessions that it still follows, but that have left memory.
         self._closed_queues = WeakSet[UpdateQueue]()  # Each stays alive for as long as it has something to send.
         self._reloading = asyncio.Lock()
+        self._states: dict[type, Any] = {}
         manager.watchers.append(self)
+
+    def state(self, kind: type[State]) -> State:
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return self._states[kind]
 
     async def notify(self, name: str, params: Reply) -> None:
         with suppress(ConnectionError):
@@ -77,6 +84,7 @@ class Client:
         if not self.is_gone:
             self.is_gone = True
             self.manager.watchers.remove(self)
+            self._states.clear()
             for session_id in list(self._links):
                 self._detach(session_id)
             for queue in self._closed_queues:

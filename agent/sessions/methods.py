@@ -5,7 +5,7 @@ parameters, and a GalleyError becomes the client's error. The published JSON Sch
 the two types and from the handler's docstring.
 """
 
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from pydantic import AliasGenerator, BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -16,6 +16,8 @@ from ..core.calls import media_of
 from .backend import Backend
 from .manager import SessionManager
 from .session import Session
+
+State = TypeVar("State")
 
 
 class Params(BaseModel):
@@ -54,6 +56,10 @@ class Host(Protocol):
 
     async def session(self, session_id: str) -> Session:
         """A session that the calling client has opened. Raises an UnknownSessionError for any other."""
+        ...
+
+    def state(self, kind: type[State]) -> State:
+        """This connection's one instance of the class. It is made at first use, and dropped with the connection."""
         ...
 
 

@@ -6,7 +6,8 @@ parameters. In a table, a handler may also be written as "module:function", and 
 
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.metadata import version
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, cast
 
 from ..client import Client
 from ..content import Message
@@ -35,6 +36,13 @@ SHARED_METHODS: Handlers = {
 
 def agent_info() -> Message:
     return {"name": "galley", "title": "Galley", "version": version("galley-acp")}
+
+
+def feature_capabilities(client: Client, offered: object) -> Message:
+    """What the features add to the agent's capabilities. `offered` is the client's capabilities, as it sent them."""
+    given = cast(Message, offered) if isinstance(offered, dict) else {}
+    functions = (resolve_name(it.capabilities) for it in client.wiring.features if it.capabilities)
+    return {name: value for function in functions for name, value in function(client, given).items()}
 
 
 def session_capabilities(*more: str) -> Message:

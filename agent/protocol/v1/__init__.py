@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from acp import schema
+from pydantic import Field
 
 from ....tools.workspace.base import Workspace
 from ...base import events
@@ -16,7 +17,16 @@ from .. import extensions
 from ..client import Client
 from ..content import Message, block_of, output_content, turn_ending
 from ..forms import Notify, Request, WireForms, notice_as_text, plan_entries, timestamp
-from ..methods import SHARED_METHODS, Handlers, agent_info, auth, lifecycle, prompt, session_capabilities
+from ..methods import (
+    SHARED_METHODS,
+    Handlers,
+    agent_info,
+    auth,
+    feature_capabilities,
+    lifecycle,
+    prompt,
+    session_capabilities,
+)
 from .buffers import Buffers
 from .cards import OpenCards, tool_call
 from .terminals import Terminals
@@ -24,7 +34,11 @@ from .terminals import Terminals
 COMPACTED = "The earlier conversation was summarised, to make room in the model's context."
 
 
-async def initialize(client: Client, request: schema.InitializeRequest) -> Message:
+class InitializeRequest(schema.InitializeRequest):
+    offered: object = Field(None, validation_alias="clientCapabilities")  # With the fields that the SDK would drop.
+
+
+async def initialize(client: Client, request: InitializeRequest) -> Message:
     capabilities = client.capabilities = request.client_capabilities or schema.ClientCapabilities()
     logins = auth.login_methods(client, request.client_info, _terminal_login(capabilities))
     return {
@@ -37,6 +51,7 @@ async def initialize(client: Client, request: schema.InitializeRequest) -> Messa
             "mcpCapabilities": {"http": True, "sse": True},
             "auth": {"logout": {}, "status": {}},
             "providers": {},
+            **feature_capabilities(client, request.offered),
             "_meta": extensions.advertise(client.wiring),
         },
         "authMethods": [{"id": method_id, **method} for method_id, method in logins.items()],

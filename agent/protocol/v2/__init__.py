@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acp import schema
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ...base import events
 from ...base.cards import Card
@@ -15,7 +15,16 @@ from .. import extensions
 from ..client import Client
 from ..content import Message, block_of, request_error, turn_ending
 from ..forms import Outgoing, WireForms, notice_as_text, plan_entries
-from ..methods import SHARED_METHODS, Handlers, agent_info, auth, lifecycle, prompt, session_capabilities
+from ..methods import (
+    SHARED_METHODS,
+    Handlers,
+    agent_info,
+    auth,
+    feature_capabilities,
+    lifecycle,
+    prompt,
+    session_capabilities,
+)
 from .cards import OpenCards, tool_call
 
 
@@ -31,6 +40,7 @@ class _ClientCapabilities(BaseModel):
 class InitializeRequest(BaseModel):
     info: schema.Implementation
     capabilities: _ClientCapabilities | None = None
+    offered: object = Field(None, validation_alias="capabilities")  # With the fields that only a feature knows.
 
 
 async def initialize(client: Client, request: InitializeRequest) -> Message:
@@ -46,6 +56,7 @@ async def initialize(client: Client, request: InitializeRequest) -> Message:
             "session": session_capabilities() | content,
             "auth": {"status": {}},
             "providers": {},
+            **feature_capabilities(client, request.offered),
             "_meta": extensions.advertise(client.wiring),
         },
         "authMethods": [{"type": "agent", "methodId": method_id, **method} for method_id, method in logins.items()],
