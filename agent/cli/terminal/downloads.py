@@ -1,0 +1,38 @@
+"""Shows a download's progress on stderr."""
+
+import os
+from collections.abc import Generator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn, TransferSpeedColumn
+
+from ....providers.hub import OnProgress
+from ...sessions.downloads import rate_limited
+from .streams import print_err, printable
+
+LINE_INTERVAL = 5  # Seconds.
+
+
+@contextmanager
+def draw_progress(name: str) -> Generator[OnProgress]:
+    """A bar on a terminal, and otherwise a line every few seconds."""
+
+    async def print_line(done: int, total: int) -> None:
+        print_err(f"Downloading {name}: {decimal(done)} of {decimal(total)}")
+
+    if not os.isatty(2):
+        yield rate_limited(print_line, LINE_INTERVAL)
+        return
+    label = TextColumn("{task.description}", markup=False)
+    columns = (label, BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(name), total=None)
+
+        async def move_bar(done: int, total: int) -> None:
+            if bar.tasks[0].total is None:  # The bytes of an earlier attempt do not count towards the speed.
+                bar.reset(task, completed=done, total=total)
+            bar.update(task, completed=done)
+
+        yield rate_limited(move_bar)
