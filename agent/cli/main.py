@@ -18,7 +18,7 @@ COMMANDS = {
     "run": "Run one prompt. The answer goes to stdout, and progress to stderr.",
     "serve": "Speak the Agent Client Protocol over WebSocket and HTTP. Whoever has the URL can run commands as you.",
     "demo": "Watch Galley fix a bug with a scripted model. It needs no key and no network.",
-    "sessions": "List, search, read, fork, export, import and delete stored sessions.",
+    "sessions": "List, search, read, fork, export, share, import and delete stored sessions.",
     "trash": "List and restore the files that undo or the sandbox has set aside.",
     "trust": "Trust a project's settings. See them first with --show, because they can allow and start commands.",
     "login": "Store a provider's API key, which you type or pipe in.",

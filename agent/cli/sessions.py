@@ -11,6 +11,7 @@ from cyclopts import App, Parameter, validators
 
 from ..base.errors import UsageError
 from ..core.options import existing_folder
+from ..features.nostr.link import MAX_LENGTH, is_link
 from ..features.session_search.search import DEFAULT_LIMIT, Match, find
 from ..log.entries import Listing, StoredLog
 from ..log.export import MAX_BYTES, to_json, to_markdown
@@ -109,17 +110,29 @@ def import_(file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, cw
     """Store an exported session, and print its new id. It starts in `ask` mode, with no additional directories.
 
     Args:
-        file: A file of up to 256 MiB that `galley sessions export` wrote, or - for stdin.
+        file: A file of up to 256 MiB that `galley sessions export` wrote, a link from `share`, or - for stdin.
         cwd: The session's new folder. By default it keeps the folder that it was created in.
     """
     folder = cwd and existing_folder("--cwd", absolute_folder(cwd))
     source = "stdin" if file == "-" else file
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            document = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
+    document = file.encode(errors="replace") if is_link(file) else _read_file(file, source)
+    if is_link(text := document[: 4 * MAX_LENGTH].decode("utf-8-sig", "replace")):
+        from .sharing import fetch_shared
+
+        document, source = fetch_shared(text), "The shared session"
     print_out(stored_sessions().import_(document, source, folder))
+
+
+@sessions.command
+def share(session_id: SessionId, /, *, yes: bool = False) -> None:
+    """Encrypt a session, send it to your Nostr relays, and print the link. It asks first, and cannot be taken back.
+
+    Args:
+        yes: Send it without asking.
+    """
+    from .sharing import share_session
+
+    print_out(share_session(_read(session_id), yes))
 
 
 @sessions.command
@@ -129,6 +142,14 @@ def delete(session_id: SessionId, /) -> None:
     stored.store.delete(full_id := stored.full_id(session_id))
     if full_id != session_id:
         print_err(f"Deleted the session {full_id}.")
+
+
+def _read_file(file: str, source: str) -> bytes:
+    try:
+        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
 
 
 def _read(session_id: str) -> StoredLog:

@@ -35,7 +35,8 @@ class Feature:
     """Called once for each session. It hands each part only what that part uses, and never the whole context."""
 
     methods: Mapping[str, str] = field(default_factory=dict[str, str])
-    """Extension methods, such as {"side-chat/start": ".methods:start"}. Clients call them with the prefix `_galley/`."""
+    """Extension methods, such as {"side-chat/start": ".methods:start"}. Clients call them with the prefix `_galley/`.
+    One that has the name of a built-in extension method replaces it."""
 
     in_subagents: bool = False
     """Whether each subagent gets hooks of its own. If not, the session's hooks see the subagent's tool calls."""
