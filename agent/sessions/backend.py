@@ -10,6 +10,7 @@ from ..config.credentials import Keys
 from ..config.load import SessionConfig
 from ..config.models import Models
 from ..config.settings import Settings
+from ..core.recipe_source import RecipeSource
 from .manager import SessionManager
 
 
@@ -22,6 +23,7 @@ class Backend:
     pool: ProviderPool
     settings: Callable[[], Settings]  # Reads the user's settings as they are now, without those of any project.
     config: Callable[[Path], SessionConfig]  # Reads what a session in this folder would be given.
+    recipes: Callable[[], RecipeSource] | None = None  # None if the recipes feature is left out.
 
     def models(self) -> Models:
         """Making this also registers the configured keys as secrets, so that they are hidden from then on."""

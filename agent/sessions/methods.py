@@ -7,7 +7,7 @@ the two types and from the handler's docstring.
 
 from typing import Protocol, TypeVar
 
-from pydantic import AliasGenerator, BaseModel, ConfigDict
+from pydantic import AliasGenerator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from ...tools.base import JsonObject, ToolResult
@@ -24,6 +24,13 @@ class Params(BaseModel):
     """A field such as `session_id` is `sessionId` on the wire."""
 
     model_config = ConfigDict(alias_generator=to_camel, defer_build=True, strict=True)
+
+
+class ExactParams(Params):
+    """Refuses unknown parameters. Use it where ignoring a misspelt one would do more than the client has asked for."""
+
+    model_config = ConfigDict(extra="forbid")
+    meta: JsonObject | None = Field(default=None, alias="_meta")
 
 
 class InSession(Params):

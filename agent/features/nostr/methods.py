@@ -4,12 +4,12 @@ import asyncio
 
 from ...base.errors import UsageError
 from ...sessions.importing import Import, Imported, import_document
-from ...sessions.methods import Host, InSession, Reply
+from ...sessions.methods import ExactParams, Host, InSession, Reply
 from .link import Link, is_link
 from .sharing import Share, fetch_export
 
 
-class ShareRequest(InSession):
+class ShareRequest(ExactParams, InSession):
     preview: bool = False
 
 

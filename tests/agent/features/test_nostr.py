@@ -118,6 +118,8 @@ async def test_a_preview_says_what_it_holds_and_sends_nothing(editor, model, rel
     model.replies(call("read", path="a.txt"), text("Read."))
     await editor.prompt()
     preview = await editor.request(SHARE, sessionId=session, preview=True)
+    with pytest.raises(Refused, match="dryRun"):
+        await editor.request(SHARE, sessionId=session, dryRun=True)
     assert (preview["link"], relay.events) == (None, [])
     for words in ("Where is the owl?", relay.url, "prompts (2)", "tool calls (1)", "cannot be taken back"):
         assert words in preview["notice"]
