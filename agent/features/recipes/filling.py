@@ -236,9 +236,11 @@ def _value(parameter: Parameter, text: str | None, cwd: Path) -> str:
             return text
 
 
-def fill_for_run(source: Path, pairs: Iterable[str], cwd: Path, flags: Layer, in_worktree: Relocate) -> FilledRecipe:
+def fill_for_run(
+    source: Path, pairs: Iterable[str], cwd: Path, flags: Layer, in_worktree: Relocate, recipe: Recipe | None = None
+) -> FilledRecipe:
     """For `galley run --recipe`, where a recipe may also choose the model. Flags override what the recipe sets."""
-    recipe = read_recipe(source)
+    recipe = recipe or read_recipe(source)
     given = read_pairs(recipe, pairs)
     if wanted := missing(recipe, given):
         raise UsageError(describe_missing(wanted, "--param "))
