@@ -1,22 +1,33 @@
 """The extension methods of the side chat."""
 
+from typing import Literal
+
 from pydantic import Field
 
-from ....tools.base import JsonObject
-from ...sessions.methods import Host, InSession
+from ...sessions.methods import Host, InSession, Reply
 from . import SideChat
 
 
 class Start(InSession):
-    text: str = Field(pattern=r"\S")
+    text: str = Field(pattern=r"\S", max_length=16 << 20)
 
 
-async def start(host: Host, request: Start) -> JsonObject:
+class SideAnswer(Reply):
+    stop_reason: Literal["end_turn", "cancelled"]
+    text: str
+
+
+async def start(host: Host, request: Start) -> SideAnswer:
+    """Asks a side question as `/btw` does, but also works during a turn.
+
+    Each client can run one side chat at a time in a session. Only its cost is stored.
+    """
     session = await host.session(request.session_id)
     answer = await session.find(SideChat).ask_now(host, session.secrets.hide(request.text))
-    return {"stopReason": "cancelled" if answer is None else "end_turn", "text": answer or ""}
+    return SideAnswer(stop_reason="cancelled" if answer is None else "end_turn", text=answer or "")
 
 
-async def cancel(host: Host, request: InSession) -> JsonObject:
+async def cancel(host: Host, request: InSession) -> Reply:
+    """Cancels this client's side question, whose `side-chat/start` is then answered as `cancelled`."""
     (await host.session(request.session_id)).find(SideChat).cancel(host)
-    return {}
+    return Reply()
