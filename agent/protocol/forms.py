@@ -48,7 +48,11 @@ class WireForms(ABC):
 
     def history(self) -> Iterable[Outgoing]:
         """What replays the conversation so far."""
-        return self.session.replay_events()
+        return self.replayed(self.session.replay_events())
+
+    def replayed(self, past: Iterable[events.Event]) -> Iterable[Outgoing]:
+        """What replays these events. They must have all of a message, or none of it."""
+        return past
 
     def state(self, state: str) -> list[Message]:
         """The updates that say whether the session is idle, running or waiting for the user."""
