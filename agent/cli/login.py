@@ -6,21 +6,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ...providers.catalog.presets import PRESETS
 from ...providers.errors import ModelError
-from ..base.errors import GalleyError, UsageError, suggest
+from ..base.errors import GalleyError, UsageError
 from ..config.credentials import Keys
-from ..config.endpoints import variable
 from ..config.load import Layer, load_settings
+from ..config.logins import MAX_KEY_LENGTH, checked_key, find_provider, gateway_warning, providers_with_login
 from ..config.model_lists import refresh_catalog
 from ..config.models import Models
 from ..config.places import config_file
-from ..config.settings import Settings
 from ..config.sign_in import PLAN_NOTICE
 from ..diagnostics import keep_out_of_log, logger
 from .terminal.streams import print_err, print_out
-
-MAX_KEY_LENGTH = 16_384
 
 
 def login(
@@ -53,7 +49,9 @@ def log_in(provider: str | None, flags: Layer, *, in_file: bool = False, account
         elif account:
             raise UsageError("Only `galley login chatgpt` takes --account.")
         else:
-            _warn_of_gateway(provider, settings)
+            # This comes before the question for the key, so that the user can keep a gateway's key from the vendor.
+            if warning := gateway_warning(provider, settings):
+                print_err(warning)
             _store_key(provider, models, keys, in_file)
     except ModelError as error:
         raise GalleyError(str(error)) from None
@@ -66,16 +64,6 @@ def log_in(provider: str | None, flags: Layer, *, in_file: bool = False, account
         print_err(f"Now {advice}")
     elif not default.startswith(f"{provider}/"):
         print_err(f"The default model is still {default}. To use {provider}, give --model, or {advice}")
-
-
-def _warn_of_gateway(provider: str, settings: Settings) -> None:
-    """This comes before the question for the key, so that the user can keep a gateway's key from the vendor."""
-    preset, given = PRESETS.get(provider), settings.providers.get(provider)
-    if preset and variable(preset.url_variable) and not (given and given.base_url):
-        print_err(
-            f"A stored key is sent to {preset.base_url}, and not to the address in ${preset.url_variable}. "
-            f"For a gateway's key, first set base_url under [providers.{provider}] in {config_file()}."
-        )
 
 
 def _store_key(provider: str, models: Models, keys: Keys, in_file: bool) -> None:
@@ -117,12 +105,7 @@ def _place(keys: Keys, in_keyring: bool) -> str:
 
 
 def _choose_provider(given: str | None, models: Models, configured: str) -> str:
-    choices = [name for name, found in models.endpoints.items() if found.api_key_env or found.base_url]
-    provider = (given or _ask_for_provider(choices, configured)).strip()
-    if provider not in choices and (provider := provider.lower()) not in choices:
-        # The error does not quote the argument, because it may be the key.
-        raise UsageError(f"That is not a provider that takes a key or a sign-in. {suggest(provider, choices)}")
-    return provider
+    return find_provider(given or _ask_for_provider(providers_with_login(models), configured), models)
 
 
 def _ask_for_provider(choices: list[str], configured: str) -> str:
@@ -147,9 +130,7 @@ def _ask_for_key(provider: str, *, offers_browser: bool) -> str | None:
         key = ""
     if not key:
         raise UsageError("No key was given, so nothing was stored. Run this again, and type or pipe the key.")
-    if len(key) > MAX_KEY_LENGTH or " " in key or not (key.isascii() and key.isprintable()):
-        raise UsageError(f"That is not a key. Give only the key: one word of up to {MAX_KEY_LENGTH} ASCII characters.")
-    return key
+    return checked_key(key)
 
 
 def _read_line() -> str:

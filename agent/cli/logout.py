@@ -1,4 +1,5 @@
 from ..config.credentials import Keys
+from ..config.logins import end_sign_in, stored_name
 from ..diagnostics import keep_out_of_log
 from .terminal.streams import print_out
 
@@ -11,12 +12,8 @@ def logout(provider: str | None = None, /) -> None:
     """
     keys = Keys()
     keep_out_of_log(keys.secrets)
-    if provider and provider not in keys.stored().providers:
-        provider = provider.lower()  # A login takes the name in any letter case.
-    if signs_out := provider in (None, "chatgpt") and "chatgpt" in keys.signed_in():
-        from ..config.sign_in import chatgpt
-
-        chatgpt.sign_out(keys)
+    provider = provider and stored_name(provider, keys)
+    if signs_out := end_sign_in(provider, keys):
         print_out("Signed out of chatgpt.")
     if not provider and keys.stored().mcp_servers:
         from .mcp import sign_out

@@ -1,6 +1,7 @@
 """Changes settings in the user's config file, and keeps the rest as they wrote it."""
 
 import codecs
+import json
 import re
 import tomllib
 import uuid
@@ -12,9 +13,13 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, Table
 
+from ...tools.secrets import HIDDEN, Secrets
 from ..base.errors import UsageError
+from .credentials import Keys
 from .load import Layer, parse_config
+from .models import Models
 from .places import config_file, locked, replace_file
+from .settings import Settings
 
 MAX_KEY = 500  # Characters.
 _MARKER = uuid.uuid4().hex  # Text that no key or config file contains.
@@ -36,6 +41,22 @@ def parse_key(key: str) -> list[str]:
 def edit_config(path: Sequence[str], value: object, check: Callable[[Layer], None]) -> None:
     """A value of None removes the setting. Nothing is written unless the new config is valid, and passes `check`."""
     _rewrite(lambda table: _set(table, path, value), check)
+
+
+def change_setting(
+    path: Sequence[str], value: object, keys: Keys, check: Callable[[Settings], None] = lambda settings: None
+) -> None:
+    """`edit_config` for a value from a client. `check` is given the settings as they would be after the change."""
+    if HIDDEN in json.dumps(value):
+        raise UsageError(f"The value holds {HIDDEN}, which would replace a secret. Set only the keys that change.")
+
+    def check_models(layer: Layer) -> None:
+        check(settings := Settings.model_validate(layer))
+        models = Models(settings, Secrets(), keys)
+        for name in filter(None, [settings.model, *settings.fallback]):
+            models.describe(name)  # No session would open if this failed.
+
+    edit_config(path, value, check_models)
 
 
 def add_to_config(values: Mapping[tuple[str, ...], object]) -> None:

@@ -1,4 +1,4 @@
-"""Fetches the model lists and saves them. Only `galley models --refresh` and a login do so."""
+"""Fetches the model lists and saves them. Only a login and an explicit refresh do so."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -18,6 +18,7 @@ from .places import replace_file
 class Refreshed:
     """How the refresh of one list ended."""
 
+    source: str  # a provider's name, or "models.dev"
     succeeded: bool
     text: str  # a sentence for the user
 
@@ -61,8 +62,8 @@ async def _reported(source: str, refreshing: Awaitable[int]) -> Refreshed:
     try:
         count = await refreshing
     except (ModelError, GalleyError) as error:
-        return Refreshed(False, f"The model list of {source} was not refreshed. {str(error).rstrip('.')}.")
-    return Refreshed(True, f"The model list of {source} is refreshed: {count:,} model{'s' * (count != 1)}.")
+        return Refreshed(source, False, f"The model list of {source} was not refreshed. {str(error).rstrip('.')}.")
+    return Refreshed(source, True, f"The model list of {source} is refreshed: {count:,} model{'s' * (count != 1)}.")
 
 
 def _save(files: dict[Path, ModelList]) -> int:

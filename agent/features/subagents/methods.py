@@ -1,10 +1,21 @@
 """The extension method with which a client completes `@NAME`."""
 
-from ....tools.base import JsonObject
-from ...sessions.methods import Host, InSession
+from ...sessions.methods import Host, InSession, Reply
 from .roster import Roster
 
 
-async def list_mentions(host: Host, request: InSession) -> JsonObject:
+class AgentMention(Reply):
+    name: str
+    description: str
+
+
+class AgentMentions(Reply):
+    agents: list[AgentMention]
+
+
+async def list_mentions(host: Host, request: InSession) -> AgentMentions:
+    """Lists the agents that `@NAME` can call."""
     found = await (await host.session(request.session_id)).find(Roster).found()
-    return {"agents": [{"name": it.name, "description": it.description} for it in found.agents.values()]}
+    return AgentMentions(
+        agents=[AgentMention(name=it.name, description=it.description) for it in found.agents.values()]
+    )

@@ -1,30 +1,27 @@
 """Extension methods that read and change the user's settings, list their models, and check their set-up."""
 
 import asyncio
-import json
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from pydantic import Field, JsonValue
 
 from ....providers.catalog import context_window, price_of
 from ....providers.model import Model
-from ....tools.secrets import HIDDEN, Secrets
+from ....tools.paths import MAX_PATH_CHARACTERS
 from ...base.errors import UsageError, suggest
-from ...config.edit import edit_config, parse_key
+from ...config.edit import MAX_KEY, change_setting, parse_key
 from ...config.load import Layer
-from ...config.models import Models
 from ...config.places import config_file
-from ...config.settings import Settings, redact, redact_text
+from ...config.settings import redact, redact_text
 from ...core.options import existing_folder
 from ...doctor import CheckStatus, Checkup
-from ...sessions.methods import Params
+from ...sessions.methods import Host, Params, Reply
 from ..client import Client
-from ..content import Message
 
 
 class Keyed(Params):
-    key: str
+    key: str = Field(max_length=MAX_KEY)
 
 
 class Upsert(Keyed):
@@ -32,72 +29,102 @@ class Upsert(Keyed):
 
 
 class InFolder(Params):
-    cwd: str
+    cwd: str = Field(max_length=MAX_PATH_CHARACTERS)
 
 
-async def read_all(client: Client, request: Params) -> Message:
-    client.backend.models()  # Registers the configured keys as secrets, so that `redact` finds them.
-    config = redact(client.backend.settings().model_dump(mode="json"), client.wiring.secrets)
-    return {"path": str(config_file()), "config": config}
+class AllSettings(Reply):
+    path: str
+    config: dict[str, JsonValue]
 
 
-async def read(client: Client, request: Keyed) -> Message:
+class Setting(Reply):
+    value: JsonValue
+
+
+class BasePrice(Reply):
+    input: float
+    output: float
+
+
+class UsableModel(Reply):
+    model_id: str
+    context_window: int | None
+    price: BasePrice | None
+
+
+class UsableModels(Reply):
+    default: str | None
+    models: list[UsableModel]
+
+
+class Finding(Reply):
+    subject: str
+    status: Literal["ok", "warning", "failed"]
+    text: str
+
+
+class Diagnosis(Reply):
+    version: str
+    ok: bool
+    checks: list[Finding]
+
+
+async def read_all(host: Host, request: Params) -> AllSettings:
+    """Returns the settings that apply outside any project, with their defaults."""
+    host.backend.models()  # Registers the configured keys as secrets, so that `redact` finds them.
+    config = redact(host.backend.settings().model_dump(mode="json"), host.backend.secrets)
+    return AllSettings(path=str(config_file()), config=config)
+
+
+async def read(host: Host, request: Keyed) -> Setting:
+    """Returns one setting, or null if it is not set."""
     path = parse_key(request.key)
-    value: Any = (await read_all(client, request))["config"]
+    value: Any = (await read_all(host, request)).config
     if path[0] not in value:
         raise UsageError(f'There is no setting "{path[0]}". {suggest(path[0], value)}')
     for name in path:
         value = cast(Layer, value).get(name) if isinstance(value, dict) else None
-    return {"value": value}
+    return Setting(value=value)
 
 
-async def upsert(client: Client, request: Upsert) -> Message:
+async def upsert(host: Host, request: Upsert) -> Reply:
+    """Sets a setting. If `value` is an object, it replaces the whole table."""
     if request.value is None:
         raise UsageError("A setting cannot be null. To take one out, use _galley/config/remove.")
-    if HIDDEN in json.dumps(request.value):
-        raise UsageError(f"The value holds {HIDDEN}, which would replace a secret. Set only the keys that change.")
-    return await _edit(client, request.key, request.value)
+    await asyncio.to_thread(change_setting, parse_key(request.key), request.value, host.backend.keys)
+    return Reply()
 
 
-async def remove(client: Client, request: Keyed) -> Message:
-    return await _edit(client, request.key, None)
+async def remove(host: Host, request: Keyed) -> Reply:
+    """Removes a setting."""
+    await asyncio.to_thread(change_setting, parse_key(request.key), None, host.backend.keys)
+    return Reply()
 
 
-async def list_models(client: Client, request: Params) -> Message:
-    models = client.backend.models()
+async def list_models(host: Host, request: Params) -> UsableModels:
+    """Lists the same models as `galley models`. Prices are in USD per million tokens."""
+    models = host.backend.models()
     usable = [*map(models.describe, models.usable())]
     # The first look at a price loads the price list, which is slow.
-    return {"default": models.default(), "models": await asyncio.to_thread(lambda: [*map(_model_facts, usable)])}
+    return UsableModels(default=models.default(), models=await asyncio.to_thread(lambda: [*map(_facts, usable)]))
 
 
-async def diagnose(client: Client, request: InFolder) -> Message:
+async def diagnose(client: Client, request: InFolder) -> Diagnosis:
+    """Runs those checks of `galley doctor` that contact no server."""
     wiring = client.wiring
-    checks: list[Message] = []
+    checks: list[Finding] = []
 
     def report(status: CheckStatus, subject: str, text: str) -> None:
-        checks.append({"subject": subject, "status": status.lower(), "text": redact_text(text, wiring.secrets)})
+        shown = status if status in ("ok", "warning") else "failed"
+        checks.append(Finding(subject=subject, status=shown, text=redact_text(text, wiring.secrets)))
 
     checkup = Checkup(wiring, existing_folder("cwd", request.cwd), report)
     await asyncio.to_thread(checkup.check_settings)  # It may wait for the keyring.
     await asyncio.to_thread(checkup.check_machine)
-    return {"version": version("galley-acp"), "ok": not checkup.failed, "checks": checks}
+    return Diagnosis(version=version("galley-acp"), ok=not checkup.failed, checks=checks)
 
 
-async def _edit(client: Client, key: str, value: object) -> Message:
-    def check(layer: Layer) -> None:
-        settings = Settings.model_validate(layer)
-        models = Models(settings, Secrets(), client.wiring.keys)
-        for name in filter(None, [settings.model, *settings.fallback]):
-            models.describe(name)  # No session would open if this failed.
-
-    await asyncio.to_thread(edit_config, parse_key(key), value, check)
-    return {}
-
-
-def _model_facts(model: Model) -> Message:
+def _facts(model: Model) -> UsableModel:
     price = price_of(model)
-    return {
-        "modelId": model.id,
-        "contextWindow": context_window(model),
-        "price": price and {"input": price.input, "output": price.output},
-    }
+    base = price and BasePrice(input=price.input, output=price.output)
+    return UsableModel(model_id=model.id, context_window=context_window(model), price=base)
