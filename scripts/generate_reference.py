@@ -1,4 +1,4 @@
-"""Rewrites the tables in docs/ that are made from the code: uv run python scripts/generate_reference.py
+"""Rewrites the tables and the schema in docs/ that are made from the code: uv run python scripts/generate_reference.py
 
 A table lies between `<!-- generated: NAME -->` and `<!-- end generated -->`. Names, types and defaults come from the
 code. What the code does not say, such as the meaning of a setting, comes from docs/reference/descriptions.toml.
@@ -21,13 +21,13 @@ from typing import Any, get_type_hints
 from unittest import mock
 
 from cyclopts import App, Argument
+from method_schema import Schema, method_schema
 
 from galley.agent.cli.main import application
 from galley.agent.config.settings import Settings
 from galley.agent.core.feature import Command, Feature, Hook, Part, Phase, SessionContext
 from galley.agent.core.options import SessionOptions
-from galley.agent.protocol.content import EXTENSION_PREFIX as PREFIX
-from galley.agent.protocol.extensions import handlers
+from galley.agent.protocol.content import EXTENSION_PREFIX
 from galley.agent.wiring import FEATURES, Wiring, load_feature
 from galley.tools.base import ToolSpec
 from galley.tools.mcp.search import search_tools
@@ -35,10 +35,9 @@ from galley.tools.mcp.tools import resource_tool
 
 ROOT = Path(__file__).parents[1]
 DESCRIPTIONS = "docs/reference/descriptions.toml"
+SCHEMA = "docs/reference/extensions.schema.json"
 BLOCK = re.compile(r"(<!-- generated: ([\w-]+) -->\n).*?(<!-- end generated -->)", re.DOTALL)
 KEY_PLACEHOLDERS = {"models": '"MODEL"'}  # How to write the key of a table of tables. Any other is NAME.
-
-Schema = dict[str, Any]
 
 
 class MismatchError(Exception):
@@ -196,15 +195,35 @@ def settings(schema: Schema, root: Schema, path: str, descriptions: Descriptions
 # Extension methods
 
 
-def methods(descriptions: Descriptions, in_session: bool) -> str:
-    rows: list[list[str]] = []
-    for method, target in sorted(handlers(Wiring()).items()):
-        name, schema = method.removeprefix(PREFIX), get_type_hints(resolve_name(target))["request"].model_json_schema()
-        if bool(schema["properties"].pop("sessionId", None)) == in_session:
-            text = descriptions.required("methods", name) or {}
-            parameters = "<br>".join(fields_of(schema, schema))
-            rows.append([f"`{name}`", parameters, text.get("result", "`{}`"), text.get("does", "")])
-    return table(["method", "other parameters" if in_session else "parameters", "result", "what it does"], rows)
+def method_sections(schema: Schema, descriptions: Descriptions) -> Iterator[str]:
+    """A heading and a table for the built-in methods, and then for each feature that has methods."""
+    owners = {
+        name: feature.name
+        for feature in Wiring().features
+        for name in (*(EXTENSION_PREFIX + it for it in feature.methods), *feature.unprefixed_methods)
+    }
+    for owner in ("built_in", *sorted(set(owners.values()))):
+        names = [name for name in schema["methods"] if owners.get(name, "built_in") == owner]
+        yield f"### `{owner}`\n\n{descriptions.required('methods', owner).strip()}"
+        yield table(["method", "parameters", "result", "what it does"], (method_row(it, schema) for it in names))
+
+
+def method_row(name: str, root: Schema) -> list[str]:
+    method = root["methods"][name]
+    parameters = resolved(method["params"], root)
+    shown = (field for field in fields_of(parameters, root) if not field.startswith("`_meta"))
+    result = ", ".join(f"`{it}`" for it in outline(resolved(method["result"], root), root)) or "`{}`"
+    return [f"`{name.removeprefix(EXTENSION_PREFIX)}`", "<br>".join(shown), result, escaped(method["description"])]
+
+
+def outline(schema: Schema, root: Schema) -> Iterator[str]:
+    """The names of a result's fields, with those of the objects in them. The schema has the rest."""
+    for name, value in schema.get("properties", {}).items():
+        each = resolved(value, root).get("items")
+        if inner := ", ".join(resolved(each or value, root).get("properties", ())):
+            yield f"{name}: [{{{inner}}}]" if each else f"{name}: {{{inner}}}"
+        else:
+            yield name
 
 
 # What a session has: slash commands, tools, and the hooks of each feature
@@ -279,7 +298,7 @@ def feature_row(name: str) -> list[str]:
 # The pages
 
 
-def blocks(descriptions: Descriptions) -> dict[str, str]:
+def blocks(descriptions: Descriptions, methods: Schema) -> dict[str, str]:
     # An empty home folder keeps the commands, skills and recipes of whoever runs this out of the tables.
     with TemporaryDirectory() as home, mock.patch.dict(os.environ, GALLEY_HOME=home, HOME=home):
         session, schema = asyncio.run(look_at_a_session(Path(home).resolve())), Settings.model_json_schema()
@@ -291,8 +310,7 @@ def blocks(descriptions: Descriptions) -> dict[str, str]:
             "settings": "\n\n".join(settings(schema, schema, "", descriptions)),
             "slash-commands": table(["command", "what it does", "more"], commands),
             "tools": table(["tool", "arguments", "what it does, and its limits"], tools),
-            "session-methods": methods(descriptions, in_session=True),
-            "other-methods": methods(descriptions, in_session=False),
+            "methods": "\n\n".join(method_sections(methods, descriptions)),
             "phases": table(["phase", "what its hooks do", "features with a hook in it"], phases),
             "features": table(["feature", "what it does"], map(feature_row, FEATURES)),
         }
@@ -303,14 +321,15 @@ def read_descriptions() -> dict[str, dict[str, Any]]:
 
 
 def generate(sections: dict[str, dict[str, Any]]) -> dict[Path, str]:
-    """The text that each page with a generated table should have."""
-    tables = blocks(descriptions := Descriptions(sections))
+    """The text that the schema, and each page with a generated table, should have."""
+    methods = method_schema(Wiring())
+    tables = blocks(descriptions := Descriptions(sections), methods)
     descriptions.check()
     pages = {page: page.read_text(encoding="utf-8") for page in sorted((ROOT / "docs").rglob("*.md"))}
     marked = [found[2] for text in pages.values() for found in BLOCK.finditer(text)]
     if sorted(marked) != sorted(tables):
         raise MismatchError(f"The pages must mark each of {sorted(tables)} once, but they mark {sorted(marked)}.")
-    return {
+    return {ROOT / SCHEMA: json.dumps(methods, indent=1) + "\n"} | {
         page: BLOCK.sub(lambda found: f"{found[1]}\n{tables[found[2]]}\n\n{found[3]}", text)
         for page, text in pages.items()
         if BLOCK.search(text)

@@ -31,7 +31,7 @@ def test_the_generated_tables_are_current(generator):
 
 @pytest.mark.parametrize(
     ("section", "name"),
-    [("settings", "limits.max_cost"), ("methods", "side-chat/start"), ("tools", "apply_patch"), ("phases", "FIT")],
+    [("settings", "limits.max_cost"), ("methods", "side_chat"), ("tools", "apply_patch"), ("phases", "FIT")],
 )
 def test_a_missing_description_and_a_leftover_one_are_both_named(generator, section, name):
     descriptions = generator.read_descriptions()

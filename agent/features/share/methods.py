@@ -2,11 +2,15 @@
 
 import asyncio
 
-from ....tools.base import JsonObject
-from ...sessions.methods import Host, InSession
+from ...sessions.methods import Host, InSession, Reply
 from .page import to_html
 
 
-async def html(host: Host, request: InSession) -> JsonObject:
+class Page(Reply):
+    html: str
+
+
+async def html(host: Host, request: InSession) -> Page:
+    """Returns the session as one web page. The session does not have to be open."""
     store = host.manager.stored.store
-    return {"html": await asyncio.to_thread(lambda: to_html(store.read(request.session_id)))}
+    return Page(html=await asyncio.to_thread(lambda: to_html(store.read(request.session_id))))

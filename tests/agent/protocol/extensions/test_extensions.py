@@ -30,8 +30,7 @@ async def reopen(editor, **params):
 async def test_every_advertised_method_is_served(editor):
     methods = (await editor.initialize())["agentCapabilities"]["_meta"]["galley"]["methods"]
     replies = await asyncio.gather(*map(editor.request, methods), return_exceptions=True)
-    documented = re.findall(r"(?m)^\| `([\w/-]+)` \|", "".join(generated_tables("session-methods", "other-methods")))
-    assert sorted(methods) == sorted(f"_galley/{name}" for name in documented)
+    assert sorted(methods) == sorted(name for name in SCHEMA["methods"] if name.startswith("_galley/"))
     assert len(methods) >= 26
     assert {reply.code for reply in replies if isinstance(reply, Exception)} == {-32602}
 
