@@ -69,7 +69,9 @@ def check_relay(value: str) -> str:
     if parts.scheme not in ("ws", "wss") or not parts.hostname or parts.port == 0:
         raise ValueError('Give the whole URL of a Nostr relay, such as "wss://relay.example.test".')
     if "@" in parts.netloc or parts.query:
-        raise ValueError("A relay's URL cannot have a login or a query, because each link to a session names the relay.")
+        raise ValueError(
+            "A relay's URL cannot have a login or a query, because each link to a session names the relay."
+        )
     return value
 
 

@@ -22,6 +22,7 @@ class SessionOptions:
     more_roots: Sequence[str | Path] = ()
     instructions: Instructions | None = None
     mcp_servers: Sequence[JsonObject] = ()  # Each is as in the config file, with its `name` too. None is checked yet.
+    shows_apps: bool = False  # Whether the front end shows the user interfaces of MCP Apps.
     can_answer: bool = True  # Whether somebody could answer a question of the model.
 
     def roots(self) -> tuple[Path, ...]:
@@ -36,6 +37,12 @@ class SessionOptions:
             log.append(Choice(roots=roots))
         if self.instructions and self.instructions != log.history.instructions:
             log.append(self.instructions)
+
+
+class AppSupport:
+    """What a connection has said of MCP Apps. It is kept with `Host.state`."""
+
+    is_declared = False
 
 
 def absolute_path(name: str, path: str | Path) -> Path:

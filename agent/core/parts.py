@@ -140,7 +140,7 @@ class Parts:
         self.shown_tools: dict[str, Tool] = {}  # Those of `tools` whose definitions the model is sent.
         self._fixed_tools: dict[str, Tool] = {}
         self._fixed_commands: dict[str, Command] = {}
-        self._users_commands: set[str] = set()
+        self._users_commands: dict[str, Command] = {}
 
     def add(self, parts: Iterable[Part]) -> None:
         for part in parts:
@@ -157,17 +157,19 @@ class Parts:
         """Returns False if its name is reserved, or is that of another of the user's commands."""
         if command.name in RESERVED_COMMANDS or command.name in self._users_commands:
             return False
-        self._users_commands.add(command.name)
-        self._fixed_commands[command.name] = command
+        self._users_commands[command.name] = command
         return True
+
+    def remove_users_command(self, name: str) -> None:
+        del self._users_commands[name]
 
     def has_fixed_command(self, name: str) -> bool:
         """Whether a `setup` has given a command this name. Such a command wins over one that a hook offers."""
-        return name in self._fixed_commands
+        return name in self._fixed_commands or name in self._users_commands
 
     @property
     def commands(self) -> dict[str, Command]:
-        commands = dict(self._fixed_commands)
+        commands = self._fixed_commands | self._users_commands
         for hook in self.hooks:
             for command in hook.offer_commands():
                 commands.setdefault(command.name, command)

@@ -155,6 +155,7 @@ class UpdateQueue:
         self._is_abandoned = False
         self._sender: asyncio.Task[None] | None = None
         self._pauses: dict[str, tuple[asyncio.Event, asyncio.Task[object]]] = {}  # The key is the id of a turn.
+        self._flushing: dict[asyncio.Event, asyncio.Task[object]] = {}  # Those who have asked for a pause.
 
     def push(self, event: Event) -> None:
         """Add a live event. Drops the client if it has fallen too far behind."""
@@ -180,10 +181,12 @@ class UpdateQueue:
             if isinstance(item := self._waiting.pop(), asyncio.Event):
                 item.set()
 
-    async def flush(self) -> None:
-        """Wait until all that is in the queue now has been sent."""
+    async def flush(self, pause: bool = False) -> None:
+        """Wait until all that is in the queue now has been sent. With `pause`, the rest waits until this task ends."""
         if not self._is_abandoned:
             self.extend([reached := asyncio.Event()])
+            if pause and (caller := asyncio.current_task()):
+                self._flushing[reached] = caller
             await reached.wait()
         if self._is_abandoned:
             raise ConnectionError("The client has disconnected.")
@@ -203,6 +206,8 @@ class UpdateQueue:
             match item := self._pop():
                 case asyncio.Event():
                     item.set()
+                    if caller := self._flushing.pop(item, None):
+                        await asyncio.wait([caller])
                 case TurnEnded(turn_id) if turn_id in self._pauses:
                     reached, caller = self._pauses.pop(turn_id)
                     reached.set()

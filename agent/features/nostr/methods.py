@@ -46,4 +46,6 @@ async def import_(host: Host, request: ImportEither) -> Imported:
         raise UsageError("Give either a document or a link.")
     cwd, link = request.folder(), Link.parse(request.link or request.document)
     document = await fetch_export(link)
-    return Imported(session_id=await asyncio.to_thread(host.manager.stored.import_, document, "The shared session", cwd))
+    return Imported(
+        session_id=await asyncio.to_thread(host.manager.stored.import_, document, "The shared session", cwd)
+    )

@@ -8,7 +8,7 @@ from acp import schema
 from pydantic import BaseModel, Field, model_validator
 
 from ...base.errors import UnknownSessionError, UsageError
-from ...core.options import SessionOptions, absolute_path
+from ...core.options import AppSupport, SessionOptions, absolute_path
 from ...log.entries import Instructions, Listing
 from ...sessions.session import Session
 from ..client import Client
@@ -142,7 +142,8 @@ def _options(client: Client, request: NewRequest | LoadRequest | ResumeRequest |
     servers = tuple(map(_server_config, request.sent_servers))
     client.forms.check_servers(servers)
     instructions = request.system_prompt and _instructions(request.system_prompt)
-    return SessionOptions(request.cwd, tuple(request.additional_directories or ()), instructions, servers)
+    more_roots, shows_apps = tuple(request.additional_directories or ()), client.state(AppSupport).is_declared
+    return SessionOptions(request.cwd, more_roots, instructions, servers, shows_apps=shows_apps)
 
 
 def _server_config(entry: Any) -> Message:

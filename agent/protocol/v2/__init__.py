@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from acp import schema
 from pydantic import BaseModel, Field
@@ -101,15 +101,18 @@ class Forms(WireForms):
         return {"title": card.face.title, "subject": subject} | ({"description": reason} if reason else {})
 
     def history(self) -> Iterator[Outgoing]:
+        yield from super().history()
+        yield {"sessionUpdate": "replay_complete"}
+
+    def replayed(self, past: Iterable[events.Event]) -> Iterator[Outgoing]:
         """Each message is emptied first, since the client may still hold it. A replay may not contain a `notice`."""
         begun: set[tuple[str, bool]] = set()
-        for event in self.session.replay_events():
+        for event in past:
             if isinstance(event, events.Chunk) and (event.message_id, event.thought) not in begun:
                 begun.add((event.message_id, event.thought))
                 kind = "agent_thought" if event.thought else "agent_message"
                 yield {"sessionUpdate": kind, "messageId": event.message_id, "content": []}
             yield notice_as_text(event.text) if isinstance(event, events.Notice) else event
-        yield {"sessionUpdate": "replay_complete"}
 
     def state(self, state: str) -> list[Message]:
         return [{"sessionUpdate": "state_update", "state": state}]

@@ -7,7 +7,6 @@ import tomllib
 
 import pytest
 
-from support.docs import generated_tables
 from support.editor import Refused
 from support.galley import KEY
 from support.mcp import small
