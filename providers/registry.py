@@ -47,8 +47,8 @@ def _open_plugin(endpoint: Endpoint) -> Provider:
     return provider
 
 
-def open_provider(endpoint: Endpoint, client: "AsyncClient | None" = None) -> Provider:
-    """This can take seconds, so call it in a thread and keep the result. An unusable endpoint raises a ModelError."""
+def require_key(endpoint: Endpoint) -> None:
+    """Raises an AuthError if the endpoint lacks a key that it needs, or has one that HTTP cannot carry."""
     if endpoint.needs_key and not endpoint.key:
         raise AuthError(
             f"{endpoint.name} needs an API key. "
@@ -59,6 +59,11 @@ def open_provider(endpoint: Endpoint, client: "AsyncClient | None" = None) -> Pr
             f"The key for {endpoint.name} holds a line break or another character that is not printable ASCII. "
             f"{endpoint.key_advice}"
         )
+
+
+def open_provider(endpoint: Endpoint, client: "AsyncClient | None" = None) -> Provider:
+    """This can take seconds, so call it in a thread and keep the result. An unusable endpoint raises a ModelError."""
+    require_key(endpoint)
     if endpoint.api == "demo":
         from .scripted import DemoProvider
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from ..log.entries import Choice, SideCall
 from ..log.log import Log
 from ..permissions.verdict import MODES
 from .billing import cost_of, usage_of_broken_try
-from .parts import Parts
+from .parts import Hook, Parts
 from .retry import retrying
 from .silence import reporting_silence
 from .window import ContextWindow, tool_definitions
@@ -31,6 +32,18 @@ from .window import ContextWindow, tool_definitions
 OPTIONS = ("mode", "model", "thought_level")
 
 ModelOutput = TextDelta | ReasoningDelta | AssistantMessage
+
+
+class Transcripts(Hook, ABC):
+    """The hook of a feature that gives a model the words of audio that it cannot take."""
+
+    @abstractmethod
+    def covers(self, media: Media) -> bool:
+        """Whether the words of this attachment are known, or will be asked for."""
+
+    @abstractmethod
+    def put_in(self, messages: Sequence[Message], model: Model) -> Sequence[Message]:
+        """The messages, with the known words in place of each recording that the model does not take."""
 
 
 class ModelAccess:
@@ -63,20 +76,28 @@ class ModelAccess:
 
     def warn_of_media(self, parts: Iterable[Text | Media]) -> None:
         """Tell the user which kinds of attachment the model will not be sent."""
-        model, attached = self.current, {part.media_type for part in parts if isinstance(part, Media)}
-        if left_out := ", ".join(sorted(kind for kind in attached if not catalog.accepts_media(model, kind))):
+        model, transcripts = self.current, self._parts.find(Transcripts)
+        media = (part for part in parts if isinstance(part, Media) and not (transcripts and transcripts.covers(part)))
+        if left_out := sorted({it.media_type for it in media if not catalog.accepts_media(model, it.media_type)}):
             advice = "If it does, set images or audio to true for it in the config file."
-            self._emit(Notice(f"{model.id} is not known to take {left_out}, so it gets a note. {advice}"))
+            if transcripts and any(kind.lower().startswith("audio/") for kind in left_out):
+                advice += " To give it the words of a recording, set model under [dictation] there."
+            self._emit(Notice(f"{model.id} is not known to take {', '.join(left_out)}, so it gets a note. {advice}"))
+
+    def with_transcripts(self, messages: Sequence[Message]) -> tuple[Message, ...]:
+        """The messages for a request to the current model. The log keeps the audio, for a model that takes it."""
+        transcripts = self._parts.find(Transcripts)
+        return tuple(transcripts.put_in(messages, self.current) if transcripts else messages)
 
     def next_request(self) -> ModelRequest:
         history, tools = self._log.history, tool_definitions(self._parts.shown_tools)
-        system, messages = history.system or "", tuple(history.messages)
-        return ModelRequest(self.refresh(), system, messages, tools, self._log.header.id, history.thought_level)
+        model, system, messages = self.refresh(), history.system or "", self.with_transcripts(history.messages)
+        return ModelRequest(model, system, messages, tools, self._log.header.id, history.thought_level)
 
     async def side_request(self, messages: Sequence[Message]) -> ModelRequest:
         """A request that starts as the session's own do, so that the vendor reads that part from its cache."""
         tools = tool_definitions(self._parts.shown_of(await self._parts.offered_tools()))
-        return replace(self.next_request(), messages=messages, tools=tools, side_call=True)
+        return replace(self.next_request(), messages=self.with_transcripts(messages), tools=tools, side_call=True)
 
     async def send(
         self, request: ModelRequest, spend: Spend | None, on_output: Callable[[ModelOutput], None] | None = None

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from ...providers.catalog import PDF
 from ...providers.messages import Media, Text, UserMessage
+from ...providers.speech import detect_format
 from ...tools.base import ToolError
 from ...tools.files.read import detect_image
 from ...tools.paths import display_path, resolve
@@ -78,6 +79,12 @@ def _lines(fragment: str) -> tuple[int, int] | None:
     return None
 
 
+def _media_type(name: str, data: bytes) -> str | None:
+    if found := detect_image(name, data) or detect_format(data):
+        return found.media_type
+    return PDF if data.startswith(b"%PDF-") else None
+
+
 @dataclass(frozen=True)
 class MentionedFiles:
     """The user has named these files, so nothing asks before one is read. Deny rules still hold."""
@@ -95,9 +102,8 @@ class MentionedFiles:
         if path.is_dir():
             return await asyncio.to_thread(self._listing, path)
         data = (await self.workspace.read(path)).data
-        image = detect_image(path.name, data)
-        if image or data.startswith(b"%PDF-"):
-            return Media(image.media_type if image else PDF, b64encode(data).decode(), replace_surrogates(path.name))
+        if media_type := _media_type(path.name, data):
+            return Media(media_type, b64encode(data).decode(), replace_surrogates(path.name))
         text = (await asyncio.to_thread(TextFile, path.name, data)).view
         if not lines:
             return text
@@ -173,7 +179,8 @@ class _NoteBuilder:
                 self._add_text(f"The user mentions {name}, which is no file here, so its content is not attached.")
             case Media():
                 if len(content.data) > self._media_left:
-                    raise ToolError(f"a prompt takes at most {MAX_TOTAL_MEDIA * 3 // 4:,} bytes of images and PDFs")
+                    limit = MAX_TOTAL_MEDIA * 3 // 4
+                    raise ToolError(f"a prompt takes at most {limit:,} bytes of images and PDFs, audio included")
                 self._media_left -= len(content.data)
                 self._add_text(f"The user attached {name}:")
                 self.parts.append(content)

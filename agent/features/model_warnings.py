@@ -6,17 +6,27 @@ from ...providers.catalog.windows import fills_common_window, small_window_warni
 from ...providers.messages import AssistantMessage
 from ..base.events import Listener, Notice
 from ..core.feature import Feature, Hook, ModelAccess, Phase, Turn
+from ..log.entries import Prompt
+from ..log.log import Log
 
 
 class ModelWarnings(Hook):
     phase = Phase.CHECK
 
-    def __init__(self, model: ModelAccess, emit: Listener) -> None:
-        self._model, self._emit = model, emit
+    def __init__(self, model: ModelAccess, log: Log, emit: Listener) -> None:
+        self._model, self._log, self._emit = model, log, emit
+        self._records_seen = 0
         self._warned_of_window: set[str] = set()  # the ids of models
 
     async def before_turn(self, turn: Turn) -> None:
         self._model.warn_of_media(turn.prompt.content)
+        self._records_seen = len(self._log.records)
+
+    async def before_try(self, turn: Turn) -> None:
+        """Warn of the attachments of steering messages, which are stored only after every `before_step`."""
+        new, self._records_seen = self._log.records[self._records_seen :], len(self._log.records)
+        prompts = (record.entry for record in new if isinstance(record.entry, Prompt))
+        self._model.warn_of_media(part for prompt in prompts for part in prompt.message.content)
 
     async def after_reply(self, turn: Turn, reply: AssistantMessage) -> None:
         if reply.finish == "stop" and not reply.tool_calls and not reply.text.strip():
@@ -34,4 +44,4 @@ class ModelWarnings(Hook):
         return small_window_warning(self._model.current, await self._model.window.size())
 
 
-FEATURE = Feature(lambda context: [ModelWarnings(context.model, context.emit)])
+FEATURE = Feature(lambda context: [ModelWarnings(context.model, context.log, context.emit)])

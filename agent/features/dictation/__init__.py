@@ -1,5 +1,23 @@
 """Turns speech into text, for a client and for a model that takes no audio."""
 
-from ...core.feature import Feature
+from ...core.feature import Feature, Part, SessionContext
+from .transcriber import Transcriber
+from .transcripts import AudioTranscripts
 
-FEATURE = Feature()
+
+def setup(context: SessionContext) -> list[Part]:
+    transcriber = Transcriber(context.config.settings.dictation, context.model.models, context.data, context.secrets)
+    return [AudioTranscripts(transcriber, context.model, context.log)]
+
+
+FEATURE = Feature(
+    setup,
+    methods={
+        "dictation/config": ".methods:config",
+        "dictation/transcribe": ".methods:transcribe",
+        "dictation/models/list": ".methods:list_models",
+        "dictation/models/download": ".methods:download",
+    },
+    notifications={"downloads/progress": ".methods:Progress"},
+    unavailable=".methods:unavailable",
+)
