@@ -27,7 +27,8 @@ from .core.gate import AccessRules
 from .core.model import ModelAccess
 from .core.options import SessionOptions
 from .core.parts import Part, Parts
-from .core.user import Dialogs
+from .core.recipe_source import RecipeSource
+from .core.user import Dialogs, Nobody
 from .diagnostics import keep_out_of_log
 from .log.entries import Choice
 from .log.log import Log
@@ -113,6 +114,10 @@ def load_feature(name: str) -> Feature:
     )
 
 
+def _recipe_source() -> RecipeSource:
+    return import_module(".features.recipes.source", __package__).RecipeFiles()
+
+
 def _if_readable(folder: Path, policy: Policy) -> Path | None:
     """Returns the folder of long output, unless one of the user's rules restricts reading the files in it."""
     return folder if policy.restriction("read", folder / "output.txt").effect == "allow" else None
@@ -143,16 +148,21 @@ class Wiring:
         return SessionManager(self.stored_sessions(), self._build_session, self.pool)
 
     def backend(self, manager: SessionManager) -> Backend:
-        return Backend(manager, self.data, self.secrets, self.keys, self.pool, self._settings, self._config)
+        recipes = _recipe_source if any(feature.name == "recipes" for feature in self.features) else None
+        return Backend(manager, self.data, self.secrets, self.keys, self.pool, self._settings, self._config, recipes)
 
     def _build_session(self, log: Log, options: SessionOptions) -> Session:
         cwd, *_ = roots = options.roots()
-        config = self._config(cwd)
+        unattended = options.unattended
+        config = self._config(cwd, unattended.flags(self.flags) if unattended else None)
         models = Models(config.settings, self.secrets, self.keys)
         for model in filter(None, [models.default(), *config.settings.fallback]):
             models.describe(model)  # A mistake in a model's name is reported now, and not when the model is needed.
         decisions = ProjectDecisions(self.data, cwd)
-        rules = config.rulebook(roots, decisions.read())
+        answers = decisions.read()
+        if unattended:
+            config, answers = unattended.restrict(config, answers)
+        rules = config.rulebook(roots, answers)
         if not log.records:
             log.append(Choice(config.settings.mode, models.default(), config.settings.thought_level))
         options.record_in(log)
@@ -177,12 +187,12 @@ class Wiring:
             emit=front_ends.emit,
             resources=AsyncExitStack(),
             model=ModelAccess(models, self.pool, log, front_ends.emit, parts),
-            workspace=front_ends.workspace,
+            workspace=local_workspace if unattended else front_ends.workspace,
             local_workspace=local_workspace,
             access=AccessRules(policy, decisions, log, front_ends.emit),
-            dialogs=Dialogs(front_ends.users),
+            dialogs=Dialogs(Nobody() if unattended else front_ends.users),
             parts=parts,
-            features=self.features,
+            features=[*self.features, *unattended.features] if unattended else self.features,
             warnings=[*config.warnings, *unfinished.clean_up()],
         )
         with suppress(GalleyError, ModelError):  # A session opens even if its provider or its key has gone.
@@ -198,11 +208,11 @@ class Wiring:
     def _settings(self) -> Settings:
         return self.settings or load_settings(self.flags)
 
-    def _config(self, cwd: Path) -> SessionConfig:
+    def _config(self, cwd: Path, flags: Layer | None = None) -> SessionConfig:
         """Read once for each session. So a corrected file needs no restart, and an open session's rules stay fixed."""
         if self.settings:
             return SessionConfig(self.settings, Project(cwd))
-        return with_rules_of_original(SessionConfig.load(cwd, self.data, self.flags), cwd, self.data)
+        return with_rules_of_original(SessionConfig.load(cwd, self.data, flags or self.flags), cwd, self.data)
 
     def _policy(self, rules: Rulebook, sandbox: Sandbox, scratch: Path, shell: str) -> Policy:
         writable = tuple((rules.roots[0] / os.path.expanduser(path)).resolve() for path in sandbox.writable)

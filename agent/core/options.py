@@ -10,6 +10,7 @@ from ...tools.base import JsonObject
 from ..base.errors import UsageError
 from ..log.entries import Choice, Instructions
 from ..log.log import Log
+from .unattended import Unattended
 
 MAX_ROOTS = 64
 # No file name holds these. The surrogates that are missing here stand for bytes that are not UTF-8.
@@ -24,6 +25,7 @@ class SessionOptions:
     mcp_servers: Sequence[JsonObject] = ()  # Each is as in the config file, with its `name` too. None is checked yet.
     shows_apps: bool = False  # Whether the front end shows the user interfaces of MCP Apps.
     can_answer: bool = True  # Whether somebody could answer a question of the model.
+    unattended: Unattended | None = None
 
     def roots(self) -> tuple[Path, ...]:
         """The session's folders, checked and resolved, with the cwd first."""

@@ -2,4 +2,15 @@
 
 from ...core.feature import Feature
 
-FEATURE = Feature()
+METHODS = {
+    "schedules/list": ".methods:list_all",
+    "schedules/create": ".methods:create",
+    "schedules/update": ".methods:update",
+    "schedules/delete": ".methods:delete",
+    "schedules/pause": ".methods:pause",
+    "schedules/unpause": ".methods:unpause",
+    "schedules/run-now": ".methods:run_now",
+    "schedules/sessions": ".methods:list_runs",
+    "recipes/schedule": ".methods:schedule_recipe",
+}
+FEATURE = Feature(methods=METHODS, service=".service:run")

@@ -5,7 +5,8 @@ import logging
 import ssl
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from pkgutil import resolve_name
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -13,9 +14,11 @@ from acp.http.protocol import ACP_ENDPOINT_PATH
 from hypercorn.asyncio import serve  # pyright: ignore[reportUnknownVariableType]
 from hypercorn.config import Config, Sockets
 
+from .....tools.workspace.process import in_background
 from ....base.errors import UsageError
 from ....base.signals import on_stop_signal
 from ....diagnostics import logger
+from ....sessions.backend import Backend
 from ....wiring import Wiring
 from ..lines import MAX_LINE
 from .guard import Guard
@@ -32,9 +35,7 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
     app, stop = guard.wrap(with_back_pressure(routes.app(), config.listener)), asyncio.Event()
     asyncio.get_running_loop().set_exception_handler(_log_loop_error)
 
-    async def run_until_stopped() -> None:
-        """Hypercorn calls this once it is listening, and shuts down when it returns."""
-        announce(f"{config.url}?token={quote(token, safe='', errors='replace')}")
+    async def free_unused_until_stopped() -> None:
         while not stop.is_set():
             try:
                 routes.drop_timed_out(options.client_timeout)
@@ -43,6 +44,16 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
                 logger.exception("Could not free an idle session or a silent client")
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(options.client_timeout, options.idle_timeout) / 4)
+
+    async def run_until_stopped() -> None:
+        """Hypercorn calls this once it is listening, and shuts down when it returns."""
+        announce(f"{config.url}?token={quote(token, safe='', errors='replace')}")
+        async with AsyncExitStack() as services:
+            for feature in wiring.features:
+                if feature.service:
+                    service = _run_service(feature.name, feature.service, wiring.backend(manager))
+                    await services.enter_async_context(in_background(service))
+            await free_unused_until_stopped()
         await manager.close()
         await routes.close()
         asyncio.get_running_loop().call_later(SHUTDOWN_TIMEOUT, config.listener.disconnect_all)
@@ -52,6 +63,13 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
             await serve(cast(Any, app), config, shutdown_trigger=run_until_stopped)
         finally:
             await manager.close()  # A request may have opened a session at the last moment.
+
+
+async def _run_service(name: str, target: str, backend: Backend) -> None:
+    try:
+        await resolve_name(target)(backend)
+    except Exception:
+        logger.exception("The service of the feature %s has failed, and the server goes on without it", name)
 
 
 def _log_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
