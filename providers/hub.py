@@ -258,6 +258,7 @@ async def _connect(subject: str) -> AsyncGenerator[httpx2.AsyncClient]:
 def _refusal(response: httpx2.Response, subject: str, token: str | None) -> HubError:
     from huggingface_hub import errors, hf_raise_for_status
 
+    response.headers.pop("X-HF-Warning", None)  # The library would print it to the terminal, unescaped.
     reason = response.reason_phrase
     missing = WrongNameError(f"Hugging Face has no repository {subject}. If it is private, set HF_TOKEN.")
     try:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from .facts import Facts
@@ -97,6 +98,7 @@ class Model:
     apply_patch: bool | None = None
     price: Price | None = None
     facts: Facts = field(default_factory=Facts, repr=False)
+    file: Path | None = None  # the GGUF file, for a local model that Galley has downloaded
 
     @property
     def id(self) -> str:

@@ -1,12 +1,13 @@
 import asyncio
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from cyclopts import App
 
 from ...providers.catalog import context_window, price_of
 from ...providers.model import Model
 from ...tools.secrets import Secrets
-from ..base.errors import UsageError
+from ..base.errors import GalleyError, UsageError
 from ..config.credentials import Keys
 from ..config.load import SessionConfig
 from ..config.model_lists import refresh_lists
@@ -15,6 +16,10 @@ from ..config.places import config_file, data_folder
 from . import ExitCode
 from .flags import absolute_folder
 from .terminal.streams import print_err, print_out
+
+if TYPE_CHECKING:
+    from ..features.local_models.methods import LocalModel
+    from ..sessions.backend import Backend
 
 HEADINGS = ("model", "window", "$/M in", "$/M out", "")
 UNKNOWN = "?"
@@ -44,23 +49,107 @@ def list_(*, refresh: bool = False) -> ExitCode:
 
 
 @models.command
-def search(*text: str) -> ExitCode:
-    """Find models by name in the saved lists, for every provider. This contacts no server.
+def search(*text: str, offline: bool = False) -> ExitCode:
+    """Find models by name: in the saved lists of every provider, and among the GGUF models on Hugging Face.
 
     Args:
         text: Words that the model's name must all contain, in any letter case.
+        offline: Search only the saved lists, and contact no server.
     """
     if not (words := " ".join(text).casefold().split()):
         raise UsageError("Say what to look for, as in: galley models search sonnet")
     known = _load()
     _warn_of_damage(known)
-    if not (found := _find(known, words)):
-        print_err("No known model has such a name. To fetch the current lists, run `galley models --refresh`.")
-        return ExitCode.FAILED
-    _print_table(known, dict(list(found.items())[:MAX_MATCHES]))
+    if found := _find(known, words):
+        _print_table(known, dict(list(found.items())[:MAX_MATCHES]))
     if len(found) > MAX_MATCHES:
         print_err(f"These are {MAX_MATCHES} of {len(found):,} models. Add a word to narrow the search.")
-    return ExitCode.DONE
+    on_hub = [] if offline else _search_hub(" ".join(words))
+    if on_hub:
+        print_out("\n".join([*([""] if found else []), *on_hub]))
+        print_err("To download one from Hugging Face, run `galley models pull REPOSITORY`.")
+    elif not found:
+        print_err("No known model has such a name. To fetch the current lists, run `galley models --refresh`.")
+    return ExitCode.DONE if found or on_hub else ExitCode.FAILED
+
+
+@models.command
+def pull(name: str, /) -> None:
+    """Download a GGUF model from Hugging Face. Run it again to resume a download, or to update the model.
+
+    Args:
+        name: OWNER/REPOSITORY, and optionally a colon and a quantization or a file's name. The default is Q4_K_M.
+    """
+    from ..features.local_models import library, methods
+    from .terminal.downloads import draw_progress
+
+    try:
+        with draw_progress(name) as on_progress:
+            pulled = asyncio.run(library.pull(_backend(), name, on_progress))
+    except KeyboardInterrupt:
+        print_err("The download has stopped. The same command resumes it.")
+        raise
+    print_out(_instructions(methods.describe(pulled)))
+
+
+@models.command
+def downloaded() -> None:
+    """List the models that have been pulled, and how to use each."""
+    from rich.filesize import decimal
+
+    from ..features.local_models.methods import listing
+
+    found = listing(_backend())
+    unfinished = (f"{it.name} ({decimal(it.size)} so far)\n  Not finished. Pull it again." for it in found.partial)
+    if entries := [*map(_instructions, found.models), *unfinished]:
+        print_out("\n".join(entries))
+    else:
+        print_err("No model has been downloaded. Find one with `galley models search`, and then pull it.")
+
+
+@models.command
+def remove(name: str, /) -> None:
+    """Delete a model that has been pulled, wholly or in part.
+
+    Args:
+        name: Its name, as `galley models downloaded` shows it.
+    """
+    from ..features.local_models import library
+
+    print_out(f"Removed {asyncio.run(library.remove(_backend(), name))}.")
+
+
+def _backend() -> "Backend":
+    from ..wiring import Wiring
+
+    wiring = Wiring()
+    return wiring.backend(wiring.manager())
+
+
+def _search_hub(query: str) -> list[str]:
+    """The lines of a table, or none if nothing is found. A failure is reported, and does not end the command."""
+    from ..features.local_models import library
+
+    try:
+        matches = asyncio.run(library.search(_backend(), query))
+    except GalleyError as error:
+        print_err(f"Hugging Face was not searched. {error}")
+        return []
+    rows = [(it.id, f"{it.downloads:,}", "gated" if it.gated else "") for it in matches]
+    rows = rows and [("Hugging Face repository", "downloads", ""), *rows]
+    width = max((len(row[0]) for row in rows), default=0)
+    return ["{:{width}}  {:>11}  {}".format(*row, width=width).rstrip() for row in rows]
+
+
+def _instructions(model: "LocalModel") -> str:
+    from rich.filesize import decimal
+
+    return (
+        f"{model.name} ({decimal(model.size)})\n"
+        f"  Choose the model {model.model_id}, and Galley starts llama-server for it.\n"
+        f"  Or choose {model.server.model_id}, and start the server yourself:\n"
+        f"    {model.server.command}"
+    )
 
 
 def _load() -> Models:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...providers.catalog import facts_of
+from ...providers.catalog.downloaded import DownloadedModels
 from ...providers.catalog.presets import PRESETS, own_preset
 from ...providers.catalog.saved import SavedLists
 from ...providers.errors import AuthError
@@ -25,6 +26,7 @@ class Models:
     def __init__(self, settings: Settings, secrets: Secrets, keys: Keys) -> None:
         self._settings, self._secrets, self._keys = settings, secrets, keys
         self.lists = SavedLists(keys.path.with_name("catalog"))
+        self._downloaded = DownloadedModels(keys.path.parent)
         self._configured = configured_endpoints(settings)
         chosen = filter(None, [settings.model, *settings.fallback])
         self._named = {*settings.providers, *(model.partition("/")[0] for model in chosen)}
@@ -105,12 +107,13 @@ class Models:
 
     def usable(self) -> list[str]:
         """A short list of models whose provider has a key or needs none, the default first. No server is contacted."""
-        ready = self.ready()
+        ready, runs_files = self.ready(), self.endpoints["local"].api == "local"
         named = (
             self.default(),
             *self._settings.fallback,
             *(f"{provider}/{name}" for provider, given in self._settings.providers.items() for name in given.models),
             *(f"{it}/{name}" for it in self.key_sources() for name in self.lists.of(self.endpoints[it]).short_list()),
+            *(f"local/{it.name}" for it in self._downloaded.all() if it.file and runs_files),
         )
         return [model for model in dict.fromkeys(named) if model and model.partition("/")[0] in ready]
 
@@ -149,7 +152,8 @@ class Models:
                 f"To add one, put a [providers.{provider}] table in {config_file()}."
             )
         listed = self.lists.of(endpoint).facts(name)
-        model = Model(endpoint, name, facts=listed, **self._model_settings.get((provider, name), {}))
+        file = self._downloaded.file(name) if endpoint.api == "local" else None
+        model = Model(endpoint, name, facts=listed, file=file, **self._model_settings.get((provider, name), {}))
         return replace(model, facts=facts_of(model))
 
     def _with_tokens(self, endpoint: Endpoint) -> Endpoint:

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ..model import Model
 MAX_LINE_LENGTH = 300
 QUOTED_LINES = 4  # how many lines of the server's output an error quotes
 PROGRESS_STEP = 20  # percent
+HELP_TIMEOUT = 30  # seconds; the program looks for GPUs before it prints its help
 
 # The server inherits only these environment variables, since any other might hold a provider's key.
 _INHERITED = re.compile(
@@ -29,6 +31,7 @@ _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?")
 _LISTENING = re.compile(r"listening on (http://127\.0\.0\.1:\d+)")
 _DOWNLOADING = re.compile(r"Downloading (\S+).*? (\d+)%")
 _ESCAPES_AND_TIMESTAMPS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\d+\.\d\d\.\d{3}\.\d{3}|[\x00-\x1f\x7f]")
+_TEMPLATES = re.compile(r"list of built-in templates:\s*((?:[\w.-]{1,100},\s+)*[\w.-]{1,100})")
 _ERROR = re.compile(r"error|fail|abort|assert", re.IGNORECASE)
 # A shell wrapper that kills the server's process group when its standard input closes. That input is a pipe from
 # Galley, so the server ends even if Galley is killed.
@@ -43,7 +46,7 @@ class LlamaServer:
         self._name = model.name
         self._last_lines: deque[str] = deque(maxlen=20)
         command = _command(model)
-        environment = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+        environment = _environment()
         if "--hf-repo" in command and "HF_TOKEN" in os.environ:
             environment["HF_TOKEN"] = os.environ["HF_TOKEN"]
         self._process, output = _spawn(command, environment | {"LLAMA_API_KEY": self.key})
@@ -88,16 +91,42 @@ class LlamaServer:
             self.progress.append(text)
 
 
-def _command(model: Model) -> list[str]:
-    program = shutil.which("llama-server")
-    if not program:
+def manual_command(file: str, name: str) -> str:
+    """The command line with which a user can serve the file at the address of the provider `llamacpp`."""
+    words = ["llama-server", "--model", file, "--alias", name, "--port", "8080", "--jinja"]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def built_in_templates() -> list[str]:
+    """The names that `--chat-template` takes. The program gives them only in its help."""
+    command = [_program("The list of chat templates"), "--help"]
+    try:
+        done = subprocess.run(command, input=b"", capture_output=True, env=_environment(), timeout=HELP_TIMEOUT)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ModelError(f"Cannot run llama-server: {error}. Install llama.cpp again.") from None
+    if not (names := _TEMPLATES.search(done.stdout.decode(errors="replace"))):
+        raise ModelError("`llama-server --help` lists no chat templates. Check that it runs, or update llama.cpp.")
+    return names[1].replace(",", " ").split()
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+
+
+def _program(needed_by: str) -> str:
+    if not (program := shutil.which("llama-server")):
         raise ModelError(
-            f"{model.id} needs llama-server, which is not on PATH. Install llama.cpp, with `brew install llama.cpp`, "
+            f"{needed_by} needs llama-server, which is not on PATH. Install llama.cpp, with `brew install llama.cpp`, "
             "`conda install -c conda-forge llama.cpp` or `winget install llama.cpp`, and try again."
         )
+    return program
+
+
+def _command(model: Model) -> list[str]:
+    program = _program(model.id)
     window = ["--ctx-size", str(model.context_window)] if model.context_window else []
     address = ["--host", "127.0.0.1", "--port", "0"]  # The server picks a free port, and prints it.
-    return [program, *_model_arguments(model.name), *window, *address, "--jinja", "--no-webui"]
+    return [program, *_model_arguments(str(model.file or model.name)), *window, *address, "--jinja", "--no-webui"]
 
 
 def _model_arguments(name: str) -> list[str]:

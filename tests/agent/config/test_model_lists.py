@@ -208,7 +208,7 @@ def test_the_command_refreshes_and_then_searches_without_a_server(pages, home, m
     assert "down was not refreshed. 127.0.0.1 answered with status 404." in refreshed.stderr
     (home.path / "catalog/models.dev-xai.json").write_text("{")
     model.asked.clear()
-    found = run("models", "search", "MINI", "nova", cwd=project)
+    found = run("models", "search", "--offline", "MINI", "nova", cwd=project)
     assert [" ".join(line.split()) for line in found.stdout.splitlines()[1:]] == [
         "mock/Nova-mini 9,000 ? ?",
         "openai/nova-mini 500,000 1 4 needs a login, deprecated",
