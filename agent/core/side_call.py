@@ -1,19 +1,42 @@
-"""Asks the model about the conversation, without adding to it. No call that the model makes is run."""
+"""Asks the model something that stays out of the conversation. No call that the model makes is run."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import aclosing, suppress
 
 from ...prompts.builder import render
-from ...providers.base import ModelRequest
-from ...providers.errors import ContextOverflowError
+from ...providers.base import ModelRequest, Provider
+from ...providers.errors import AdaptedError, ContextOverflowError, PassingError
+from ...providers.limits import reply_limits
 from ...providers.messages import AssistantMessage, Media, Message, Text, ToolMessage, UserMessage
 from ...providers.tokens import clip, estimate_tokens, message_tokens, text_tokens
 from ..base.outcome import Spend
 from ..log.log import History
 from .model import ModelAccess
+from .retry import MAX_ADAPTATIONS
 from .window import SMALLEST_BUDGET
 
 CALL_LIMITS = (2000, 500, 100)  # Tokens of one call or result in a transcript. Each is tried until the whole fits.
 STILL_RUNNING = (Text("This call has not ended yet."),)
+
+
+async def ask_once(provider: Provider, request: ModelRequest) -> AssistantMessage:
+    """A request outside any session. It is sent again only if the provider has adapted it to the server."""
+    for _ in range(MAX_ADAPTATIONS):
+        with suppress(AdaptedError):
+            return await _send(provider, request)
+    return await _send(provider, request)
+
+
+async def _send(provider: Provider, request: ModelRequest) -> AssistantMessage:
+    reply = None
+    async with reply_limits(request.model.endpoint) as check, aclosing(provider.stream(request)) as events:
+        async for event in events:
+            check(event)
+            if isinstance(event, AssistantMessage):
+                reply = event
+    if not reply:
+        raise PassingError(f"{request.model.id} ended its stream without a reply.")
+    return reply
 
 
 async def ask_about(

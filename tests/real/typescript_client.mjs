@@ -1,25 +1,9 @@
 // The official SDK's client allows a turn, loads it on a new connection, refuses a second, and prints what it saw.
 // Arguments: stdio, websocket or http; Galley's command or address; the project.
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { Readable, Writable } from "node:stream";
-import { client, methods, ndJsonStream } from "@agentclientprotocol/sdk";
-import { createHttpStream } from "@agentclientprotocol/sdk/experimental/http-client";
-import { createWebSocketStream } from "@agentclientprotocol/sdk/experimental/ws-client";
+import { client, methods } from "@agentclientprotocol/sdk";
+import { transports } from "./typescript_transports.mjs";
 
 const [transport, galley, cwd] = process.argv.slice(2);
-
-const transports = {
-  async stdio(talk) {
-    const child = spawn(galley, ["acp"], { stdio: ["pipe", "pipe", "inherit"] });
-    const exited = once(child, "exit");
-    await talk(ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
-    child.stdin.end();
-    await exited;
-  },
-  websocket: (talk) => talk(createWebSocketStream(galley)),
-  http: (talk) => talk(createHttpStream(galley.replace("ws", "http"))),
-};
 
 async function converse(text, optionId, open) {
   const messages = [];
@@ -31,7 +15,7 @@ async function converse(text, optionId, open) {
       messages.push({ method: methods.client.session.requestPermission, params });
       return { outcome: { outcome: "selected", optionId } };
     });
-  await transports[transport]((stream) =>
+  await transports[transport](galley, (stream) =>
     app.connectWith(stream, async (agent) => {
       await agent.request(methods.agent.initialize, { protocolVersion: 1, clientCapabilities: {} });
       await open(agent);
