@@ -26,11 +26,13 @@ TIMEOUT = 30  # Seconds of silence.
 RETRY_DELAYS = (0.2, 1, 4)  # Seconds. The count starts again whenever a transfer gets further.
 LOCK_POLL_SECONDS = 0.1
 MAX_REPLY_BYTES = 16 << 20
+MAX_PAGES = 20  # Of a repository's files. The hub puts 1,000 on a page.
 HASH_BLOCK = 8 << 20
 _REPOSITORY = re.compile(r"(?!.*(--|\.\.|\.git$))\b[\w.-]{1,96}\b/\b[\w.-]{1,96}\b", re.ASCII)
 _PATH_PART = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)(\.|$))\w[\w.+=,@() -]{0,199}(?<![. ])", re.A | re.I)
 
 OnProgress = Callable[[int, int], Awaitable[None]]  # Gets the bytes done and the total.
+Query = dict[str, Any]
 T = TypeVar("T")
 
 
@@ -43,15 +45,16 @@ class WrongNameError(HubError):
 
 
 class File(BaseModel):
-    name: str = Field(validation_alias="rfilename")
-    size: int = Field(ge=0, lt=1 << 60)
-    sha256: str | None = Field(None, validation_alias=AliasPath("lfs", "sha256"))  # Only large files have one.
+    name: str = Field(validation_alias="path")
+    type: str
+    size: int = Field(0, ge=0, lt=1 << 60)
+    sha256: str | None = Field(None, validation_alias=AliasPath("lfs", "oid"))  # Only large files have one.
 
 
 class Repository(BaseModel):
     id: str
     commit: str = Field(validation_alias="sha", pattern="^[0-9a-f]{40,64}$")
-    files: list[File] = Field(validation_alias="siblings")
+    files: list[File] = []
 
 
 class Match(BaseModel):
@@ -75,7 +78,7 @@ async def search(text: str, tag: str, limit: int) -> list[Match]:
     """The repositories with this tag whose names have the text, the most downloaded first."""
     query = {"search": text, "filter": tag, "sort": "downloads", "limit": limit}
     async with _connect("the list of models") as client:
-        found = await _get(client, "api/models", query | {"expand": ["downloads", "likes", "gated"]}, list[Match])
+        found, _ = await _get(client, "api/models", query | {"expand": ["downloads", "likes", "gated"]}, list[Match])
     return [match for match in found if is_repository(match.id)][:limit]
 
 
@@ -83,9 +86,16 @@ async def repository(repo: str) -> Repository:
     """The files of the main branch. The result's `id` is the name as the hub spells it today."""
     _check_repository(repo)
     async with _connect(repo) as client:
-        found = await _get(client, f"api/models/{repo}", {"blobs": "true"}, Repository)
-    _check_repository(found.id)
-    return found
+        found, _ = await _get(client, f"api/models/{repo}", {}, Repository)
+        _check_repository(found.id)
+        # The reply above can give sizes and hashes too, but not on every mirror.
+        tree, query = f"api/models/{found.id}/tree/{found.commit}", {"recursive": "true"}
+        for _ in range(MAX_PAGES):
+            entries, query = await _get(client, tree, query, list[File])
+            found.files += [entry for entry in entries if entry.type == "file"]
+            if not query:
+                return found
+    raise HubError(f"The list of the files of {repo} is over the limit of {MAX_PAGES} pages.")
 
 
 async def download(repo: str, filename: str, folder: Path, on_progress: OnProgress) -> Path:
@@ -240,7 +250,8 @@ async def _connect(subject: str) -> AsyncGenerator[httpx2.AsyncClient]:
     if token and not re.fullmatch("[!-~]+", token):
         raise HubError("The Hugging Face token has characters that no token has. Check HF_TOKEN.")
     try:
-        url = httpx2.URL(_endpoint())
+        if ((url := httpx2.URL(_endpoint())).port or 0) not in range(1 << 16):
+            raise httpx2.InvalidURL("The port is out of range")
         async with new_client(url if is_loopback(url.host) else None) as client:
             client.base_url, client.timeout, client.follow_redirects = url, TIMEOUT, True
             if token:  # httpx drops this header when it follows a redirect to another server.
@@ -287,12 +298,14 @@ async def _check(response: httpx2.Response) -> None:
     response.raise_for_status()
 
 
-async def _get(client: httpx2.AsyncClient, path: str, query: dict[str, Any], shape: type[T]) -> T:
+async def _get(client: httpx2.AsyncClient, path: str, query: Query, shape: type[T]) -> tuple[T, Query]:
+    """The reply, and the query of its next page, if any. That page's host is ignored, since it would get the token."""
     async with client.stream("GET", path, params=query) as response:
         await _check(response)
         body = await read_at_most(response, MAX_REPLY_BYTES)
+    next_page = response.links.get("next", {}).get("url", "")
     try:
-        return TypeAdapter(shape).validate_json(body)
+        return TypeAdapter(shape).validate_json(body), dict(httpx2.URL(next_page).params)
     except ValidationError:
         limit = f"{MAX_REPLY_BYTES >> 20} MiB"
         raise HubError(f"The reply is not in Hugging Face's format, or is over {limit}. Check HF_ENDPOINT.") from None

@@ -162,6 +162,23 @@ async def test_a_repository_name_from_the_hub_is_not_trusted_either(get, hub):
         await get()
 
 
+async def test_a_list_of_files_is_read_page_by_page_up_to_a_limit(get, hub):
+    hub.add("acme/tiny", {f"folder/{number}.bin": b"x" for number in range(10)})
+    assert (await get("folder/9.bin")).read_bytes() == b"x"
+    with pytest.raises(WrongNameError, match="has no file folder"):
+        await get("folder")
+    hub.add("acme/tiny", {f"{number}.bin": b"x" for number in range(61)})
+    with pytest.raises(HubError, match="limit of 20 pages"):
+        await get()
+
+
+@pytest.mark.parametrize("endpoint", ["nonsense", "http://127.0.0.1:99999", "http://127.0.0.1:x"])
+async def test_a_malformed_endpoint_is_named(get, monkeypatch, endpoint):
+    monkeypatch.setenv("HF_ENDPOINT", endpoint)
+    with pytest.raises(HubError, match="HF_ENDPOINT"):
+        await get()
+
+
 async def test_missing_things_are_named(get):
     with pytest.raises(WrongNameError, match=r"has no repository acme/other\. If it is private, set HF_TOKEN"):
         await get(repo="acme/other")

@@ -15,6 +15,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 import pytest
 
 TOKEN = "hf_ATokenForTheseTests0123456789"
+PAGE = 3  # Entries of a list of files.
 
 
 @dataclass
@@ -30,10 +31,15 @@ class Repo:
     def commit(self):
         return hashlib.sha1(b"".join(hashlib.sha1(data).digest() for data in self.files.values())).hexdigest()
 
-    def sibling(self, name):
+    def tree(self):
+        folders = {name.rpartition("/")[0] for name in self.files} - {""}
+        directories = [{"type": "directory", "oid": self.commit, "size": 0, "path": name} for name in sorted(folders)]
+        return [*directories, *map(self._entry, self.files)]
+
+    def _entry(self, name):
         size, sha256 = self.sizes.get(name, len(self.files[name])), hashlib.sha256(self.files[name]).hexdigest()
-        lfs = {} if name.endswith((".md", ".json")) else {"lfs": {"sha256": sha256, "size": size, "pointerSize": 134}}
-        return {"rfilename": name, "blobId": sha256[:40], "size": size} | lfs
+        lfs = {} if name.endswith((".md", ".json")) else {"lfs": {"oid": sha256, "size": size, "pointerSize": 134}}
+        return {"type": "file", "oid": sha256[:40], "size": size, "path": name} | lfs
 
 
 @dataclass
@@ -127,8 +133,12 @@ class Api(Handler):
             unknown = (404, "Repository not found", "RepoNotFound")
             return refusal(*unknown) if signed_in else refusal(401, "Invalid username or password.")
         if not rest:
-            siblings = [repo.sibling(name) if "blobs" in query else {"rfilename": name} for name in repo.files]
+            siblings = [{"rfilename": name} for name in repo.files]
             return 200, {"id": repo.id, "sha": repo.commit, "gated": repo.gated, "siblings": siblings}, {}
+        if rest[0] == "tree":
+            start, entries = int(query.get("cursor", [0])[0]), repo.tree()
+            link = f'<{hub.storage_url}{path}?recursive=true&cursor={start + PAGE}>; rel="next"'  # As from a mirror.
+            return 200, entries[start : start + PAGE], {"Link": link} if entries[start + PAGE :] else {}
         _, revision, file = rest
         if repo.gated and not signed_in:
             return refusal(401, f"Access to model {repo.id} is restricted.", "GatedRepo")
