@@ -23,12 +23,11 @@ NO_RELAYS = 'Galley has no relay built in. Name yours in the config file: [share
 NOTICE = """\
 This sends all of the session "{title}" to {relays}.
 
-It holds the prompts ({prompts}) with the replies and the reasoning, the tool calls ({calls}) with the files, diffs and \
-output that they saw, the images and other media ({media}), undone turns, the system prompt, and the paths of the \
-folders. Galley's own API keys are hidden. Any other secret that a tool has read or printed is in it.
+It holds the prompts ({prompts}), the replies and their reasoning, the tool calls ({calls}) with the files, diffs \
+and output that they saw, the images and other media ({media}), undone turns, the system prompt, and the paths of \
+the folders. Galley's own API keys are hidden. Any other secret that a tool has read or printed is in it.
 
-It is encrypted, and anyone who gets the link can read it. It cannot be taken back: relays may keep and copy it for ever.\
-"""
+It is encrypted, and anyone who gets the link can read it. It cannot be taken back: relays may keep it for ever."""
 
 
 def unavailable(settings: Settings) -> str | None:
