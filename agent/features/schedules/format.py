@@ -1,9 +1,9 @@
 """A schedule and its runs, as they are stored."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from ...config.load import Layer, validate_layer
 from ...core.unattended import Grants
@@ -11,6 +11,7 @@ from ...permissions.verdict import Mode
 from .times import check_cron, check_zone, times_after
 
 VERSION = 1
+EPOCH = datetime.fromtimestamp(0, UTC)
 CLOCK_CORRECTION = timedelta(days=1)  # A clock that goes back further than this was wrong before.
 
 Status = Literal["running", "done", "failed", "limit", "cancelled", "interrupted"]
@@ -69,7 +70,7 @@ class Schedule(_Stored):
     version: int = VERSION
     job: Job
     paused: bool = False
-    handled_until: AwareDatetime  # No time up to this one starts a run any more.
+    handled_until: Annotated[AwareDatetime, Field(ge=EPOCH)]  # No time up to this one starts a run any more.
     runs: list[Run] = []  # The latest comes first.
 
     def next_run(self, now: datetime) -> datetime | None:
@@ -77,6 +78,8 @@ class Schedule(_Stored):
         if self.paused:
             return None
         start = now if self.clock_was_wrong(now) else self.handled_until
+        # This matters once a clock that was far behind has been set right.
+        start = max([start, *(run.started for run in self.runs if run.due and run.started <= now)])
         taken = {run.due for run in self.runs}
         return next((it for it in times_after(self.job.cron, self.job.time_zone, start) if it not in taken), None)
 

@@ -9,7 +9,7 @@ from galley.agent.base.errors import StoreError, UsageError
 from galley.agent.config.project import ProjectDecisions
 from galley.agent.features.schedules import store
 from support.files import put
-from support.galley import GALLEY, KEY, run
+from support.galley import GALLEY, KEY, in_process, run
 from support.model import call, error, stall, text, usage
 
 WRITE = call("write", path="a.txt", content="hi")
@@ -144,9 +144,21 @@ def test_the_model_cannot_make_or_change_a_schedule(cli, home, model, recipe, au
     copy = call("write", path=str(file.with_stem("copy")), content=file.read_text())
     model.replies(copy, call("shell", command=script), text("Done."))
     cli("run", "job")
+    assert "Cannot save" in model.requests[2].tool_results[1]
     assert "nobody is there to ask" in model.requests[1].tool_results[0]
     assert [it["name"] for it in json.loads(cli("list", "--json").out)] == ["job"]
     assert json.loads(file.read_text())["job"] == job
+
+
+async def test_a_sandboxed_command_cannot_make_the_first_schedule(home, model, recipe, auto_user):
+    """The project is Galley's own folder here, so the sandbox cannot hide all of that."""
+    recipe = put(home.path / "job.yaml", recipe.read_text())
+    model.replies(call("shell", command=f"{GALLEY} schedule add job --cron @daily --recipe {recipe}"), text("Done."))
+    async with in_process(home.path) as editor:
+        await editor.initialize()
+        await editor.prompt(answer="reject")
+    assert "Cannot save" in model.requests[1].tool_results[0]
+    assert store.Store(home.path).names() == []
 
 
 def test_limits_are_stored_and_there_is_always_one_of_time(cli, home, model):
@@ -182,11 +194,15 @@ def test_due_tells_of_a_failure_and_does_not_try_again(cli, clock, model, home, 
     assert cli("due").code == 0
 
 
-@pytest.mark.parametrize("content", ["{", "[]", '{"version": 2}', "[" * 100_000, "cron"], ids=lambda it: it[:14])
+@pytest.mark.parametrize(
+    "content",
+    ["{", "[]", '{"version": 2}', "[" * 100_000, ("0 9 *", "0 99 *"), ("2030-01-01T08", "0001-01-01T00")],
+    ids=lambda it: str(it)[:14],
+)
 def test_a_file_that_cannot_be_read_is_named_and_blocks_no_other(cli, clock, model, home, content):
     cli.add()
-    if content == "cron":
-        content = (home.path / "schedules/job.json").read_text().replace("0 9 *", "0 99 *")
+    if isinstance(content, tuple):
+        content = (home.path / "schedules/job.json").read_text().replace(*content)
     broken = put(home.path / "schedules/broken.json", content)
     model.replies(text("Done."))
     clock("2030-01-01 09:00")

@@ -79,6 +79,12 @@ def test_a_clock_that_was_years_ahead_does_not_stop_the_schedule(cli, runs_at):
     assert [*map(runs_at, times)] == [False, False, True]
 
 
+def test_a_machine_that_starts_with_its_clock_in_1970_repeats_no_run(cli, runs_at):
+    cli.add()
+    times = ("2030-01-01 09:00", "1970-01-01 00:01", "2030-01-01 09:10", "2030-01-02 09:00")
+    assert [*map(runs_at, times)] == [True, False, False, True]
+
+
 @pytest.mark.parametrize(
     ("day", "cron", "expected"),  # In UTC. Berlin skips 02:00 to 03:00 on 31 March, and repeats it on 27 October.
     [
