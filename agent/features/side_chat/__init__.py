@@ -1,13 +1,19 @@
 """Side questions: /btw and the side-chat methods ask about the conversation without adding to it."""
 
 import asyncio
+from collections import deque
+from weakref import WeakKeyDictionary
 
 from ....prompts.builder import render
+from ....providers.tokens import clip
 from ...base.errors import UsageError
 from ...base.outcome import Spend
 from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ...core.side_call import ask_about
 from ...log.log import Log
+
+REMEMBERED = 20  # Questions, each with its answer.
+REMEMBERED_TOKENS = 8000  # For all of those. They also take no more than an eighth of the context window.
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -22,6 +28,7 @@ class SideChat(Hook):
     def __init__(self, model: ModelAccess, log: Log) -> None:
         self._model, self._log = model, log
         self._running: dict[object, asyncio.Task[str]] = {}  # For each client, at most one.
+        self._earlier = WeakKeyDictionary[object, deque[str]]()  # For each client, its questions and their answers.
 
     async def btw(self, turn: Turn, question: str) -> str:
         if not question:
@@ -32,21 +39,38 @@ class SideChat(Hook):
         """Ask without waiting for the running turn. Returns None if `cancel` is called first."""
         if client in self._running:
             raise UsageError("A side chat is running in this session. Wait for its answer, or cancel it.")
-        task = self._running[client] = asyncio.create_task(self._ask(question, None))
+        earlier = self._earlier.setdefault(client, deque(maxlen=REMEMBERED))
+        task = self._running[client] = asyncio.create_task(self._follow_up(earlier, question))
         try:
             await asyncio.wait([task])
         finally:
-            self._running.pop(client).cancel()
+            if self._running.get(client) is task:
+                self.cancel(client)
         return None if task.cancelled() else task.result()
 
     def cancel(self, client: object = None) -> None:
         """Cancel this client's question, or with None those of all clients."""
-        for asker, task in self._running.items():
+        for asker in list(self._running):
             if client in (None, asker):
-                task.cancel()
+                self._running.pop(asker).cancel()
+
+    def dispose(self, client: object) -> None:
+        """Cancel this client's question, and forget its earlier ones."""
+        self.cancel(client)
+        self._earlier.pop(client, None)
 
     def is_working(self) -> bool:
         return bool(self._running)
+
+    async def _follow_up(self, earlier: deque[str], question: str) -> str:
+        text = question
+        if earlier:
+            size = await self._model.window.size()
+            chat = clip("\n\n".join(earlier), min(size // 8, REMEMBERED_TOKENS) if size else REMEMBERED_TOKENS)
+            text = f"<earlier_side_questions>\n{chat}\n</earlier_side_questions>\n\n{question}"
+        answer = await self._ask(text, None)
+        earlier.append(clip(f"[user]\n{question}\n\n[agent]\n{answer}", REMEMBERED_TOKENS))
+        return answer
 
     async def _ask(self, question: str, spend: Spend | None) -> str:
         task = render("side_question", __file__, question=question)
@@ -54,4 +78,9 @@ class SideChat(Hook):
         return answer or f"{self._model.current.id} gave no answer. Try asking in other words."
 
 
-FEATURE = Feature(setup, methods={"side-chat/start": ".methods:start", "side-chat/cancel": ".methods:cancel"})
+METHODS = {
+    "side-chat/start": ".methods:start",
+    "side-chat/cancel": ".methods:cancel",
+    "side-chat/dispose": ".methods:dispose",
+}
+FEATURE = Feature(setup, METHODS)

@@ -20,7 +20,8 @@ class SideAnswer(Reply):
 async def start(host: Host, request: Start) -> SideAnswer:
     """Asks a side question as `/btw` does, but also works during a turn.
 
-    Each client can run one side chat at a time in a session. Only its cost is stored.
+    The model also sees this client's last 20 side questions in the session, with their answers, until
+    `side-chat/dispose`. Each client can ask one at a time, and only the cost is stored.
     """
     session = await host.session(request.session_id)
     answer = await session.find(SideChat).ask_now(host, session.secrets.hide(request.text))
@@ -30,4 +31,10 @@ async def start(host: Host, request: Start) -> SideAnswer:
 async def cancel(host: Host, request: InSession) -> Reply:
     """Cancels this client's side question, whose `side-chat/start` is then answered as `cancelled`."""
     (await host.session(request.session_id)).find(SideChat).cancel(host)
+    return Reply()
+
+
+async def dispose(host: Host, request: InSession) -> Reply:
+    """Ends this client's side chat: cancels a running question, and forgets the earlier questions and answers."""
+    (await host.session(request.session_id)).find(SideChat).dispose(host)
     return Reply()
