@@ -1,7 +1,7 @@
 """What a recipe holds, in goose's format, and how it is read from YAML or JSON within limits."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
@@ -15,6 +15,7 @@ Text = Annotated[str, BeforeValidator(lambda it: json.dumps(it) if isinstance(it
 AnyAsText = Annotated[str, BeforeValidator(lambda it: it if isinstance(it, str) else json.dumps(it))]
 
 SERVER_TYPES = ("stdio", "streamable_http", "sse")
+RETRY_NUMBERS = ("max_retries", "timeout_seconds", "on_failure_timeout_seconds")
 
 
 class _Fields(BaseModel):
@@ -144,6 +145,30 @@ def parse(data: bytes, source: str | Path) -> Recipe:
         raise UsageError(f"{source}: {error}.") from None
 
 
+def plain_fields(recipe: Recipe, exclude_unset: bool = False) -> dict[str, Any]:
+    """The recipe as JSON values."""
+    try:
+        return recipe.model_dump(mode="json", exclude_unset=exclude_unset)
+    except (ValueError, TypeError):
+        raise UsageError("The recipe is nested too deeply, or has a value that JSON cannot hold.") from None
+
+
+def members(value: object) -> Iterable[tuple[object, object]]:
+    """The keys or the indexes of a loaded value, each with its item."""
+    if isinstance(value, dict):
+        return cast(dict[object, object], value).items()
+    return enumerate(cast(list[object], value)) if isinstance(value, list | tuple | set) else ()
+
+
+def require_shallow(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [item for outer in level for _, item in members(outer)]
+    if level:
+        raise UsageError(f"The recipe is nested more than {MAX_DEPTH} deep. Make it simpler.")
+
+
+MAX_DEPTH = 50  # For a recipe that is to be scanned or converted.
 MAX_BYTES = 256 << 10
 MAX_EXPANDED = 4 * MAX_BYTES  # Characters, once every YAML alias is expanded.
 

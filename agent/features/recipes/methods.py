@@ -1,16 +1,23 @@
-"""The extension methods for the user's own recipes."""
+"""The extension methods for recipes."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from ....tools.base import JsonObject
-from ...base.errors import UsageError
-from ...sessions.methods import Host, Params, Reply
-from . import delete_recipe, own_recipes, read_recipe, save_recipe
-from .format import MAX_BYTES, parse
+from ...base.errors import StoreError, UsageError
+from ...core.parts import RESERVED_COMMANDS
+from ...sessions.methods import ExactParams, Host, Params, Reply
+from . import delete_recipe, own_recipe, own_recipes, read_file, read_recipe, save_recipe
+from .command import RecipeRunner
+from .command_files import own_commands
+from .command_names import Choices, choose_command, commands_of, forget_command, read_choices
+from .convert import MAX_LINK, as_yaml, decode_link, encode_link
+from .format import MAX_BYTES, Recipe, parse, plain_fields
+from .scanning import Scan, scan_recipe
 
 
 def _encodable(value: object) -> object:
@@ -18,21 +25,53 @@ def _encodable(value: object) -> object:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
+Name = Annotated[str, Field(max_length=255)]
+Text = Annotated[str, Field(max_length=MAX_BYTES), BeforeValidator(_encodable)]
+LinkText = Annotated[str, Field(max_length=MAX_LINK)]
+
+
 class Named(Params):
-    name: str = Field(max_length=255)
+    name: Name
 
 
 class WithText(Params):
-    text: Annotated[str, Field(max_length=MAX_BYTES), BeforeValidator(_encodable)]
+    text: Text
 
 
 class Save(Named, WithText):
     pass
 
 
+class SetCommand(Named, ExactParams):
+    command: Name | None = Field(default=None, description="Leave it out for the recipe's own name.")
+
+
+class WithLink(Params):
+    link: LinkText
+
+
+class OneRecipe(Params):
+    """A recipe's text, or the name of one of the user's own, or a link."""
+
+    text: Text | None = None
+    name: Name | None = None
+    link: LinkText | None = None
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if [self.text, self.name, self.link].count(None) != 2:
+            raise ValueError("Give exactly one of text, name and link")
+        return self
+
+
+class Encode(OneRecipe):
+    parameters: dict[Name, Text] = Field(default={}, max_length=100)
+
+
 class RecipeFile(Reply):
     name: str
     path: str
+    command: str | None
 
 
 class ListedRecipe(RecipeFile):
@@ -57,31 +96,119 @@ class Saved(Reply):
     path: str
 
 
+class ChosenCommand(Reply):
+    command: str | None
+
+
+class Encoded(Reply):
+    link: str
+
+
+class Decoded(Reply):
+    text: str
+    parameters: dict[str, str]
+    ignored: list[str] = Field(description="The link's other keys, such as one that names a file.")
+
+
+class Yaml(Reply):
+    text: str
+
+
 async def list_all(host: Host, request: Params) -> Recipes:
     """Lists the user's own recipes. A broken one has `error` in place of `title` and `description`."""
-    return Recipes(recipes=await asyncio.to_thread(lambda: [_listed(*item) for item in own_recipes().items()]))
+    return await asyncio.to_thread(_list)
 
 
 async def parse_text(host: Host, request: WithText) -> Parsed:
     """Parses a recipe. `recipe` has the same field names as the file, and `ignored` names what Galley does not use."""
     recipe = await asyncio.to_thread(parse, request.text.encode(), "The recipe")
-    return Parsed(recipe=recipe.model_dump(mode="json"), ignored=list(recipe.ignored()))
+    return Parsed(recipe=plain_fields(recipe), ignored=list(recipe.ignored()))
 
 
 async def save(host: Host, request: Save) -> Saved:
     """Saves a recipe, and replaces any other of that name. A name consists of letters, digits, `.`, `-` and `_`."""
-    return Saved(path=str(await asyncio.to_thread(save_recipe, request.name, request.text.encode())))
+    path = await asyncio.to_thread(save_recipe, request.name, request.text.encode())
+    await _update_open_sessions(host)
+    return Saved(path=str(path))
 
 
 async def delete(host: Host, request: Named) -> Reply:
     """Deletes one of the user's own recipes."""
     await asyncio.to_thread(delete_recipe, request.name)
+    await asyncio.to_thread(forget_command, request.name)
+    await _update_open_sessions(host)
     return Reply()
 
 
-def _listed(name: str, path: Path) -> ListedRecipe | BrokenRecipe:
+async def set_slash_command(host: Host, request: SetCommand) -> ChosenCommand:
+    """Gives one of the user's recipes another slash command, or with null none, also in the sessions that are open.
+
+    It cannot be the name of a built-in command, or the command of another recipe.
+    """
+    wanted = request.command if "command" in request.model_fields_set else request.name
+    command = await asyncio.to_thread(choose_command, request.name, wanted)
+    await _update_open_sessions(host)
+    return ChosenCommand(command=command)
+
+
+async def encode(host: Host, request: Encode) -> Encoded:
+    """Returns the recipe as a `goose://recipe` link, with any values for its parameters."""
+    return Encoded(link=await asyncio.to_thread(lambda: encode_link(_recipe(host, request), request.parameters)))
+
+
+async def decode(host: Host, request: WithLink) -> Decoded:
+    """Returns the recipe of a `goose://recipe` link as YAML, and the link's values for its parameters.
+
+    Nothing is run or saved.
+    """
+    link = await asyncio.to_thread(decode_link, request.link)
+    return Decoded(text=link.text, parameters=link.parameters, ignored=link.ignored)
+
+
+async def to_yaml(host: Host, request: OneRecipe) -> Yaml:
+    """Returns the recipe as YAML, without its comments, and with any hidden characters written as escapes."""
+    return Yaml(text=await asyncio.to_thread(lambda: as_yaml(_recipe(host, request))))
+
+
+async def scan(host: Host, request: OneRecipe) -> Scan:
+    """Lists what the recipe would run, reach, read or set, and where it has hidden characters. Nothing is run."""
+    return await asyncio.to_thread(lambda: scan_recipe(*_read(host, request)))
+
+
+def _read(host: Host, request: OneRecipe) -> tuple[str, Path | None, dict[str, str]]:
+    """The recipe's text, its file if it has one, and the parameters that came with it."""
+    if request.link is not None:
+        link = decode_link(request.link)
+        return link.text, None, link.parameters
+    if request.name is None:
+        return request.text or "", None, {}
+    path = own_recipe(request.name)
+    host.backend.models()  # This registers the keys that are to be hidden.
+    return host.backend.secrets.hide(read_file(path).decode(errors="replace")), path, {}
+
+
+def _recipe(host: Host, request: OneRecipe) -> Recipe:
+    text, path, _ = _read(host, request)
+    return parse(text.encode(), path or "The recipe")
+
+
+async def _update_open_sessions(host: Host) -> None:
+    own = await asyncio.to_thread(own_commands)
+    for session in host.manager.sessions.values():
+        session.find(RecipeRunner).update_commands(own)
+
+
+def _list() -> Recipes:
+    paths, chosen = own_recipes(), Choices()
+    with suppress(StoreError):  # Each session warns of it, and uses the recipes' own names.
+        chosen = read_choices()
+    commands = {name: it for name, it in commands_of(paths, chosen).items() if it not in RESERVED_COMMANDS}
+    return Recipes(recipes=[_listed(name, path, commands.get(name)) for name, path in paths.items()])
+
+
+def _listed(name: str, path: Path, command: str | None) -> ListedRecipe | BrokenRecipe:
     try:
         recipe = read_recipe(path)
     except UsageError as error:
-        return BrokenRecipe(name=name, path=str(path), error=str(error))
-    return ListedRecipe(name=name, path=str(path), title=recipe.title, description=recipe.description)
+        return BrokenRecipe(name=name, path=str(path), command=None, error=str(error))
+    return ListedRecipe(name=name, path=str(path), command=command, title=recipe.title, description=recipe.description)

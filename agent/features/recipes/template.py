@@ -79,6 +79,14 @@ class Templates(SandboxedEnvironment):
         """Whether the template uses any of these variables. It must be one that `fill` has accepted."""
         return bool(names) and any(it.name in names for it in self._parse_leniently(template).find_all(nodes.Name))
 
+    def strings(self, template: str) -> list[tuple[int, str]]:
+        """Each string in the template's expressions, with its line. A template that is not valid has none."""
+        try:
+            constants = self._parse_leniently(template).find_all(nodes.Const)
+            return [(it.lineno, it.value) for it in constants if isinstance(it.value, str)]
+        except (TemplateSyntaxError, RecursionError, ValueError):
+            return []
+
     def _parse_leniently(self, template: str) -> nodes.Template:
         """Each {{ }} that is no expression, such as Go's {{.Names}}, stays as it is written."""
         try:
