@@ -32,6 +32,7 @@ class Choice:
     title: str | None = None
     archived: bool | None = None
     roots: tuple[str, ...] | None = None  # the first is the cwd
+    project: str | None = None  # a label that groups sessions; the empty text clears it
     type: Literal["choice"] = "choice"
 
 
@@ -219,6 +220,7 @@ class Listing:
     title: str | None = None
     archived: bool = False
     updated: int = 0  # in nanoseconds
+    project: str | None = None
 
     def to_json(self) -> JsonObject:
         return {
@@ -228,4 +230,5 @@ class Listing:
             "title": self.title,
             "updatedAt": datetime.fromtimestamp(self.updated / 1e9, UTC).isoformat(),
             "archived": self.archived,
+            "project": self.project,
         }

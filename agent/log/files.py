@@ -111,7 +111,8 @@ class FileStore:
         with suppress(OSError, ValueError, LookupError, TypeError):
             with open(f"{log.folder}/{LISTING}", "rb", buffering=0) as file:  # noqa: PTH123
                 saved = json.loads(file.read().decode())
-            return Listing(log.id, tuple(saved["roots"]), saved.get("title"), saved["archived"], log.updated)
+            roots, archived = tuple(saved["roots"]), saved["archived"]
+            return Listing(log.id, roots, saved.get("title"), archived, log.updated, saved.get("project"))
         # The listing is missing or damaged, so derive it from the log.
         return replace(listing_of(log.id, history_of(self.read(log.id).records)), updated=log.updated)
 
@@ -150,7 +151,7 @@ class FileJournal:
 
     def save_listing(self, listing: Listing) -> None:
         with _saving(self._folder), open(self._folder / LISTING, "wb", opener=_open_private) as file:
-            file.write(self._line({"roots": listing.roots, "title": listing.title, "archived": listing.archived}))
+            file.write(self._line({name: getattr(listing, name) for name in ("roots", "title", "archived", "project")}))
         self._unsynced.add(self._folder / LISTING)
 
     def sync(self) -> None:

@@ -57,6 +57,7 @@ class History:
     title: str | None = None
     archived: bool = False
     roots: tuple[str, ...] = ()
+    project: str = ""
     instructions: entries.Instructions | None = None
     system: str | None = None
     system_folders: str = ""
@@ -73,7 +74,7 @@ class History:
         """An entry that was undone adds nothing to the conversation, but its settings and its cost still count."""
         match entry:
             case entries.Choice():
-                for name in ("mode", "model", "thought_level", "title", "archived", "roots"):
+                for name in ("mode", "model", "thought_level", "title", "archived", "roots", "project"):
                     if (value := getattr(entry, name)) is not None:
                         setattr(self, name, value)
             case entries.Instructions():
@@ -152,7 +153,7 @@ def history_of(records: Sequence[Record]) -> History:
 
 
 def listing_of(session_id: str, history: History) -> Listing:
-    return Listing(session_id, history.roots, history.title, history.archived)
+    return Listing(session_id, history.roots, history.title, history.archived, project=history.project or None)
 
 
 class Log:

@@ -13,7 +13,7 @@ from weakref import WeakSet
 from ...providers.pool import ProviderPool
 from ...tools.workspace.process import uninterrupted, wait_despite_cancel
 from ..base.errors import GalleyError, StoreError, UnknownSessionError, UsageError
-from ..base.text import shorten
+from ..base.text import escape_controls, shorten
 from ..core.options import SessionOptions
 from ..log.entries import Choice
 from ..log.log import Log
@@ -94,6 +94,13 @@ class SessionManager:
             raise UsageError("The title is empty. Give some text.")
         await self._change(lambda: self._update(session_id, Choice(title=title)))
         return title
+
+    async def set_project(self, session_id: str, project: str | None) -> None:
+        """Give the session a label that groups it with others, or with None take the label away."""
+        label = (project or "").strip()
+        if project is not None and (len(label.splitlines()) != 1 or escape_controls(label) != label):
+            raise UsageError("A project's name is one line of text, with no control characters. Give null to clear it.")
+        await self._change(lambda: self._update(session_id, Choice(project=label)))
 
     async def set_archived(self, session_id: str, archived: bool) -> None:
         async def close_and_update() -> None:

@@ -56,9 +56,14 @@ class EventRecorder:
                 pass
 
     def replay_events(self) -> Iterator[Event]:
-        self._store_drafts()
+        unstored = self.unstored_events()
         yield from replay(self._log.records)
-        yield from self._open_cards.values()
+        yield from unstored
+
+    def unstored_events(self) -> list[Event]:
+        """Bring the log up to date, and return what a replay of it would still lack: the cards of running calls."""
+        self._store_drafts()
+        return list(self._open_cards.values())
 
     def _save_once_there_is_room(self) -> None:
         try:

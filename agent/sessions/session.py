@@ -25,6 +25,7 @@ from ..core.user import User
 from ..log.entries import Choice, Instructions, Prompt, Withdrawal
 from ..permissions.verdict import Effect
 from .front_ends import FrontEnds
+from .pages import ReplayPages
 from .prompts import is_in_conversation, message_with_key, record_key, truncate_at, user_messages
 from .recorder import EventRecorder, record_waiting
 
@@ -52,12 +53,17 @@ class Session:
         self._turn_lock = asyncio.Lock()
         self._recorder = EventRecorder(context.log)
         front_ends.listeners.append(self._recorder)
+        self.pages = ReplayPages(context.log, self._recorder)
 
     # Looking at the session
 
     @property
     def roots(self) -> tuple[str, ...]:
         return self._log.history.roots
+
+    @property
+    def project(self) -> str | None:
+        return self._log.history.project or None
 
     @property
     def is_running(self) -> bool:
@@ -204,7 +210,7 @@ class Session:
         self._context.choices.choose(option, value)
 
     async def update(self, choice: Choice) -> None:
-        """Store a new title, or that the session is archived or not."""
+        """Store a new title or project, or that the session is archived or not."""
         self._log.append(choice)
         await self._log.sync()
         if choice.title:

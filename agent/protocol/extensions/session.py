@@ -35,6 +35,10 @@ class SetSystemPrompt(InSession):
     mode: Literal["append", "override"] = "append"
 
 
+class SetProject(InSession):
+    project: str | None = Field(max_length=200)
+
+
 class Move(InSession):
     cwd: str
 
@@ -67,6 +71,7 @@ class MessagePreview(Reply):
 class SessionInfo(Reply):
     session_id: str
     title: str | None
+    project: str | None
     cwd: str
     additional_directories: list[str]
     mode: str
@@ -103,6 +108,7 @@ async def info(client: Client, request: InSession) -> SessionInfo:
     return SessionInfo(
         session_id=session.id,
         title=title,
+        project=session.project,
         cwd=session.roots[0],
         additional_directories=list(session.roots[1:]),
         mode=now.mode,
@@ -153,6 +159,15 @@ async def set_system_prompt(client: Client, request: SetSystemPrompt) -> Reply:
         raise UsageError("An override needs some text. To go back to Galley's own prompt, append an empty text.")
     session = await client.session(request.session_id)
     session.set_instructions(Instructions(request.text, override=request.mode == "override"))
+    return Reply()
+
+
+async def set_project(client: Client, request: SetProject) -> Reply:
+    """Gives the session a label by which a client can group it with others, or with null clears the label.
+
+    The session does not have to be open.
+    """
+    await client.manager.set_project(request.session_id, request.project)
     return Reply()
 
 

@@ -88,7 +88,7 @@ async def list_sessions(client: Client, request: schema.ListSessionsRequest) -> 
         raise UsageError(f"archived must be one of: {', '.join(ARCHIVED_FILTERS)}.")
     cwd = request.cwd and absolute_path("cwd", request.cwd)
     found, cursor = await asyncio.to_thread(client.manager.stored.page, cwd, request.cursor, ARCHIVED_FILTERS[archived])
-    return {"sessions": [*map(Listing.to_json, found)]} | ({"nextCursor": cursor} if cursor else {})
+    return {"sessions": [*map(_listed, found)]} | ({"nextCursor": cursor} if cursor else {})
 
 
 async def status(client: Client, request: schema.SessionStatusRequest) -> Message:
@@ -131,6 +131,13 @@ async def delete(client: Client, request: schema.DeleteSessionRequest) -> Messag
         await client.manager.delete(request.session_id)
     client.forget(request.session_id)
     return {}
+
+
+def _listed(listing: Listing) -> Message:
+    """ACP has no field for the project."""
+    fields = listing.to_json()
+    project = fields.pop("project")
+    return fields | {"_meta": {"galley": {"project": project}}}
 
 
 def _activity(session: Session) -> Message:
