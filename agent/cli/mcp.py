@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from cyclopts import App, Parameter
 
 from ..base.errors import UsageError, suggest
+from ..base.text import escape_controls
 from ..config.credentials import Keys
 from ..config.edit import edit_config
 from ..config.load import Layer, SessionConfig, load_settings, validate_layer
@@ -79,8 +80,15 @@ def add(
 
 
 @mcp.command(name="list")
-def list_() -> None:
-    """List the servers of this folder's sessions, and other servers that you have signed in to. It starts none."""
+def list_(*, all_: Annotated[bool, Parameter(name="--all")] = False) -> None:
+    """List the servers of this folder's sessions, and other servers that you have signed in to. It starts none.
+
+    Args:
+        all_: List every server that can be found instead, also in untrusted files and in other agents' set-up.
+    """
+    if all_:
+        _list_available()
+        return
     servers = _Servers.load()
     own, records = load_settings({}).mcp_servers, dict(servers.keys.stored().mcp_servers)
     rows: list[tuple[str, str, str, bool]] = []
@@ -95,6 +103,18 @@ def list_() -> None:
         print_out(f"{name:{width}}  {redact_text(where, servers.keys.secrets)}  ({facts})")
     if not rows:
         print_err("There are no MCP servers. Add one with `galley mcp add`.")
+
+
+def _list_available() -> None:
+    from ..features.import_setup.available import available_servers
+
+    servers, problems = available_servers(absolute_folder(None), data_folder())
+    width = max((len(it.name) for it in servers), default=0)
+    for it in servers:
+        state = "not trusted" if it.trusted is False else "used" if it.used else "not used"
+        print_out(escape_controls(f"{it.name:{width}}  {it.target}  ({it.path}, {state})"))
+    for problem in problems if servers or problems else ["No MCP server was found. Add one with `galley mcp add`."]:
+        print_err(escape_controls(problem))
 
 
 @mcp.command

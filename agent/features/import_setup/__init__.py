@@ -1,7 +1,10 @@
-"""Takes over the user's own set-up from another agent: `galley import`, and the methods that do the same."""
+"""Takes over the user's own set-up from another agent, and lists the MCP servers that can be found."""
 
 from ...core.feature import Feature
 
-FEATURE = Feature(
-    lambda _: [], methods={"onboarding/import/scan": ".methods:scan", "onboarding/import/apply": ".methods:apply"}
-)
+METHODS = {
+    "onboarding/import/scan": ".methods:scan",
+    "onboarding/import/apply": ".methods:apply",
+    "extensions/available": ".methods:available",
+}
+FEATURE = Feature(methods=METHODS)

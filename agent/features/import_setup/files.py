@@ -23,7 +23,16 @@ MAX_ENTRIES = 10_000  # Files and folders that are looked at below one folder.
 
 
 def folder_from(variable: str, default: Path) -> Path:
-    return Path(os.path.expanduser(value)).absolute() if (value := os.environ.get(variable)) else default
+    """The result may be relative to the folder in which the import runs."""
+    return Path(os.path.expanduser(value)) if (value := os.environ.get(variable)) else default
+
+
+def current_folder() -> Path:
+    """The user's own set-up can be read even if the current folder has been removed."""
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path.home()
 
 
 def xdg_config() -> Path:

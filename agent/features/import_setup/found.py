@@ -25,7 +25,9 @@ class Found:
     agent: str
     title: str
     folder: Path
+    cwd: Path  # A relative path in an environment variable starts here.
     servers: dict[str, Table] = field(default_factory=dict[str, Table])
+    project_servers: Table = field(default_factory=Table)  # Those that it keeps for `cwd` alone, as it wrote them.
     rules: list[tuple[Effect, Rule]] = field(default_factory=list[tuple[Effect, Rule]])
     gaps: list[Gap] = field(default_factory=list[Gap])
     hooks: list[Table] = field(default_factory=list[Table])

@@ -32,8 +32,8 @@ class _Content:
 
 
 class NewFiles:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, cwd: Path) -> None:
+        self._folder, self._cwd = folder, cwd
         self._instructions: list[str] = []
         self._files: dict[Path, _Content] = {}
         self._skills: dict[Path, dict[Path, _Content]] = {}  # For each new folder, the files below it.
@@ -117,7 +117,7 @@ class NewFiles:
     def _reserve(self, path: Path, size: int) -> None:
         real = Path(os.path.realpath(path))
         for reader in READERS.values():
-            if real.is_relative_to(os.path.realpath(reader.folder())):
+            if real.is_relative_to(os.path.realpath(self._cwd / reader.folder())):
                 raise ToolError(
                     f"a link leads from Galley's folder into that of {reader.TITLE}, which is never changed"
                 )

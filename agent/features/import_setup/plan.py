@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Literal, cast
 
 from ....tools.base import ToolError
@@ -14,7 +15,7 @@ from ...config.load import Layer
 from ...config.models import Models
 from ...config.places import config_file
 from ...config.settings import McpServer, Settings
-from .files import short_path
+from .files import current_folder, short_path
 from .found import Found
 from .logins import Credentials
 from .new_files import NewFiles, Status
@@ -57,10 +58,11 @@ class Plan:
         return sum(item.status == "new" for summary in self.summaries for item in summary.items)
 
 
-def make_plan(agents: Sequence[str] | None = None) -> Plan:
-    """With None, for all the agents that this user has. It changes nothing."""
-    results = scan(agents)
-    planner = _Planner(stored_config(), results)
+def make_plan(agents: Sequence[str] | None = None, cwd: Path | None = None) -> Plan:
+    """By default, for all the agents that this user has, in the current folder. It changes nothing."""
+    cwd = cwd or current_folder()
+    results = scan(agents, cwd)
+    planner = _Planner(stored_config(), results, cwd)
     credentials = Credentials(server for found in results for server in found.servers.values())
     hide = credentials.hide
     for found in results:
@@ -72,8 +74,8 @@ def make_plan(agents: Sequence[str] | None = None) -> Plan:
 
 
 class _Planner:
-    def __init__(self, stored: Layer, results: list[Found]) -> None:
-        self.plan = Plan(NewFiles(config_file().parent))
+    def __init__(self, stored: Layer, results: list[Found], cwd: Path) -> None:
+        self.plan = Plan(NewFiles(config_file().parent, cwd))
         settings = Settings.model_validate(stored)
         self._models = Models(settings, Secrets(), Keys())
         self._ready = self._models.ready()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from ...base.errors import UsageError, suggest
 from .files import short_path
@@ -13,18 +14,18 @@ from .rules import close_gaps
 READERS = {"claude": claude, "codex": codex, "goose": goose, "gemini": gemini, "opencode": opencode, "cursor": cursor}
 
 
-def scan(agents: Sequence[str] | None = None) -> list[Found]:
+def scan(agents: Sequence[str] | None, cwd: Path) -> list[Found]:
     """With None, all the agents that this user has. A result holds its servers' tokens, so it is not for showing."""
     for name in agents or ():
         if name not in READERS:
             raise UsageError(f'Galley cannot import from "{name[:100]}". {suggest(name, READERS)}')
-        if not os.path.isdir(folder := READERS[name].folder()):
+        if not os.path.isdir(folder := cwd / READERS[name].folder()):
             raise UsageError(f"{READERS[name].TITLE} has no set-up here: there is no folder {short_path(folder)}.")
     results: list[Found] = []
     for name in READERS if agents is None else dict.fromkeys(agents):
         reader = READERS[name]
-        if os.path.isdir(folder := reader.folder()):
-            results.append(found := Found(name, reader.TITLE, folder))
+        if os.path.isdir(folder := cwd / reader.folder()):
+            results.append(found := Found(name, reader.TITLE, folder, cwd))
             reader.read(found)
             close_gaps(found)
             found.name_left_out(

@@ -1,6 +1,7 @@
 """Takes over an MCP server, once a reader has put it in the form that most programs share."""
 
 import json
+import os
 import re
 from collections.abc import Callable
 from pathlib import PureWindowsPath
@@ -80,12 +81,19 @@ def names_in(value: object) -> list[str]:
 
 def describe(server: Table) -> str:
     """The program or the host. Any of the other settings may be a token."""
-    if url := text_in(server.get("url")):
-        where = "a URL from your environment" if VARIABLE.search(url) else urlsplit(url).hostname
-    else:
-        where = PureWindowsPath(server["command"]).name.partition(" ")[0]
+    where = host_or_program(server)
     private = [key for key in ("args", "env", "headers") if server.get(key)]
-    return f"{where}, with its {' and '.join(private)}" if private else str(where)
+    return f"{where}, with its {' and '.join(private)}" if private else where
+
+
+def host_or_program(server: Table) -> str:
+    if url := text_in(server.get("url")):
+        return "a URL from your environment" if VARIABLE.search(url) else urlsplit(url).hostname or ""
+    # A `command` may be a whole command line by mistake, with variables before the program and arguments after it.
+    command: str = server["command"]
+    is_path = os.path.isfile(command) or re.fullmatch(r"[A-Za-z]:[\\/][^=:]*?\.exe", command, re.I)  # noqa: PTH113
+    first = command if is_path else next((word for word in command.split() if "=" not in word), "")
+    return PureWindowsPath(first).name
 
 
 def with_transport(server: Table) -> Table:

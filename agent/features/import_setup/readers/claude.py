@@ -10,6 +10,7 @@ from .....tools.base import ToolError
 from ....base.text import code
 from ....config.other_agents.claude import EFFECTS, KINDS, PARTS, is_covered_by_edit, translate_settings
 from ....config.other_agents.translation import Table, items_in, table_in
+from ....config.project import folders_from_repo_root
 from ....permissions.verdict import Effect
 from ..files import folder_from, for_each_file, read_settings, short_path, text_in
 from ..found import Found, Gap, listing
@@ -58,11 +59,14 @@ def read(found: Found) -> None:
 
 def _read_servers(found: Found) -> None:
     """The same file holds the login and the history, which are not looked at."""
-    state = read_settings(found, folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", may_restrict=False)
+    path = found.cwd / folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
+    state = read_settings(found, path, may_restrict=False)
     for name, server in table_in(state.get("mcpServers")).items():
         add_server(found, name, table_in(server))
     for project, given in table_in(state.get("projects")).items():
-        if names := listing(table_in(table_in(given).get("mcpServers"))):
+        if names := listing(servers := table_in(table_in(given).get("mcpServers"))):
+            if Path(project) in folders_from_repo_root(found.cwd):
+                found.project_servers |= servers
             where = code(short_path(Path(project)))
             found.left_out.append(f"The MCP servers that are only for {where}: {names}. Put them in its .mcp.json.")
 
@@ -71,7 +75,7 @@ def _read_permissions(found: Found, permissions: Table) -> None:
     for effect in EFFECTS:
         for rule in (rules := dict.fromkeys(map(str, items_in(permissions.get(effect))))):
             if not is_covered_by_edit(rule, effect, rules):
-                add_rule(found, effect, rule, partial(_translate_rule, effect, rule))
+                add_rule(found, effect, rule, partial(_translate_rule, found.folder, effect, rule))
     mode = text_in(permissions.get("defaultMode"))
     found.mode = MODES.get(mode)
     if mode not in MODES:
@@ -79,7 +83,7 @@ def _read_permissions(found: Found, permissions: Table) -> None:
     found.name_other_settings(permissions, (*EFFECTS, "defaultMode"), "permissions.")
 
 
-def _translate_rule(effect: Effect, rule: str) -> list[str]:
+def _translate_rule(top: Path, effect: Effect, rule: str) -> list[str]:
     translation = translate_settings({"permissions": {effect: [rule]}}, of_project=False)
     if translation.left_out:
         tool, _, pattern = rule.strip().partition("(")
@@ -88,7 +92,7 @@ def _translate_rule(effect: Effect, rule: str) -> list[str]:
         raise NoCounterpartError(reason, *([gap_of(kind, pattern)] if kind else []))
     # A path that starts with one slash is relative to the folder of the settings.
     rules: list[str] = translation.layer.get("permissions", {}).get(effect, [])
-    return [it.replace("(~/.claude/", f"({short_path(folder())}/") if "(/" in rule else it for it in rules]
+    return [it.replace("(~/.claude/", f"({short_path(top)}/") if "(/" in rule else it for it in rules]
 
 
 def _read_model(found: Found, settings: Table) -> None:

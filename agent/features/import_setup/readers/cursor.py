@@ -27,7 +27,7 @@ def read(found: Found) -> None:
     top = found.folder
     for name, server in table_in(read_settings(found, top / "mcp.json", may_restrict=False).get("mcpServers")).items():
         add_server(found, name, with_transport(_with_split_command(table_in(server))), _variables)
-    config = read_settings(found, _cli_folder(top) / "cli-config.json")
+    config = read_settings(found, found.cwd / _cli_folder(top) / "cli-config.json")
     editor = read_settings(found, top / "permissions.json", may_restrict=False)
     permissions = table_in(config.get("permissions"))
     lists: list[tuple[Effect, list[str]]] = [

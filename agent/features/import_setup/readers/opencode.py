@@ -37,13 +37,13 @@ def folder() -> Path:
 
 
 def read(found: Found) -> None:
-    folders = list(dict.fromkeys([found.folder, folder_from("OPENCODE_CONFIG_DIR", found.folder)]))
+    folders = list(dict.fromkeys([found.folder, found.cwd / folder_from("OPENCODE_CONFIG_DIR", found.folder)]))
     files = [
         found.folder / "config.json",
         *(it / name for it in folders for name in ("opencode.json", "opencode.jsonc")),
     ]
     config: Table = {}
-    for path in dict.fromkeys([*files, folder_from("OPENCODE_CONFIG", files[0])]):
+    for path in dict.fromkeys([*files, found.cwd / folder_from("OPENCODE_CONFIG", files[0])]):
         config = _merged(config, read_settings(found, path))
     for name, server in table_in(config.get("mcp")).items():
         _add_server(found, name, dict(table_in(server)))
