@@ -73,6 +73,18 @@ class ToolResult:
     is_error: bool = False
     exit_code: int | None = None
     is_whole: bool = False  # whether the text must not be truncated, because the tool has a limit of its own
+    sent: JsonObject | None = field(default=None, repr=False, compare=False)  # an MCP server's whole answer
+
+
+@dataclass(frozen=True, slots=True)
+class App:
+    """The web page with which a client can show a call of an MCP tool."""
+
+    server: str
+    tool: str  # as the server names it
+    uri: str
+    result: JsonObject | None = None  # the server's answer, once there is one
+    problem: str | None = None  # why its answer is left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +96,7 @@ class Action:
     run: Callable[[Output], Awaitable[ToolResult]]  # text written to the Output is shown live, and kept on a cancel
     locations: tuple[Location, ...] = ()
     changes: tuple[FileChange, ...] = ()  # `run` makes all of these changes or none of them
+    app: App | None = None
     # The executor fills these in, for hooks.
     tool: str = ""
     arguments: JsonObject = field(default_factory=JsonObject)

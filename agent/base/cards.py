@@ -9,7 +9,7 @@ from typing import Literal, cast
 from pydantic_core import from_json, to_json
 
 from ...providers.messages import ToolCall
-from ...tools.base import FileChange, JsonObject, Location, ToolError, ToolKind
+from ...tools.base import App, FileChange, JsonObject, Location, ToolError, ToolKind
 from .excerpts import CONTEXT_LINES, changed_parts
 
 # The diff of a larger file holds only the changed parts, to keep messages and the log small.
@@ -57,6 +57,7 @@ class CallSummary:
     kind: ToolKind
     locations: tuple[Location, ...] = ()
     diffs: tuple[Diff, ...] = ()
+    app: App | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,7 +104,7 @@ async def _carry_out(
     action = replace(await tool.prepare(arguments, tool_context), tool=call.name, arguments=arguments)
     title = escape_controls(action.title)
     diffs = tuple(diff for change in action.changes for diff in Diff.of(change))
-    open_call.show(face=CallSummary(title, tool.spec.kind, action.locations, diffs))
+    open_call.show(face=CallSummary(title, tool.spec.kind, action.locations, diffs, action.app))
     gate.refuse_if_denied(action.accesses)
     for hook in context.parts.hooks:
         await hook.before_gate(turn, action)
@@ -139,7 +139,8 @@ def _accepts_media(context: SessionContext, media_type: str) -> bool:
 
 def _start(log: Log, open_call: OpenCall, start: Start) -> None:
     """A call runs only once its start is stored. Otherwise a later load would tell the model that it never ran."""
-    log.append(start)
+    if open_call.stored_as != "nothing":
+        log.append(start)
     try:
         log.save()
     except StoreError as error:

@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 from ...providers.errors import ModelError
 from ...providers.messages import AssistantMessage, ToolCall, UserMessage
@@ -18,6 +18,9 @@ from ...tools.workspace.sandbox import SandboxedCommand
 from ..base.outcome import Outcome
 from ..log.entries import Note, Prompt
 from .turn import Goal, Turn
+
+if TYPE_CHECKING:
+    from ...tools.mcp.server import Server
 
 T = TypeVar("T")
 
@@ -46,6 +49,9 @@ class Hook:
 
     phase: Phase
     lasting_topics: Sequence[str] = ()  # The last note of each of these topics is added again if a summary drops it.
+    # Whether `before_gate`, `before_tool` and `after_tool` are also called for the calls of MCP Apps. Those come at any
+    # time, beside the model's, and each has a turn for which no other method is called.
+    sees_app_calls = False
 
     async def before_turn(self, turn: Turn) -> None:
         """Called once, when a prompt is about to go to the model."""
@@ -232,6 +238,10 @@ class ToolServers(Protocol):
     """Starts and stops the MCP servers of a session."""
 
     def server_names(self) -> Sequence[str]: ...
+
+    def server(self, name: str) -> Server:
+        """Raises a UsageError if there is none of this name."""
+        ...
 
     def add(self, name: str, config: JsonObject) -> None: ...
 

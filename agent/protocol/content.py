@@ -9,6 +9,7 @@ from acp import RequestError, schema
 
 from ...providers.errors import AuthError
 from ...providers.messages import Media, Text, UserMessage
+from ...tools.base import App
 from ..base.cards import Card, Diff
 from ..base.errors import UnknownSessionError, UsageError
 from ..base.outcome import STOP_REASONS, Report, token_counts
@@ -89,7 +90,14 @@ def call_fields(card: Card, diff_content: Callable[[Diff], Message]) -> Message:
         "locations": [{"path": at.path} | ({"line": at.line} if at.line else {}) for at in face.locations],
         "content": [*map(diff_content, face.diffs)] or output_content(card.output, is_prose=face.kind == "switch_mode"),
     }
+    if face.app:
+        fields["_meta"] = {"galley": {"app": _app_fields(face.app)}}
     return fields if card.exit_code is None else fields | {"rawOutput": {"exitCode": card.exit_code}}
+
+
+def _app_fields(app: App) -> Message:
+    fields = {"server": app.server, "tool": app.tool, "uri": app.uri, "result": app.result, "problem": app.problem}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def output_content(text: str, is_prose: bool = False) -> list[Message]:

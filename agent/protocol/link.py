@@ -235,6 +235,7 @@ def _size(item: Outgoing | asyncio.Event) -> int:
     match item:
         case Card():
             texts = [item.output, item.face.title, *(text for it in item.face.diffs for text in (it.old, it.new))]
+            texts.append(item.face.app and str(item.face.app))
         case Prompted():
             texts = [part.text if isinstance(part, Text) else part.data for part in item.message.content]
         case _:

@@ -18,6 +18,11 @@ def small(name="small", **env):
     return {"name": name, "command": sys.executable, "args": ["-I", script], "env": pairs(**env)}
 
 
+def board(name="board", **env):
+    """A server of MCP Apps."""
+    return small(name, **env) | {"args": ["-I", str(Path(__file__).with_name("mcp_app_server.py"))]}
+
+
 @contextmanager
 def remote(transport):
     """The SDK's own server on loopback, behind a check of the token."""

@@ -23,6 +23,7 @@ class OfferedTool:
     description: str
     schema: Any  # as the server sent it
     read_only: bool
+    sent: JsonObject  # its whole definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class Offer:
     resources: tuple[str, ...] = ()  # one line of text for each resource and each resource template
     problems: tuple[str, ...] = ()  # what could not be listed, and why
     instructions: str = ""  # how to use the server, written for a model
+    apps: tuple[JsonObject, ...] = ()  # the entries of the resources that are MCP Apps
 
 
 @dataclass(frozen=True, slots=True)

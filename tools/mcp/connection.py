@@ -4,17 +4,19 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx2
 from mcp import Client, MCPError, UrlElicitationRequiredError, types
+from mcp.client.extension import advertise
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..base import JsonObject, ToolError, ToolResult
-from . import remote, stdio
+from . import apps, remote, stdio
 from .address import Address
 from .base import Ask, ConnectionEndedError, Offer, OfferedPrompt, OfferedTool, SessionExpiredError, as_dict
 from .content import blocks_result, call_result
@@ -57,11 +59,17 @@ class Connection:
         with self._watching_for_the_end():
             return await _list_offer(self._client)
 
-    async def call(self, tool: str, arguments: JsonObject) -> ToolResult:
-        return call_result(await self._client.call_tool(tool, arguments))
+    async def call(self, tool: str, arguments: JsonObject, has_app: bool = False) -> ToolResult:
+        """If an app shows the result, its structured content is for that app, and is left out of the text."""
+        result = await self._client.call_tool(tool, arguments)
+        for_model = (
+            blocks_result(result.content, result.is_error) if has_app and result.content else call_result(result)
+        )
+        return replace(for_model, sent=_as_sent(result))
 
     async def read(self, uri: str) -> ToolResult:
-        return blocks_result((await self._client.read_resource(uri)).contents)
+        result = await self._client.read_resource(uri)
+        return replace(blocks_result(result.contents), sent=_as_sent(result))
 
     async def prompt(self, name: str, arguments: dict[str, str]) -> ToolResult:
         result = await self._client.get_prompt(name, arguments)
@@ -85,6 +93,7 @@ async def connect(
     on_list_change: Callable[[], None],
     ask: Ask,
     roots: Sequence[Path],
+    shows_apps: bool,
 ) -> AsyncGenerator[Connection]:
     async def on_message(message: object) -> None:
         if isinstance(message, LIST_CHANGES):
@@ -103,11 +112,16 @@ async def connect(
         message_handler=on_message,
         elicitation_callback=on_question,
         list_roots_callback=list_roots if address.gets_roots else None,
+        extensions=[advertise(apps.EXTENSION, {"mimeTypes": [apps.MIME_TYPE]})] if shows_apps else None,
         middleware=[_wrap_tools],
         validate_tool_results=False,
         cache=None,
     ) as client:
         yield Connection(client, ask)
+
+
+def _as_sent(value: BaseModel) -> JsonObject:
+    return value.model_dump(by_alias=True, exclude_unset=True)
 
 
 def _root(folder: Path) -> JsonObject:
@@ -177,6 +191,7 @@ async def _list_offer(client: Client) -> Offer:
         tuple(f"{uri}: {it.description or it.name}" for uri, it in [*fixed, *templated]),
         tuple(problems),
         (client.instructions or "").strip(),
+        tuple(_as_sent(it) for uri, it in fixed if uri.startswith(apps.SCHEME)),
     )
 
 
@@ -201,7 +216,8 @@ def _wrap_tool(tool: JsonObject) -> JsonObject:
 def _unwrap_tool(wrapped: types.Tool) -> OfferedTool:
     sent = as_dict(wrapped.meta)["sent"]
     read_only = as_dict(sent.get("annotations")).get("readOnlyHint") is True
-    return OfferedTool(wrapped.name, str(sent.get("description") or ""), sent.get("inputSchema") or {}, read_only)
+    description = str(sent.get("description") or "")
+    return OfferedTool(wrapped.name, description, sent.get("inputSchema") or {}, read_only, sent)
 
 
 def _offered_prompt(prompt: types.Prompt) -> OfferedPrompt:

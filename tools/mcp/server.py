@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base import ToolError, ToolResult
 from .address import Address
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from .connection import Connection
 
     Send = Callable[[Connection], Coroutine[Any, Any, ToolResult]]
+
+Status = Literal["connecting", "connected", "failed"]
 
 READY_TIMEOUT = 10  # seconds that a prompt waits for a server's lists before it goes on without them
 LIST_TIMEOUT = 60  # seconds to connect and get the first lists, after which the server counts as failed
@@ -57,13 +59,16 @@ class Server:
         ask: Ask | None = None,
         roots: Sequence[Path] = (),
         only_tools: Collection[str] | None = None,
+        shows_apps: bool = False,
     ) -> None:
         """`address` is an error message if the server's settings are invalid. `on_change` is called on new lists.
 
         `ask` puts the server's questions to the user, and without it they are declined. `roots` are the folders that
         the server is told of, by default the address's `cwd`. With `only_tools`, the offer has no other tools.
+        With `shows_apps`, the server is told that the user can see its MCP Apps.
         """
         self.name = name
+        self.shows_apps = shows_apps
         self.offer = Offer()  # kept after a failure, so that the model's tool set does not change
         self.problem: str | None = None  # why the server has failed
         self.stderr = b""  # the end of the server's error output
@@ -81,7 +86,7 @@ class Server:
         self._ready_deadline: float | None = None
 
     @property
-    def status(self) -> str:
+    def status(self) -> Status:
         return "failed" if self.problem else "connected" if self._connection else "connecting"
 
     def start(self) -> None:
@@ -115,7 +120,7 @@ class Server:
         if not self._connection:
             await self.wait_until_ready()
         if not ((connection := self._connection) and (attempt := self._attempt)):
-            raise self._unavailable()
+            raise self.unavailable()
         from .connection import explain
 
         # The request gets its own task, because on a cancel the SDK first notifies the server, which may take long.
@@ -139,7 +144,7 @@ class Server:
         if isinstance(error, SessionExpiredError):
             raise SessionExpiredError(f"The MCP server {self.name} failed: {error}")
         if self.problem:
-            raise ToolError(f"{self._unavailable()} The call may have run.")
+            raise ToolError(f"{self.unavailable()} The call may have run.")
         cause = "It was stopped." if attempt.cancelled() else f"{attempt.result().cause} Galley is reconnecting."
         raise ToolError(f"The MCP server {self.name} gave no answer. {cause} The call may have run.")
 
@@ -168,7 +173,9 @@ class Server:
         try:
             async with (
                 asyncio.timeout(LIST_TIMEOUT) as limit,
-                connect(address, self._on_stderr, self._expect_new_lists, self._questions.ask, roots) as connection,
+                connect(
+                    address, self._on_stderr, self._expect_new_lists, self._questions.ask, roots, self.shows_apps
+                ) as connection,
             ):
                 try:
                     while True:
@@ -207,7 +214,7 @@ class Server:
     def _on_stderr(self, data: bytes) -> None:
         self.stderr = (self.stderr + data)[-MAX_STDERR_BYTES:]
 
-    def _unavailable(self) -> ToolError:
+    def unavailable(self) -> ToolError:
         reason = self.problem or "It is still starting."
         return ToolError(f"The MCP server {self.name} is not connected. {reason} The user can look into it with /mcp.")
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from ..base import Access, Action, JsonObject, Tool, ToolContext, ToolError, ToolResult, ToolSpec
+from ..base import Access, Action, App, JsonObject, Tool, ToolContext, ToolError, ToolResult, ToolSpec
 from ..output import Output
 from ..typed import TypedTool
+from .apps import app_uri
 from .base import OfferedTool
 from .server import Server
 
@@ -28,13 +29,16 @@ class ServerTool:
         return ToolSpec(self.name, self.offered.description, self.offered.schema, "other")
 
     async def prepare(self, args: JsonObject, context: ToolContext) -> Action:
+        app = App(self.server.name, self.offered.name, uri) if (uri := app_uri(self.offered.sent)) else None
+        has_app = app is not None and self.server.shows_apps
+
         async def run(_: Output) -> ToolResult:
-            return await self.server.request(lambda connection: connection.call(self.offered.name, args))
+            return await self.server.request(lambda connection: connection.call(self.offered.name, args, has_app))
 
         title = f"{self.server.name}: {self.offered.name} {json.dumps(args, ensure_ascii=False) if args else ''}"
         title = title.strip() if len(title) <= MAX_TITLE_LENGTH else f"{title[:MAX_TITLE_LENGTH]}…"
         access = Access("mcp", f"{self.server.name}__{self.offered.name}", read_only=self.offered.read_only)
-        return Action(title, (access,), run)
+        return Action(title, (access,), run, app=app)
 
 
 class ResourceArgs(BaseModel):

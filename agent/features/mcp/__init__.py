@@ -10,7 +10,8 @@ from pathlib import Path
 from ....providers.dialects.schemas import schema_problem, wire_name
 from ....providers.messages import UserMessage
 from ....tools.base import JsonObject, Tool, ToolResult
-from ....tools.mcp.server import READY_TIMEOUT, Server
+from ....tools.mcp.apps import is_visible
+from ....tools.mcp.server import READY_TIMEOUT, Server, Status
 from ....tools.mcp.tools import ServerTool, resource_tool
 from ....tools.secrets import Secrets
 from ....tools.text import pluralize
@@ -31,8 +32,8 @@ STDERR_SHOWN = 1500  # Characters.
 
 def setup(context: SessionContext) -> list[Part]:
     dialogs = ServerDialogs(context.dialogs, context.secrets, context.emit)
-    keys = context.model.models.keys
-    servers = McpServers(context.access.policy.rules.roots, keys, context.secrets, context.emit, dialogs)
+    roots, keys = context.access.policy.rules.roots, context.model.models.keys
+    servers = McpServers(roots, keys, context.secrets, context.emit, dialogs, context.options.shows_apps)
     context.resources.push_async_callback(servers.close)
     configured = {name: config.model_dump() for name, config in context.config.settings.mcp_servers.items()}
     from_client: dict[str, JsonObject] = {}
@@ -65,7 +66,7 @@ def subagent_setup(context: SessionContext) -> list[Part]:
 @dataclass(frozen=True)
 class ServerState:
     name: str
-    status: str  # "connecting", "connected" or "failed".
+    status: Status
     tools: tuple[str, ...]
     prompts: tuple[str, ...]
     resources: int
@@ -90,10 +91,16 @@ class McpServers(Hook):
     phase = Phase.CONTEXT
 
     def __init__(
-        self, roots: Sequence[Path], keys: Keys, secrets: Secrets, emit: Listener, dialogs: ServerDialogs
+        self,
+        roots: Sequence[Path],
+        keys: Keys,
+        secrets: Secrets,
+        emit: Listener,
+        dialogs: ServerDialogs,
+        shows_apps: bool,
     ) -> None:
         self._cwd, self._keys, self._secrets, self._emit = roots[0], keys, secrets, emit
-        self._roots, self._dialogs = roots, dialogs
+        self._roots, self._dialogs, self._shows_apps = roots, dialogs, shows_apps
         self._servers: dict[str, Server] = {}
         self._tools: dict[str, Tool] = {}
         self._offered: dict[str, Tool] = {}  # Those tools, in the order in which they were last offered.
@@ -107,6 +114,11 @@ class McpServers(Hook):
     def server_names(self) -> list[str]:
         return list(self._servers)
 
+    def server(self, name: str) -> Server:
+        if name not in self._servers:
+            raise UsageError(f'There is no MCP server "{name}". /mcp lists the servers.')
+        return self._servers[name]
+
     def add(self, name: str, config: JsonObject, environment: Mapping[str, str] | None = None) -> None:
         """Connect in the background. `config` is as in the config file, and a mistake in it shows as a failure.
 
@@ -116,18 +128,26 @@ class McpServers(Hook):
             raise UsageError(f'There is already an MCP server "{name}". Remove it first, or use another name.')
         address = address_of(name, config, environment, self._cwd, self._keys, self._secrets)
         ask, tools = partial(self._dialogs.ask, name), config.get("tools")
-        self._servers[name] = Server(name, address, self._refresh_offers, ask=ask, roots=self._roots, only_tools=tools)
+        self._servers[name] = Server(
+            name,
+            address,
+            self._refresh_offers,
+            ask=ask,
+            roots=self._roots,
+            only_tools=tools,
+            shows_apps=self._shows_apps,
+        )
         self._servers[name].start()
 
     async def remove(self, name: str) -> None:
-        server = self._servers.pop(self._find(name).name)
+        server = self._servers.pop(self.server(name).name)
         self._refresh_offers()
         await server.stop()
 
     async def read_resource(self, server: str, uri: str) -> ToolResult:
         """This is for the user, so it does not pass the gate. Raises a ToolError if the server fails."""
-        await self._find(server).wait_until_ready()
-        return await self._find(server).request(lambda connection: connection.read(uri))
+        await self.server(server).wait_until_ready()
+        return await self.server(server).request(lambda connection: connection.read(uri))
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self._servers.values()))
@@ -164,7 +184,7 @@ class McpServers(Hook):
             raise UsageError("Use /mcp to see the servers, or /mcp reconnect [NAME].")
         if words[1]:
             failed = [server for server in self._servers.values() if server.status != "connected"]
-            for server in [self._find(words[2])] if words[2] else failed:
+            for server in [self.server(words[2])] if words[2] else failed:
                 await server.stop()
                 server.start()
         await self.wait_until_ready()
@@ -182,17 +202,12 @@ class McpServers(Hook):
         await self.wait_until_ready()
         return [tool for tool in self._tools.values() if isinstance(tool, ServerTool)]
 
-    def _find(self, name: str) -> Server:
-        if name not in self._servers:
-            raise UsageError(f'There is no MCP server "{name}". /mcp lists the servers.')
-        return self._servers[name]
-
     def _refresh_offers(self) -> None:
         """Called when a server's lists change. The user gets new commands at once, and the model at its next step."""
         servers = self._servers.values()
         self._tools, self._left_out = {}, {}
         for server in servers:
-            for tool in server.offer.tools:
+            for tool in (it for it in server.offer.tools if is_visible(it.sent, "model")):
                 name = wire_name(f"{server.name}__{tool.name}")
                 if reason := schema_problem(tool.schema) or (name in self._tools and "another tool has its name"):
                     self._left_out.setdefault(server.name, []).append(f"{code(tool.name)} is left out: {reason}.")

@@ -38,6 +38,7 @@ class SubagentCalls(Hook):
 
 class CallHooks(Hook):
     phase = Phase.GUARD  # So the other features see a file as a formatter has left it.
+    sees_app_calls = True
 
     def __init__(
         self, cwd: Path, runner: HookRunner, changes: HookChanges, confirmations: Confirmations, emit: Listener
@@ -60,6 +61,7 @@ class CallHooks(Hook):
 
     async def after_tool(self, turn: Turn, action: Action, result: ToolResult) -> ToolResult:
         remarks = [text for call, text in self._remarks if call is action]
+        self._remarks = [it for it in self._remarks if it[0] is not action]
         if not result.is_error:
             for script in (script for hook in self._runner.hooks for script in hook.scripts):
                 for change in action.changes:
