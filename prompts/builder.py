@@ -9,5 +9,8 @@ def render(name: str, beside: str = __file__, /, **values: object) -> str:
 
     A value is never read as a template.
     """
-    text = Path(beside).with_name(f"{name}.md").read_text(encoding="utf-8")
-    return Template(text).substitute(values).strip()
+    return Template(prompt_file(name, beside).read_text(encoding="utf-8")).substitute(values).strip()
+
+
+def prompt_file(name: str, beside: str = __file__) -> Path:
+    return Path(beside).with_name(f"{name}.md")

@@ -36,6 +36,7 @@ class SessionConfig:
     project_rules: tuple[tuple[Path, Permissions], ...] = ()  # Each with the folder at which its paths start.
     hook_folders: Mapping[UserHook, Path] = field(default_factory=dict[UserHook, Path])  # For a project's hooks.
     trusted: tuple[Path, ...] = ()
+    user_folder: Path | None = None  # The folder of the user's config. None if a program has given the settings.
 
     @classmethod
     def load(cls, cwd: Path, data: Path, flags: Layer) -> "SessionConfig":
@@ -72,7 +73,8 @@ class SessionConfig:
         rules = tuple((folder, Permissions.model_validate(it.get("permissions", {}))) for folder, it in layers)
         warnings += [_trust_notice(waiting)] if waiting else []
         hook_folders = {UserHook.model_validate(hook): folder for hook, folder in hooks}
-        return cls(settings, project, tuple(map(escape_controls, warnings)), rules, hook_folders, tuple(trusted))
+        shown = tuple(map(escape_controls, warnings))
+        return cls(settings, project, shown, rules, hook_folders, tuple(trusted), config_file().parent)
 
     def rulebook(self, roots: tuple[Path, ...], decisions: Decisions | None) -> Rulebook:
         rules = Rulebook(roots)

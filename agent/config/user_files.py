@@ -86,8 +86,12 @@ def read_text(path: Path, data: bytes | None = None) -> str:
 
 
 def left_out_message(path: Path, error: ToolError | OSError) -> str:
-    reason = str(getattr(error, "strerror", None) or error)
-    return replace_surrogates(f"{code(path)} is left out: {reason.rstrip('.')}.")
+    return replace_surrogates(f"{code(path)} is left out: {reason_of(error)}.")
+
+
+def reason_of(error: Exception) -> str:
+    """The error's text, as the end of a sentence."""
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
 
 
 def one_line(text: str) -> str:

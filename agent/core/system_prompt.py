@@ -12,6 +12,7 @@ from ...tools.workspace.base import Workspace
 from ..log.entries import Note, System
 from ..log.log import Log
 from .parts import Hook, Parts, Phase
+from .prompts import Prompts
 from .turn import Turn
 
 
@@ -37,7 +38,7 @@ class SystemPrompt(Hook):
         folders, given = ", ".join(self._log.history.roots), self._log.history.instructions
         machine, git = f"{platform.system()} ({platform.machine()})", await asyncio.shield(self._git)
         sections = [
-            "" if given and given.override else render("system"),
+            "" if given and given.override else Prompts(self._parts).render("system"),
             render("environment", os=machine, shell=self._workspace.shell, date=date.today(), cwd=folders, git=git),
             *[await hook.system_prompt() for hook in self._parts.hooks],
             given.text if given else "",

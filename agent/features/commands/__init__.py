@@ -4,11 +4,11 @@ import asyncio
 from contextlib import closing
 from functools import partial
 
-from ....prompts.builder import render
 from ....providers.messages import UserMessage
 from ...base.errors import UsageError
 from ...base.text import bullets, code, shorten
 from ...core.feature import AccessRules, Choices, Command, Feature, Part, SessionContext, Turn
+from ...core.prompts import Prompts
 from ...log.entries import Aside, Choice, Record
 from ...log.log import Log
 from ...permissions.rules import KINDS
@@ -22,12 +22,13 @@ EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
 def setup(context: SessionContext) -> list[Part]:
     rules = partial(_permissions, context.access)
     fork = partial(_fork, context.log, StoredSessions(context.data, context.secrets))
+    init, review = partial(_init, Prompts(context.parts)), partial(_review, Prompts(context.parts))
     return [
         Command("model", "Show or change the model", partial(_pick, context.choices, "model"), "[model]"),
         Command("mode", "Show or change the mode", partial(_pick, context.choices, "mode"), "[mode]"),
         Command("permissions", "List the rules, or revoke a lasting answer", rules, "[revoke NUMBER|all]"),
-        Command("init", "Write an AGENTS.md for this project", _init, "[wishes]"),
-        Command("review", "Review the uncommitted changes, or what you name", _review, "[what]"),
+        Command("init", "Write an AGENTS.md for this project", init, "[wishes]"),
+        Command("review", "Review the uncommitted changes, or what you name", review, "[what]"),
         Command("fork", "Save a copy of the conversation as a new session", fork, "[title]"),
     ]
 
@@ -43,12 +44,12 @@ async def _pick(choices: Choices, option: str, turn: Turn, value: str) -> str:
     return f"{now} To change it, add one to {code(f'/{option}')}:\n\n{others}"
 
 
-async def _init(turn: Turn, wishes: str) -> UserMessage:
-    return UserMessage.of(render("init", __file__, wishes=wishes))
+async def _init(prompts: Prompts, turn: Turn, wishes: str) -> UserMessage:
+    return UserMessage.of(prompts.render("init", __file__, wishes=wishes))
 
 
-async def _review(turn: Turn, what: str) -> UserMessage:
-    return UserMessage.of(render("review", __file__, what=what or "the uncommitted changes"))
+async def _review(prompts: Prompts, turn: Turn, what: str) -> UserMessage:
+    return UserMessage.of(prompts.render("review", __file__, what=what or "the uncommitted changes"))
 
 
 async def _fork(log: Log, stored: StoredSessions, turn: Turn, title: str) -> str:

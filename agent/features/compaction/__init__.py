@@ -15,6 +15,8 @@ from ...base.errors import GalleyError
 from ...base.events import Compacting, ContextUsed, Listener, Notice
 from ...base.outcome import Outcome
 from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
+from ...core.parts import Parts
+from ...core.prompts import Prompts
 from ...core.side_call import ask_about
 from ...core.window import SMALLEST_BUDGET
 from ...log.entries import Masking
@@ -32,7 +34,7 @@ NOMINAL_WINDOW = 32_000  # Tokens. /compact assumes this size if the real one is
 
 def setup(context: SessionContext) -> list[Part]:
     thresholds = Thresholds(context.model.window, context.log, context.config.settings.context.max_tokens)
-    compactor = Compactor(context.model, thresholds, context.parts.hooks, context.log, context.emit)
+    compactor = Compactor(context.model, thresholds, context.parts, context.log, context.emit)
     return [
         compactor,
         Command("compact", "Summarise the conversation, to make room", compactor.command, "[focus]"),
@@ -49,9 +51,9 @@ class Compactor(Hook):
 
     phase = Phase.FIT
 
-    def __init__(self, model: ModelAccess, thresholds: Thresholds, hooks: list[Hook], log: Log, emit: Listener) -> None:
-        self._model, self._window, self._hooks, self._log, self._emit = model, model.window, hooks, log, emit
-        self._thresholds = thresholds
+    def __init__(self, model: ModelAccess, thresholds: Thresholds, parts: Parts, log: Log, emit: Listener) -> None:
+        self._model, self._window, self._log, self._emit = model, model.window, log, emit
+        self._thresholds, self._hooks, self._prompts = thresholds, parts.hooks, Prompts(parts)
         self._overflows = 0
         self._summarised_at: int | None = None  # How many steps this turn had made at its last summary.
 
@@ -184,7 +186,7 @@ class Compactor(Hook):
         if not builder.has_steps:
             return builder.excerpt()
         wish = focus and render("summarise_focus", __file__, focus=focus)
-        task = render("summarise", __file__, words=builder.summary_tokens // 2, focus=wish)
+        task = self._prompts.render("summarise", __file__, words=builder.summary_tokens // 2, focus=wish)
         try:
             if summary := await ask_about(self._model, self._log.history, task, turn.spend, first=len(plan.old)):
                 return summary

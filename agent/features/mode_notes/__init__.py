@@ -1,9 +1,9 @@
 """Tells the model when the mode changes what its calls can do, and the user when a mode has no sandbox."""
 
-from ....prompts.builder import render
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...core.feature import AccessRules, Feature, Hook, Part, Phase, SessionContext, Turn
+from ...core.prompts import Prompts
 from ...log.entries import Note
 from ...log.log import Log
 
@@ -11,16 +11,16 @@ WITHOUT_SANDBOX = {"auto": "commands ask first, as in edit mode", "plan": "no co
 
 
 def setup(context: SessionContext) -> list[Part]:
-    return [ModeNotes(context.access, context.workspace, context.log, context.emit)]
+    return [ModeNotes(context.access, context.workspace, context.log, context.emit, Prompts(context.parts))]
 
 
 class ModeNotes(Hook):
     phase = Phase.CONTEXT
     lasting_topics = ("mode",)
 
-    def __init__(self, access: AccessRules, workspace: Workspace, log: Log, emit: Listener) -> None:
+    def __init__(self, access: AccessRules, workspace: Workspace, log: Log, emit: Listener, prompts: Prompts) -> None:
         self._access, self._workspace, self._log, self._emit = access, workspace, log, emit
-        self._mode = ""
+        self._prompts, self._mode = prompts, ""
         self._note = ""  # "plan", "auto", or "plain" for a mode in which the model needs to know nothing special.
 
     async def before_step(self, turn: Turn) -> None:
@@ -30,7 +30,8 @@ class ModeNotes(Hook):
                 self._emit(Notice(f"There is no sandbox, so in {mode} mode {WITHOUT_SANDBOX[mode]}. {problem}"))
             self._mode, self._note = mode, mode if mode == "plan" or (mode == "auto" and not problem) else "plain"
         if self._note != self._log.history.note_values.get("mode", "plain"):
-            self._log.append(Note.of(render(f"mode_{self._note}", __file__), topic="mode", value=self._note))
+            text = self._prompts.render(f"mode_{self._note}", __file__)
+            self._log.append(Note.of(text, topic="mode", value=self._note))
 
 
 FEATURE = Feature(setup, in_subagents=True)

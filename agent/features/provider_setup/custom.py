@@ -14,14 +14,14 @@ from ...config.edit import change_setting, stored_config
 from ...config.endpoints import configured_endpoints
 from ...config.settings import ProviderSettings, Settings
 from ...sessions.backend import Backend
-from ...sessions.methods import Host, Params, Reply
+from ...sessions.methods import ExactParams, Host, Reply
 from .catalog import MAX_NAME
 from .keys import KeyStatus, status_of
 
 NEW_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
-class NamedProvider(Params):
+class NamedProvider(ExactParams):
     name: str = Field(min_length=1, max_length=MAX_NAME)
     keep_key: bool = Field(False, description="Keep the stored key, even if it would then go to another server.")
 

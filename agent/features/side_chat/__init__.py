@@ -4,11 +4,11 @@ import asyncio
 from collections import deque
 from weakref import WeakKeyDictionary
 
-from ....prompts.builder import render
 from ....providers.tokens import clip
 from ...base.errors import UsageError
 from ...base.outcome import Spend
 from ...core.feature import Command, Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
+from ...core.prompts import Prompts
 from ...core.side_call import ask_about
 from ...log.log import Log
 
@@ -17,7 +17,7 @@ REMEMBERED_TOKENS = 8000  # For all of those. They also take no more than an eig
 
 
 def setup(context: SessionContext) -> list[Part]:
-    chat = SideChat(context.model, context.log)
+    chat = SideChat(context.model, context.log, Prompts(context.parts))
     context.resources.callback(chat.cancel)
     return [chat, Command("btw", "Ask a side question that stays out of the conversation", chat.btw, "question")]
 
@@ -25,8 +25,8 @@ def setup(context: SessionContext) -> list[Part]:
 class SideChat(Hook):
     phase = Phase.CONTEXT
 
-    def __init__(self, model: ModelAccess, log: Log) -> None:
-        self._model, self._log = model, log
+    def __init__(self, model: ModelAccess, log: Log, prompts: Prompts) -> None:
+        self._model, self._log, self._prompts = model, log, prompts
         self._running: dict[object, asyncio.Task[str]] = {}  # For each client, at most one.
         self._earlier = WeakKeyDictionary[object, deque[str]]()  # For each client, its questions and their answers.
 
@@ -73,7 +73,7 @@ class SideChat(Hook):
         return answer
 
     async def _ask(self, question: str, spend: Spend | None) -> str:
-        task = render("side_question", __file__, question=question)
+        task = self._prompts.render("side_question", __file__, question=question)
         answer = await ask_about(self._model, self._log.history, task, spend)
         return answer or f"{self._model.current.id} gave no answer. Try asking in other words."
 

@@ -23,20 +23,19 @@ from ...config.user_files import resolve_inside
 from ...core.command_files.file import CommandFile
 from ...core.command_files.runner import CommandRunner
 from ...core.feature import Command, Feature, Hook, Part, Phase, SessionContext, Turn
+from ...core.sources.search import Search
+from ...core.sources.skills import MAX_CHARACTERS, Found, Skill, find_skills
 from ...log.entries import Memo
 from ...log.log import Log, memos
 from ...permissions.policy import Policy
 from ...permissions.verdict import ALLOW
-from .discovery import MAX_CHARACTERS, Found, Skill, find_skills
 
 TOPIC = "skill_called"  # Of the memo that names a skill that the user has called.
 
 
 def setup(context: SessionContext) -> list[Part]:
     policy, log = context.access.policy, context.log
-    found = EarlyResult(
-        partial(find_skills, context.cwd, context.config.project, policy, context.secrets, log.header.id)
-    )
+    found = EarlyResult(partial(find_skills, Search.of(context)))
     return [Skills(found, CommandRunner.of(context), context.parts.has_fixed_command, policy, log, context.emit)]
 
 
@@ -63,9 +62,8 @@ class Skills(Hook):
         self._tool = TypedTool("skill", "read", Args, self._prepare)
 
     async def before_turn(self, turn: Turn) -> None:
-        problems = (await self._found.wait()).problems
-        while problems:
-            self._emit(Notice(problems.pop(0)))
+        for problem in (await self._found.wait()).problems.take():
+            self._emit(Notice(problem))
 
     async def system_prompt(self) -> str:
         skills = sorted((await self._found.wait()).skills.items())

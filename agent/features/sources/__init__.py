@@ -2,4 +2,11 @@
 
 from ...core.feature import Feature
 
-FEATURE = Feature()
+FEATURE = Feature(
+    methods={
+        "sources/list": ".methods:list_sources",
+        "sources/read": ".methods:read",
+        "sources/save": ".methods:save",
+        "sources/delete": ".methods:delete",
+    }
+)

@@ -4,8 +4,10 @@ from functools import partial
 
 from ...core.executor import run_call
 from ...core.feature import Command, Feature, Part, SessionContext
+from ...core.prompts import Prompts
+from ...core.sources.agents import find_agents
+from ...core.sources.search import Search
 from ...core.system_prompt import SystemPrompt
-from .discovery import find_agents
 from .mentions import Mentions
 from .roster import Roster
 from .task import Parent, Subagents
@@ -14,11 +16,19 @@ from .task import Parent, Subagents
 def setup(context: SessionContext) -> list[Part]:
     system_prompt = context.parts.find(SystemPrompt)
     assert system_prompt
-    find = partial(find_agents, context.cwd, context.config.project, context.access.policy, context.secrets)
-    roster = Roster(find, context.choices, context.model.models, context.parts.offered_tools, context.emit)
+    find = partial(find_agents, Search.of(context))
+    roster = Roster(
+        find, context.choices, context.model.models, context.parts.offered_tools, context.secrets, context.emit
+    )
     mentions = Mentions(roster, partial(run_call, context, stored_as="own_call"), context.log, context.secrets)
     parent = Parent(
-        context.for_subagent, system_prompt, context.log, context.emit, context.dialogs, context.parts.hooks
+        context.for_subagent,
+        system_prompt,
+        context.log,
+        context.emit,
+        context.dialogs,
+        context.parts.hooks,
+        Prompts(context.parts),
     )
     subagents = Subagents(parent, roster, mentions)
     command = Command("agents", "List the agents that a job can be given to", roster.command)

@@ -7,7 +7,6 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ....prompts.builder import render
 from ....tools.base import Action, Tool
 from ....tools.output import Output
 from ....tools.text import pluralize
@@ -17,23 +16,22 @@ from ...base.outcome import Outcome
 from ...base.text import shorten
 from ...core.feature import Hook, Phase, Turn
 from ...core.own_commands import own_command
+from ...core.sources.agent_file import Agent
 from ...core.user import Decision, Dialogs, FormReply, PermissionRequest, Question, User
 from ...log.entries import Choice, Entry, Header, Reply, SideCall, StoredLog, System
 from ...log.log import Log
 from ...log.subagent_cards import SubagentCard
-from .definitions import Agent
 
 
 class ChildLog(Log):
     """A subagent's log, which is kept in memory. What the subagent costs is stored in its parent's log."""
 
-    def __init__(self, parent: Log, prompt: str, replaced_instructions: str, model: str | None) -> None:
+    def __init__(self, parent: Log, sections: Sequence[str], replaced_instructions: str, model: str | None) -> None:
         super().__init__(StoredLog(Header(f"task_{secrets.token_hex(8)}", time.time()), []), parent.journal)
         self._parent, given = parent, parent.history
         self.append(Choice(given.mode, model, given.thought_level, roots=given.roots))
         inherited = (given.system or "").removesuffix(f"\n\n{replaced_instructions}")
-        sections = filter(None, [inherited, prompt, render("subagent", __file__)])
-        self.append(System("\n\n".join(sections), given.system_folders))
+        self.append(System("\n\n".join(filter(None, [inherited, *sections])), given.system_folders))
 
     def append(self, entry: Entry, parent: int | None = None) -> None:
         super().append(entry, parent)

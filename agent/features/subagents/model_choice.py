@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ....providers.catalog import price_of
 from ...base.text import code
 from ...config.models import Models
-from .definitions import Agent
+from ...core.sources.agent_file import Agent
 
 
 @dataclass(frozen=True)

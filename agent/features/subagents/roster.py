@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from ....tools.base import Tool
+from ....tools.secrets import Secrets
 from ....tools.text import clip
 from ...base.events import Listener, Notice
 from ...base.text import bullets, code
 from ...config.models import Models
 from ...core.feature import Choices, Hook, Phase, Turn
-from .definitions import Agent
-from .discovery import Found
+from ...core.sources.agent_file import Agent
+from ...core.sources.agents import Found
 from .model_choice import ModelChoice, choose_model
 
 # The model reads the descriptions in each request. The more agents there are, the shorter each is cut.
@@ -23,9 +24,16 @@ class Roster(Hook):
     phase = Phase.CONTEXT
 
     def __init__(
-        self, find: Callable[[], Found], choices: Choices, models: Models, tools: OfferedTools, emit: Listener
+        self,
+        find: Callable[[], Found],
+        choices: Choices,
+        models: Models,
+        tools: OfferedTools,
+        secrets: Secrets,
+        emit: Listener,
     ) -> None:
         self._choices, self._models, self._tools, self._emit = choices, models, tools, emit
+        self._secrets = secrets
         self._search = asyncio.create_task(asyncio.to_thread(find))  # The files are read while the user types.
         self._told: set[str] = set()
 
@@ -33,7 +41,7 @@ class Roster(Hook):
         return await asyncio.shield(self._search)
 
     async def before_turn(self, turn: Turn) -> None:
-        for problem in (await self.found()).problems:
+        for problem in await self._problems():
             self._tell_once(problem)
 
     async def listing(self) -> str:
@@ -51,7 +59,7 @@ class Roster(Hook):
     async def command(self, turn: Turn, argument: str) -> str:
         found, tools = await self.found(), await self._tools()
         lines: list[str] = []
-        remarks = list(found.problems)
+        remarks = await self._problems()
         for agent in found.agents.values():
             choice = await self._choose(agent)
             remarks += filter(None, [choice.refusal])
@@ -65,6 +73,9 @@ class Roster(Hook):
             lines.append("\n  - ".join([f"{code(f'@{agent.name}')}: {agent.description}", *facts]))
         self._told.update(remarks)
         return "\n\n".join([bullets(lines), *remarks])
+
+    async def _problems(self) -> list[str]:
+        return [*map(self._secrets.hide, (await self.found()).problems.messages())]
 
     async def _choose(self, agent: Agent) -> ModelChoice:
         return await asyncio.to_thread(choose_model, agent, self._choices.current.model, self._models)

@@ -19,14 +19,15 @@ from ...base.outcome import Outcome
 from ...base.text import escape_controls, shorten
 from ...core.feature import Hook, Part, Phase, SessionContext, Turn
 from ...core.parts import SubagentJob
+from ...core.prompts import Prompts
 from ...core.runner import run_to_end
+from ...core.sources.agent_file import Agent
+from ...core.sources.agents import GENERAL
 from ...core.system_prompt import SystemPrompt
 from ...core.turn import Goal
 from ...core.user import Dialogs
 from ...log.log import Log
 from .child import AgentLimits, ChildDialogs, ChildLog, ParentFollowers, Relay
-from .definitions import Agent
-from .discovery import GENERAL
 from .mentions import Mentions
 from .roster import Roster
 
@@ -63,6 +64,7 @@ class Parent:
     emit: Listener
     dialogs: Dialogs
     hooks: Sequence[Hook]
+    prompts: Prompts
 
 
 class Subagents(Hook):
@@ -120,7 +122,8 @@ class Subagents(Hook):
         parent, turn = self._parent, self._turn
         assert turn
         await parent.system_prompt.write()  # A client may call this tool before the session's first step.
-        log = ChildLog(parent.log, job.agent.prompt, job.replaced_instructions, await self._roster.model_for(job.agent))
+        sections = [job.agent.prompt, parent.prompts.render("subagent", __file__)]
+        log = ChildLog(parent.log, sections, job.replaced_instructions, await self._roster.model_for(job.agent))
         relay = Relay(job.label, job.call_id, output, parent.log, parent.emit)
         context = parent.new_context(turn, log, relay, ChildDialogs(parent.dialogs, job.label))
         context.parts.add([AgentLimits(job.agent, context.cwd, relay), ParentFollowers(parent.hooks, turn), *job.parts])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from galley.agent.features.subagents.definitions import parse_agent
+from galley.agent.core.sources.agent_file import parse_agent
 from support.galley import KEY
 
 

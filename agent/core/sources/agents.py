@@ -8,16 +8,17 @@ from pathlib import Path
 
 from ....prompts.builder import render
 from ....tools.base import ToolError
-from ....tools.secrets import Secrets
 from ...base.errors import suggest
 from ...base.text import code
 from ...config.places import config_file
-from ...config.project import FOLDER, Project, folders_from_repo_root
-from ...config.user_files import left_out_message, read_text, require_readable, resolve_inside
+from ...config.project import FOLDER, Project
+from ...config.user_files import read_text, require_readable, resolve_inside
 from ...permissions.policy import Policy
-from .definitions import Agent, parse_agent, plain_name
+from .agent_file import Agent, parse_agent, plain_name
+from .search import LeftOut, Problems, Search
 from .tool_choice import ToolChoice
 
+CLAUDE_FOLDER = ".claude/agents"
 MAX_FILES = 200  # In each folder of agents.
 GENERAL = Agent("subagent", "")  # What a task gets that names no agent.
 # The names that models know from Claude Code. An agent that really has one of them comes first.
@@ -27,7 +28,7 @@ ALIASES = {"general-purpose": GENERAL.name, "general": GENERAL.name, "default": 
 @dataclass
 class Found:
     agents: dict[str, Agent]
-    problems: list[str] = field(default_factory=list[str])  # For the user, one for each file that is left out.
+    problems: Problems = field(default_factory=Problems)
 
     def get(self, name: str) -> Agent:
         """Raises a ToolError if there is no such agent."""
@@ -51,22 +52,22 @@ class _File:
         return read_text(real)
 
 
-def find_agents(cwd: Path, project: Project, policy: Policy, secrets: Secrets) -> Found:
+def find_agents(search: Search) -> Found:
     """Of two agents with one name the nearer is kept, except that a stranger's file never replaces a trusted agent."""
     found = Found({"explore": _explorer()})
-    for files in _folders(cwd, project, found.problems):
+    for files in _folders(search.folders, search.project, found.problems):
         if len(files) > MAX_FILES:
-            found.problems.append(
+            found.problems.limits.append(
                 f"Only {MAX_FILES} agents of a folder are used, so {code(files[-1].path)} is left out."
             )
         for file in files[:MAX_FILES]:
             try:
-                agent = parse_agent(file.path, secrets.hide(file.read(policy)), is_trusted=file.project is None)
+                text = search.secrets.hide(file.read(search.policy))
+                agent = parse_agent(file.path, text, is_trusted=file.project is None)
                 _require_free_name(agent, found.agents, files)
                 found.agents[agent.name] = agent
             except (ToolError, OSError) as error:
-                found.problems.append(left_out_message(file.path, error))
-    found.problems = [*map(secrets.hide, found.problems)]
+                found.problems.left_out.append(LeftOut(plain_name(file.path.stem), file.path, error))
     return found
 
 
@@ -89,18 +90,17 @@ def _explorer() -> Agent:
     return Agent("explore", "Searches and reads the code. Read-only.", render("explore", __file__), tools)
 
 
-def _folders(cwd: Path, project: Project, problems: list[str]) -> Iterator[list[_File]]:
+def _folders(folders: list[Path], project: Project, problems: Problems) -> Iterator[list[_File]]:
     """The files of each folder of agents, in the order in which they replace each other."""
     yield [_File(path) for path in _walk(config_file().parent / "agents")]
     trusted = (_File(project.root / FOLDER / name, data) for name, data in sorted(project.files.items()))
-    yield [it for it in trusted if it.path.is_relative_to(project.root / FOLDER / "agents") and _is_agent(it.path)]
-    folders = folders_from_repo_root(cwd)
-    for folder in (it / ".claude/agents" for it in folders):
+    yield [it for it in trusted if it.path.is_relative_to(project.root / FOLDER / "agents") and is_agent_file(it.path)]
+    for folder in (it / CLAUDE_FOLDER for it in folders):
         try:
             resolve_inside(folder, folders[0])
             yield [_File(path, project=folders[0]) for path in _walk(folder)]
         except (ToolError, OSError) as error:
-            problems += [left_out_message(folder, error)] if os.path.isdir(folder) else []
+            problems.left_out += [LeftOut(folder.name, folder, error)] if os.path.isdir(folder) else []
 
 
 def _walk(top: Path) -> list[Path]:
@@ -111,8 +111,8 @@ def _walk(top: Path) -> list[Path]:
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             yield from (Path(folder, name) for name in sorted(names))
 
-    return list(islice(filter(_is_agent, paths()), MAX_FILES + 1))
+    return list(islice(filter(is_agent_file, paths()), MAX_FILES + 1))
 
 
-def _is_agent(path: Path) -> bool:
+def is_agent_file(path: Path) -> bool:
     return path.suffix.lower() == ".md" and not path.name.startswith(".") and path.stem.lower() != "readme"

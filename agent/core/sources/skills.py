@@ -8,17 +8,18 @@ from pathlib import Path
 
 from ....tools.base import ToolError
 from ....tools.paths import display_path
-from ....tools.secrets import Secrets
 from ...base.text import shorten
 from ...config import user_files
 from ...config.places import config_file
-from ...config.project import FOLDER, Project, folders_from_repo_root
+from ...config.project import FOLDER, Project
 from ...config.user_files import flag_field, text_field
-from ...core.command_files.file import NAME, CommandFile, claude_variables
 from ...permissions.policy import Policy
 from ...permissions.verdict import ALLOW
+from ..command_files.file import NAME, CommandFile, claude_variables
+from .search import LeftOut, Problems, Search
 
 MAIN_FILE = "SKILL.md"
+HOME_FOLDER = "~/.agents/skills"
 PROJECT_FOLDERS = (".claude/skills", ".agents/skills")
 MAX_SKILLS = 200
 MAX_NAME, MAX_DESCRIPTION = 64, 1024  # Characters. These are the limits of the Agent Skills convention.
@@ -61,34 +62,33 @@ class Skill:
 @dataclass
 class Found:
     skills: dict[str, Skill] = field(default_factory=dict[str, Skill])
-    problems: list[str] = field(default_factory=list[str])
+    problems: Problems = field(default_factory=Problems)
 
 
-def find_skills(cwd: Path, project: Project, policy: Policy, secrets: Secrets, session_id: str) -> Found:
-    found, folders = Found(), folders_from_repo_root(cwd)
-    candidates = _candidates(folders, project)
+def find_skills(search: Search) -> Found:
+    found, candidates = Found(), _candidates(search.folders, search.project)
     if len(candidates) > MAX_SKILLS:
-        found.problems.append(f"Of {len(candidates)} skills, only the nearest {MAX_SKILLS} are used.")
+        found.problems.limits.append(f"Of {len(candidates)} skills, only the nearest {MAX_SKILLS} are used.")
     for files in candidates[-MAX_SKILLS:]:
         try:
-            user_files.require_readable(policy, files.main, user_files.resolve_inside(files.main, files.project))
-            if len(text := files.read(files.main)) > MAX_CHARACTERS:
-                raise ToolError(f"it is past the limit of {MAX_CHARACTERS:,} characters. Move parts to other files")
-            skill = _parse(files, secrets.hide(text), folders, session_id)
+            user_files.require_readable(search.policy, files.main, user_files.resolve_inside(files.main, files.project))
+            skill = parse_skill(files, files.read(files.main), search)
             found.skills[skill.name] = skill
         except (ToolError, OSError) as error:
-            found.problems.append(user_files.left_out_message(files.main, error))
+            found.problems.left_out.append(LeftOut(files.main.parent.name, files.main, error))
     return found
 
 
-def _parse(files: SkillFolder, text: str, folders: list[Path], session_id: str) -> Skill:
-    fields, body = user_files.parse_front_matter(text, user_files.quote_loose_values)
-    folder = files.main.parent
+def parse_skill(files: SkillFolder, text: str, search: Search) -> Skill:
+    if len(text) > MAX_CHARACTERS:
+        raise ToolError(f"it is past the limit of {MAX_CHARACTERS:,} characters. Move parts to other files")
+    fields, body = user_files.parse_front_matter(search.secrets.hide(text), user_files.quote_loose_values)
+    folder, folders = files.main.parent, search.folders
     name = (text_field(fields, "name") or display_path(folder.parent, folder))[:MAX_NAME]
     if not (description := text_field(fields, "description") or shorten(body.lstrip("# "))):
         raise ToolError("its front matter needs a `description` that says when to use the skill")
     description = f"{description} {text_field(fields, 'when_to_use')}".strip()[:MAX_DESCRIPTION]
-    variables = claude_variables(files.owner, session_id) | {"CLAUDE_SKILL_DIR": str(folder)}
+    variables = claude_variables(files.owner, search.session_id) | {"CLAUDE_SKILL_DIR": str(folder)}
     command = None
     if body and flag_field(fields, "user-invocable") is not False and (words := NAME.findall(name.lower())):
         limit = folders[0] if files.project or files.trusted else None
@@ -98,7 +98,7 @@ def _parse(files: SkillFolder, text: str, folders: list[Path], session_id: str) 
 
 def _candidates(folders: list[Path], project: Project) -> list[SkillFolder]:
     """Those nearest to the cwd come last, so that they replace others of the same name."""
-    own = (Path(os.path.expanduser("~/.agents/skills")), config_file().parent / "skills")
+    own = (Path(os.path.expanduser(HOME_FOLDER)), config_file().parent / "skills")
     parents = [
         *((parent, folders[0], None) for parent in own),
         *((folder / name, folder, folders[0]) for folder in folders for name in PROJECT_FOLDERS),
