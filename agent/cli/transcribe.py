@@ -35,6 +35,8 @@ def transcribe(
         list_: List the models for whisper.cpp instead.
         download: Download this model for whisper.cpp instead, such as base. An interrupted download resumes.
     """
+    if file and file != "-" and file.startswith("-"):  # The parser lets these through, in order to take "-".
+        raise UsageError(f"Unknown option: {file}. See --help.")
     if (file is not None) + list_ + (download is not None) != 1:
         raise UsageError("Give one of FILE, --list and --download NAME, as in: galley transcribe note.wav")
     flags = {"dictation": {"model": model and _with_whole_path(model), "language": language}}
@@ -89,11 +91,9 @@ def _print_models(backend: Backend) -> None:
 
 def _download(backend: Backend, name: str) -> None:
     from ..features.dictation.whisper_models import download
-    from ..sessions.downloads import rate_limited
+    from .terminal.downloads import draw_progress
 
-    async def report(done: int, total: int) -> None:
-        print_err(f"Downloading {name}: {done / 1e6:,.0f} of {total / 1e6:,.0f} MB")
-
-    model = asyncio.run(download(backend, name, rate_limited(report, interval=2)))
+    with draw_progress(name) as on_progress:
+        model = asyncio.run(download(backend, name, on_progress))
     print_out(model.id)
     print_err(f'To use it, set model = "{model.id}" under [dictation] in {config_file()}.')

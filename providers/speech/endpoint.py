@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import httpx2
 
-from ..errors import ModelError
+from ..errors import ModelError, PassingError, RejectedError
 from ..http import decode, failures, well_formed
 from ..http.client import new_client, read_at_most
 from ..http.transport import TIMEOUT, base_url, bearer_header, headers_for
@@ -14,6 +14,7 @@ from ..model import Model
 from . import Recording, RecordingError
 
 MAX_ANSWER_BYTES = 1 << 20
+SILENCE_LABEL = "[BLANK_AUDIO]"  # what whisper.cpp's server writes for a stretch of silence
 AZURE_VERSION = "2025-04-01-preview"
 
 
@@ -57,13 +58,17 @@ def _words(model: Model, response: httpx2.Response, body: str) -> str:
     if response.status_code == 413:
         raise RecordingError(f"The recording is too large for {endpoint.name}. Split it, or compress it.")
     if answer.get("error") or not response.is_success:
-        raise failures.from_response(endpoint, response, body)
+        error = failures.from_response(endpoint, response, body)
+        # whisper.cpp's server reports audio that it cannot read with the status 200, and with no code.
+        if response.is_success and type(error) is PassingError:
+            raise RejectedError(f"{error.cause} Check that the server takes this format of audio.")
+        raise error
     if not isinstance(text := answer.get("text"), str):
         raise ModelError(
             f"{endpoint.name} did not answer with a transcript, but: {failures.quote(endpoint, body or 'nothing')} "
             f"Check base_url in [providers.{endpoint.name}]."
         )
-    return endpoint.without_secrets(well_formed(text)).strip()
+    return endpoint.without_secrets(well_formed(text)).replace(SILENCE_LABEL, "").strip()
 
 
 def _json_object(body: str) -> JsonObject:

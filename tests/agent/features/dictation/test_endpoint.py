@@ -67,6 +67,7 @@ async def test_what_is_no_usable_recording_is_refused_and_not_sent(editor, ears,
         ((413, "<html>", {}), "too large for ears"),
         ((307, "", {"Location": "/elsewhere"}), "redirects to /elsewhere"),
         ((200, {"error": {"message": "no such model", "code": 404}, "text": ""}, {}), "no such model"),
+        ((200, {"error": "failed to read audio data"}, {}), "failed to read audio data. Check that the server takes"),
         ((200, "<html>Hello", {}), "did not answer with a transcript, but: <html>Hello"),
         ((200, ["words"], {}), "did not answer with a transcript"),
         ((200, {"text": "a" * (1 << 20)}, {}), "limit of 1 MiB"),
@@ -178,7 +179,7 @@ def test_the_command_prints_the_words_whatever_a_trusted_project_sets(ears, proj
 
 
 def test_the_command_reads_stdin_and_says_when_nothing_is_heard(ears):
-    ears.answers.append("")
+    ears.answers.append(" [BLANK_AUDIO]\n")
     done = run(
         "transcribe", "-", "--model", "ears/other", "--language", "fr", input=WEBM.decode("latin-1"), encoding="latin-1"
     )
@@ -190,6 +191,7 @@ def test_the_command_reads_stdin_and_says_when_nothing_is_heard(ears):
     ("arguments", "status", "cause"),
     [
         ([], 2, "Give one of FILE"),
+        (["--lsit"], 2, "Unknown option: --lsit"),
         (["gone.wav"], 2, "Cannot read gone.wav"),
         (["list.m3u8"], 2, "list.m3u8: This is not audio"),
         (["note.wav"], 1, "ears answered 400: unscripted"),
