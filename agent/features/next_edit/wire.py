@@ -5,7 +5,7 @@ Fields that Galley does not use are left out, and are ignored if a client sends 
 
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import AliasChoices, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from ...core.options import MAX_ROOTS
 from ...sessions.methods import Params, Reply
@@ -24,30 +24,26 @@ def _none_if_wrong(value: object, validate: ValidatorFunctionWrapHandler) -> obj
         return None
 
 
-class DraftParams(Params):
-    model_config = ConfigDict(extra="ignore")
-
-
-class Position(DraftParams):
+class Position(Params):
     line: int = Field(ge=0)
     character: int = Field(ge=0)
 
 
-class Range(DraftParams):
+class Range(Params):
     start: Position
     end: Position
 
 
-class Folder(DraftParams):
+class Folder(Params):
     uri: Uri
 
 
-class Start(DraftParams):
+class Start(Params):
     workspace_uri: Uri | None = None
     workspace_folders: list[Folder] | None = Field(default=None, max_length=MAX_ROOTS)
 
 
-class InNesSession(DraftParams):
+class InNesSession(Params):
     session_id: Name
 
 
@@ -61,7 +57,7 @@ class DidOpen(InDocument):
     text: str  # `Document` checks its size.
 
 
-class Change(DraftParams):
+class Change(Params):
     range: Range | None = None  # Without one, the text replaces the whole document.
     text: str
 
@@ -72,19 +68,19 @@ class DidChange(InDocument):
     content_changes: Annotated[list[Change] | None, Field(max_length=MAX_CHANGES), WrapValidator(_none_if_wrong)] = None
 
 
-class Diagnostic(DraftParams):
+class Diagnostic(Params):
     uri: Uri
     range: Range
     severity: Name
     message: str  # A long one is shortened.
 
 
-class HistoryEntry(DraftParams):
+class HistoryEntry(Params):
     uri: Uri
     diff: str  # A long one is shortened.
 
 
-class Context(DraftParams):
+class Context(Params):
     edit_history: list[HistoryEntry] | None = Field(default=None, max_length=MAX_ENTRIES)
     diagnostics: list[Diagnostic] | None = Field(default=None, max_length=MAX_ENTRIES)
 
