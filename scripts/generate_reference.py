@@ -135,7 +135,8 @@ def fields_of(schema: Schema, root: Schema) -> Iterator[str]:
     for name, value in schema.get("properties", {}).items():
         mark = "" if name in schema.get("required", ()) else "?"
         default = "" if value.get("default") is None else f", default `{json.dumps(value['default'])}`"
-        yield f"`{name}{mark}`: {type_of(value, root)}{default}"
+        or_null = " or null" if not mark and {"type": "null"} in value.get("anyOf", ()) else ""
+        yield f"`{name}{mark}`: {type_of(value, root)}{or_null}{default}"
 
 
 # The command line
@@ -219,7 +220,8 @@ def outline(schema: Schema, root: Schema) -> Iterator[str]:
     """The names of a result's fields, with those of the objects in them. The schema has the rest."""
     for name, value in schema.get("properties", {}).items():
         each = resolved(value, root).get("items")
-        if inner := ", ".join(resolved(each or value, root).get("properties", ())):
+        forms = resolved(each or value, root).get("anyOf") or [each or value]
+        if inner := ", ".join({key: None for form in forms for key in resolved(form, root).get("properties", ())}):
             yield f"{name}: [{{{inner}}}]" if each else f"{name}: {{{inner}}}"
         else:
             yield name

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -13,6 +13,9 @@ from ..config.load import Layer, validate_layer
 from ..config.places import data_folder
 from ..permissions.verdict import MODES
 from ..sessions.stored import StoredSessions
+
+if TYPE_CHECKING:
+    from ..sessions.backend import Backend
 
 
 @Parameter(name="*")
@@ -43,3 +46,11 @@ def absolute_folder(given: Path | None) -> Path:
 def stored_sessions() -> StoredSessions:
     """This needs no `Wiring`, which takes longer to load than a search takes to run."""
     return StoredSessions(data_folder(), Secrets())
+
+
+def backend(flags: Layer | None = None) -> "Backend":
+    """What a command needs in order to do the same as an extension method."""
+    from ..wiring import Wiring  # It is slow to load.
+
+    wiring = Wiring(flags or {})
+    return wiring.backend(wiring.manager())

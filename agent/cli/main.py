@@ -23,7 +23,7 @@ COMMANDS = {
     "trust": "Trust a project's settings. See them first with --show, because they can allow and start commands.",
     "login": "Store a provider's API key, which you type or pipe in.",
     "logout": "Delete stored API keys. Keys in the environment stay in use.",
-    "models": "List the usable models, with their context windows and their prices in USD per million tokens.",
+    "models": "List the usable models with their windows and prices, and search for, pull and remove local ones.",
     "import": "Take over your set-up of Claude Code, Codex, goose, Gemini CLI, opencode or Cursor.",
     "mcp": "Add, list and remove MCP servers, and sign in to them.",
     "schedule": "Run recipes at set times, and see how their last runs went.",

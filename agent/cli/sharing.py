@@ -7,14 +7,13 @@ from ..base.errors import GalleyError, UsageError
 from ..features.nostr.link import Link
 from ..features.nostr.sharing import Share, fetch_export
 from ..log.entries import StoredLog
-from ..wiring import Wiring
+from .flags import backend
 from .terminal.streams import print_err
 
 
 def share_session(log: StoredLog, agreed: bool) -> str:
     """Returns the link."""
-    wiring = Wiring()
-    ready = Share.prepare(wiring.backend(wiring.manager()), log)
+    ready = Share.prepare(backend(), log)
     print_err(f"{ready.notice}\n")
     if not agreed:
         _confirm()

@@ -15,8 +15,9 @@ LOCK_TIMEOUT = 5  # Seconds.
 # The files and folders to protect when a project is inside Galley's own folder. Add each new one here.
 OWN_NAMES = (
     *("config.toml", "credentials.json"),
-    *("catalog", "checkpoints", "logs", "models", "projects", "prompts", "sandbox", "schedules", "sessions"),
-    *("trash", "unfinished"),
+    *("agents", "commands", "prompts", "recipes", "skills"),
+    *("catalog", "checkpoints", "logs", "models", "projects", "sandbox", "schedules", "sessions", "trash"),
+    "unfinished",
 )
 
 

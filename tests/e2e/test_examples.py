@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from support.files import put
 from support.galley import GALLEY, run
 from support.model import call, text
 
@@ -69,3 +70,15 @@ def test_the_snippet_in_the_manual_runs():
     printed = output_of(sys.executable, "-c", snippet)
     assert "'output': '5'" in printed
     assert printed.endswith("It is 5.\n")
+
+
+def test_the_overview_shows_what_is_set_up_and_the_last_reply(model, home, project):
+    put(project / ".claude/commands/ship.md", "---\ndescription: Ship it\n---\nShip.")
+    put(project / "tidy.yaml", "title: Tidy\ndescription: Tidy up.\nprompt: Tidy up.")
+    run("schedule", "add", "tidy", "--cron", "@yearly", "--time-zone", "UTC", "--recipe", "tidy.yaml")
+    model.replies(text("First."), text("The\x1b last."))
+    run("run", "Hello")
+    run("run", "-c", "Again")
+    printed = output_of(sys.executable, EXAMPLES / "overview.py")
+    for line in ("nostr: Galley has no relay", "command ship: Ship it", "tidy: next at 2", "Hello: The  last.\n"):
+        assert f"  {line}" in printed

@@ -1,4 +1,4 @@
-"""Checks messages against the protocol's own schemas."""
+"""Checks messages against the protocol's own schemas, and against the one that Galley publishes."""
 
 import json
 import os
@@ -6,7 +6,9 @@ from functools import cache
 
 from jsonschema import Draft202012Validator
 
-from .outside import SHARED, shared
+from .outside import ROOT, SHARED, shared
+
+EXTENSIONS = json.loads((ROOT / "docs/reference/extensions.schema.json").read_text())
 
 
 @cache
@@ -25,9 +27,18 @@ def definition_of(file, method, is_reply):
     return next((name for name in named if name.endswith("Response") == is_reply), None)
 
 
+@cache
+def own_validator(reference):
+    return Draft202012Validator({"$defs": EXTENSIONS["$defs"], "$ref": reference})
+
+
 def check(message, asked, version="v1"):
     """`asked` gives the method of each request that the agent was sent, by id."""
     assert message["jsonrpc"] == "2.0"
+    if "result" in message and (own := EXTENSIONS["methods"].get(asked.get(message["id"]))):
+        return own_validator(own["result"]["$ref"]).validate(message["result"])
+    if (name := message.get("method", "")).startswith("_galley/"):
+        return own_validator(EXTENSIONS["notifications"][name]["params"]["$ref"]).validate(message["params"])
     if not (SHARED / "acp").exists() and not os.environ.get("GALLEY_TESTS_NO_SKIP"):
         return None  # The rest of the test is still worth running. test_wire.py reports the skip.
     is_reply = "method" not in message

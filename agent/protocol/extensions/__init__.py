@@ -1,12 +1,15 @@
 """Galley's own methods, which start with `_galley/`: those in this package, and those that features declare."""
 
+from importlib.util import resolve_name
+
 from ...wiring import Wiring
 from ..content import EXTENSION_PREFIX, Message
 
 METHODS = {  # As in `Feature.methods`, a handler is imported at its first call, so that it does not slow the start.
+    "capabilities/list": ".capabilities:list_capabilities",
     "session/info": ".session:info",
     "session/export": ".session:export",
-    "session/import": ".session:import_",
+    "session/import": "...sessions.importing:import_document",
     "session/history/load": ".history:load",
     "session/project/update": ".session:set_project",
     "session/conversation/truncate": ".session:truncate",
@@ -27,7 +30,7 @@ METHODS = {  # As in `Feature.methods`, a handler is imported at its first call,
 
 def handlers(wiring: Wiring) -> dict[str, str]:
     """For each extension method, its handler as "module:function"."""
-    own = {name: __name__ + target for name, target in METHODS.items()}
+    own = {name: resolve_name(target, __name__) for name, target in METHODS.items()}
     of_features = {name: target for feature in wiring.features for name, target in feature.methods.items()}
     unprefixed = {name: target for feature in wiring.features for name, target in feature.unprefixed_methods.items()}
     return {EXTENSION_PREFIX + name: target for name, target in (own | of_features).items()} | unprefixed

@@ -1,4 +1,4 @@
-"""Extension methods that describe, export, import, truncate or move a session, and that use its tools."""
+"""Extension methods that describe, export, truncate or move a session, and that use its tools."""
 
 import asyncio
 import json
@@ -11,19 +11,13 @@ from ....providers.messages import ToolCall, Usage
 from ....tools.base import JsonObject, ToolKind
 from ...base.errors import UsageError
 from ...config.settings import RuleText
-from ...core.options import existing_folder
 from ...log.entries import Instructions
 from ...log.export import to_json
-from ...sessions.methods import InSession, Params, Reply, content_of
+from ...sessions.methods import InSession, Reply, content_of
 from ..client import Client
 from ..content import Message
 
 PREVIEW = 200  # Characters of each user message that `info` shows.
-
-
-class Import(Params):
-    document: str
-    cwd: str | None = None
 
 
 class Truncate(InSession):
@@ -133,12 +127,6 @@ async def export(client: Client, request: InSession) -> Exported:
     """Returns the JSON text that `galley sessions export` prints. The session does not have to be open."""
     store = client.manager.stored.store
     return Exported(document=await asyncio.to_thread(lambda: to_json(store.read(request.session_id))))
-
-
-async def import_(client: Client, request: Import) -> Message:
-    cwd = None if request.cwd is None else existing_folder("cwd", request.cwd)
-    document = request.document.encode(errors="replace")
-    return {"sessionId": await asyncio.to_thread(client.manager.stored.import_, document, cwd=cwd)}
 
 
 async def truncate(client: Client, request: Truncate) -> Reply:

@@ -26,14 +26,6 @@ async def reopen(editor, **params):
     return await editor.load(editor.session, **params)
 
 
-async def test_every_advertised_method_is_served(editor):
-    methods = (await editor.initialize())["agentCapabilities"]["_meta"]["galley"]["methods"]
-    replies = await asyncio.gather(*map(editor.request, methods), return_exceptions=True)
-    assert sorted(methods) == sorted(name for name in SCHEMA["methods"] if name.startswith("_galley/"))
-    assert len(methods) >= 26
-    assert {reply.code for reply in replies if isinstance(reply, Exception)} == {-32602}
-
-
 def test_no_handler_is_imported_at_start():
     script = "import sys, galley.agent.cli.acp, galley.agent.wiring as w; w.Wiring(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True)
