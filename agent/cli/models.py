@@ -19,7 +19,6 @@ from .terminal.streams import print_err, print_out
 
 if TYPE_CHECKING:
     from ..features.local_models.methods import LocalModel
-    from ..sessions.backend import Backend
 
 HEADINGS = ("model", "window", "$/M in", "$/M out", "")
 UNKNOWN = "?"

@@ -31,15 +31,21 @@ def files_in(folder):
 
 @pytest.mark.parametrize("transport", ["stdio", "websocket", "http"])
 @pytest.mark.parametrize("version", ["v1", "v2"])
-async def test_each_method_answers_or_names_the_wrong_parameter(home, project, monkeypatch, tmp_path, transport, version):
+async def test_each_method_answers_or_names_the_wrong_parameter(
+    home, project, monkeypatch, tmp_path, transport, version
+):
     monkeypatch.setenv("HOME", str(tmp_path))
     async with AsyncExitStack() as stack:
         if transport == "stdio":
             editor = await stack.enter_async_context(spawned(project))
         else:
-            editor = await stack.enter_async_context(connected(transport, stack.enter_context(served(home.path)), project))
+            editor = await stack.enter_async_context(
+                connected(transport, stack.enter_context(served(home.path)), project)
+            )
         editor.version = version
-        greeting = await (editor.initialize() if version == "v1" else editor.request("initialize", protocolVersion=2, info=INFO))
+        greeting = await (
+            editor.initialize() if version == "v1" else editor.request("initialize", protocolVersion=2, info=INFO)
+        )
         advertised = greeting["agentCapabilities" if version == "v1" else "capabilities"]["_meta"]["galley"]["methods"]
         assert sorted(advertised) == [name for name in METHODS if name.startswith("_galley/")]
 
