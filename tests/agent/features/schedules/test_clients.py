@@ -114,6 +114,23 @@ async def test_a_follower_is_not_asked_and_can_go_on_with_the_session_afterwards
         assert (project / "b.txt").exists()
 
 
+async def test_a_follower_can_cancel_a_run_and_its_waiting_prompt_ends_with_the_run(editor, recipe, model):
+    await create(editor)
+    model.replies(stall())
+    await editor.load((await ask(editor, "run-now"))["sessionId"])
+    await until(lambda: model.requests)
+    editor.cancel()
+    assert (await ended(editor))[0]["status"] == "cancelled"
+
+    model.replies(text("Done.") + hold(Done=(go_on := threading.Event())), stall())
+    await editor.load((await ask(editor, "run-now"))["sessionId"])
+    waiting = editor.begin("And more.")
+    await ask(editor, "sessions")
+    go_on.set()
+    assert (await waiting).stop_reason == "cancelled"
+    assert (await ended(editor, count=2))[0]["status"] == "done"
+
+
 async def test_the_flags_of_the_process_only_restrict_a_run(home, project, recipe, model):
     rules = {"allow": ["edit"], "deny": ["read(job.yaml)"]}
     flags = validate_layer("", {"mode": "unrestricted", "permissions": rules})

@@ -178,7 +178,7 @@ def test_limits_are_stored_and_there_is_always_one_of_time(cli, home, model):
     [
         (error(401, f"Wrong key {KEY}"), "", "Wrong key"),
         (text(""), "", "without an answer"),
-        (text("Done."), "retry: {max_retries: 0, checks: [{command: exit 7}]}", "exit 7"),
+        (text(f"It is {KEY}."), "retry: {max_retries: 0, checks: [{command: exit 7}]}", "exit 7"),
         (text("Done."), "retry: {max_retries: 0}\nresponse: {json_schema: {type: object}}", "schema"),
     ],
 )
