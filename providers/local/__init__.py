@@ -28,6 +28,7 @@ class LocalProvider:
         self._endpoint = replace(endpoint, api="openai-chat", like="llamacpp")
         self._http = new_client(httpx2.URL("http://127.0.0.1"))
         self._servers: dict[ServerKey, LlamaServer] = {}
+        self._starting: dict[ServerKey, LlamaServer] = {}
         self._providers: dict[ServerKey, Provider] = {}  # kept, since each remembers what its server rejected
         self._start_locks: defaultdict[ServerKey, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -57,8 +58,8 @@ class LocalProvider:
         return replace(model, endpoint=replace(self._endpoint, base_url=f"{server.url}/v1", api_key=server.key))
 
     async def close(self) -> None:
-        while self._servers:
-            _, server = self._servers.popitem()
+        while servers := self._servers or self._starting:
+            _, server = servers.popitem()
             server.stop()
             await asyncio.to_thread(server.wait, EXIT_TIMEOUT)
         await self._http.aclose()
@@ -67,7 +68,9 @@ class LocalProvider:
         previous = self._servers.get(key := _server_key(model))
         if previous and previous.running:
             return
-        server, reported = LlamaServer(model), 0
+        if not (key in self._starting and self._starting[key].running):
+            self._starting[key] = LlamaServer(model)
+        server, reported = self._starting[key], 0
         try:
             yield Remark(f"Starting llama-server{' again' if previous else ''}.")
             while server.running and not server.url:
@@ -75,9 +78,12 @@ class LocalProvider:
                 for text in server.progress[reported:]:
                     reported += 1
                     yield Remark(text)
-        except BaseException:  # A cancel must also stop the download, which may be many gigabytes.
-            server.stop()
+        except BaseException:
+            # A cancel must stop a download, which may be many gigabytes. A file goes on loading for the next request.
+            if server.may_download:
+                self._starting.pop(key, server).stop()
             raise
+        self._starting.pop(key, None)
         if not server.url:
             raise ModelError(f"{server.exit_report()}Check the model's name. If it is too large, {_advice(model)}")
         self._servers[key] = server

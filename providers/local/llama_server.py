@@ -47,7 +47,8 @@ class LlamaServer:
         self._last_lines: deque[str] = deque(maxlen=20)
         command = _command(model)
         environment = _environment()
-        if "--hf-repo" in command and "HF_TOKEN" in os.environ:
+        self.may_download = "--hf-repo" in command
+        if self.may_download and "HF_TOKEN" in os.environ:
             environment["HF_TOKEN"] = os.environ["HF_TOKEN"]
         self._process, output = _spawn(command, environment | {"LLAMA_API_KEY": self.key})
         self._reader = threading.Thread(target=self._read_output, args=(output,), daemon=True)

@@ -49,6 +49,8 @@ def main():
             print(f"\r\x1b[1ADownloading m.gguf ───╴    {percent:3}%\x1b[K\x1b[1B", end="", flush=True)
     if "endless" in name:
         time.sleep(60)
+    while "held" in Path(name).name and Path(name).exists():
+        time.sleep(0.01)
     if "broken" in name:
         sys.exit("0.00.005.060 E llama_model_load: error loading model: invalid magic")
     print("\n0.00.004.857 I srv          main: loading model")

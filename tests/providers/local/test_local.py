@@ -73,6 +73,21 @@ async def test_a_cancel_stops_the_download(pool, runs):
     await until(lambda: not is_running(runs()[0]["pid"]))
 
 
+@pytest.mark.parametrize("then", ["ask", "close"])
+async def test_a_file_goes_on_loading_after_a_cancel(pool, runs, tmp_path, then):
+    (file := tmp_path / "held.gguf").touch()
+    asking = asyncio.create_task(ask(pool, str(file)))
+    await until(runs)
+    asking.cancel()
+    await asyncio.wait([asking])
+    if then == "ask":
+        file.unlink()  # This lets the stand-in finish loading.
+        assert (await ask(pool, str(file)))[1] == "Hello."
+    await pool.close()
+    (run,) = runs()
+    await until(lambda: not is_running(run["pid"]))
+
+
 async def test_a_server_that_dies_is_quoted_and_started_again(pool, runs):
     with pytest.raises(PassingError, match=r"status 134.*\nGGML_ASSERT"):
         await ask(pool, prompt="Crash")
