@@ -85,6 +85,13 @@ async def test_a_page_begins_at_a_prompt_and_is_bounded_in_bytes(editor, model, 
     assert [*map(len, await all_pages(editor))] == [1] * 6
 
 
+async def test_the_chunks_of_one_message_stay_on_one_page(editor, model, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_UPDATES", 1)
+    model.replies(thought("Hm") + text("So"))
+    await editor.prompt("Q")
+    assert [*map(words, await all_pages(editor))] == [["Q"], ["Hm", "So"]]
+
+
 async def test_a_cursor_stays_right_as_the_session_grows_and_the_log_is_replayed_once(editor, model, monkeypatch):
     replays, replay = [], pages.replay
     monkeypatch.setattr(pages, "replay", lambda records: replays.append(1) or replay(records))
@@ -138,7 +145,7 @@ async def test_a_running_call_is_on_the_page_and_its_live_card_goes_on(editor, m
     assert card.status == "completed"
 
 
-async def test_a_message_that_streams_is_never_split_or_passed_by_live_updates(home, project, model, monkeypatch):
+async def test_the_first_page_has_exactly_what_was_streamed_before_its_reply(home, project, model, monkeypatch):
     monkeypatch.setattr(pages, "MAX_UPDATES", 1)
     model.replies(text(*(f"{number} " for number in range(3000))) + stall())
     async with v2.connected(project) as editor:
