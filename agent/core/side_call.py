@@ -51,7 +51,7 @@ async def ask_about(
         prefix = messages[:last_request] if first is not None and first <= last_request else messages[:first]
         reply = await _ask_after_prefix(access, prefix, task, spend)
     if not reply or (reply.tool_calls and reply.finish != "refusal"):
-        reply = await _ask_about_transcript(access, messages[:first], task, spend)
+        reply = await _ask_about_transcript(access, access.with_transcripts(messages[:first]), task, spend)
     return "" if reply.finish == "refusal" else reply.text.strip()
 
 

@@ -160,7 +160,7 @@ class Compactor(Hook):
 
     async def _summarise(self, turn: Turn, plan: CompactionPlan, budget: int, focus: str, may_fail: bool) -> None:
         log, name = self._log, f"compaction_{secrets.token_hex(8)}"
-        builder = SummaryBuilder(log, plan, budget)
+        builder = SummaryBuilder(log, plan, budget, self._model)
         self._emit(Compacting(name, "in_progress"))
         try:
             summary = await self._ask_for_summary(turn, plan, builder, focus, may_fail)

@@ -9,6 +9,7 @@ from ....providers.messages import AssistantMessage, Message, ToolCall, ToolMess
 from ....providers.tokens import BYTES_PER_TOKEN, clip, message_tokens, text_tokens
 from ....tools.files.pages import shorten_page
 from ....tools.habits import own_name
+from ...core.model import ModelAccess
 from ...core.side_call import as_text, transcript
 from ...log.entries import Compaction, Masking, Note, Prompt, Reply, Result, Withdrawal
 from ...log.log import History, Log, branch
@@ -118,9 +119,9 @@ def _start_of_recent(messages: Sequence[Message], last_step: int, budget: int) -
 class SummaryBuilder:
     """Adds to the model's summary what no summary may lose: the user's own words, and the files that were used."""
 
-    def __init__(self, log: Log, plan: CompactionPlan, budget: int) -> None:
+    def __init__(self, log: Log, plan: CompactionPlan, budget: int, model: ModelAccess) -> None:
         self._entries = [record.entry for record in branch(log.records)]
-        self._plan = plan
+        self._plan, self._with_transcripts = plan, model.with_transcripts
         self._spare = budget - message_tokens(plan.recent)
         self.summary_tokens = min(self._spare // 6, MAX_SUMMARY_TOKENS)
 
@@ -139,10 +140,11 @@ class SummaryBuilder:
     def excerpt(self) -> str:
         """What stands in for a summary that the model did not write: the previous summary, and the steps since."""
         previous = next((entry for entry in reversed(self._entries) if isinstance(entry, Compaction)), None)
+        old = self._with_transcripts(self._plan.old)
         if not previous:
-            return transcript(self._plan.old, self.summary_tokens)
+            return transcript(old, self.summary_tokens)
         half = self.summary_tokens // 2 - 1
-        return f"{clip(previous.summary, half)}\n\n{transcript(self._plan.old[1:], half)}"
+        return f"{clip(previous.summary, half)}\n\n{transcript(old[1:], half)}"
 
     def last_note(self, topic: str) -> Note:
         return next(entry for entry in reversed(self._entries) if isinstance(entry, Note) and entry.topic == topic)
@@ -155,7 +157,8 @@ class SummaryBuilder:
             elif isinstance(entry, Withdrawal):
                 del prompts[-1:]
         kept = set(map(id, self._plan.recent))
-        return _quote([as_text(prompt) for prompt in prompts if id(prompt) not in kept], tokens)
+        dropped = self._with_transcripts([prompt for prompt in prompts if id(prompt) not in kept])
+        return _quote([as_text(prompt) for prompt in dropped if isinstance(prompt, UserMessage)], tokens)
 
     def _files(self, tokens: int) -> str:
         """Changed files come before those that were only read, and within each group the latest come first."""

@@ -119,11 +119,14 @@ async def test_attached_recordings_are_transcribed_unless_a_rule_denies_them(edi
 
 async def test_a_summary_is_made_from_the_words(editor, model, ears):
     ears.answers.append("Fix the typo.")
-    model.replies(text("Done."), text("Done."), text("A summary."))
+    model.replies(text("Done."), text("Done."), call("glob", pattern="*"), text("A summary."), text("Done."))
     await editor.prompt([ONE])
     await editor.prompt("More.")
     await editor.prompt("/compact")
-    assert "Fix the typo." in said(model.requests[2])
+    await editor.prompt("Go on.")
+    cached_way, plain_way, after = map(said, model.requests[2:])
+    assert ("Fix the typo." in cached_way, "Fix the typo." in plain_way) == (True, True)
+    assert ("A summary." in after, "Fix the typo." in after) == (True, True)
 
 
 async def test_a_failure_is_told_once_and_tried_again_with_the_next_prompt(editor, model, ears):
