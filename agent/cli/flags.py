@@ -48,7 +48,7 @@ def stored_sessions() -> StoredSessions:
     return StoredSessions(data_folder(), Secrets())
 
 
-def backend(flags: Layer | None = None) -> "Backend":
+def new_backend(flags: Layer | None = None) -> "Backend":
     """What a command needs in order to do the same as an extension method."""
     from ..wiring import Wiring  # It is slow to load.
 

@@ -14,7 +14,7 @@ from ..config.model_lists import refresh_lists
 from ..config.models import Models
 from ..config.places import config_file, data_folder
 from . import ExitCode
-from .flags import absolute_folder, backend
+from .flags import absolute_folder, new_backend
 from .terminal.streams import print_err, print_out
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def pull(name: str, /) -> None:
 
     try:
         with draw_progress(name) as on_progress:
-            pulled = asyncio.run(library.pull(backend(), name, on_progress))
+            pulled = asyncio.run(library.pull(new_backend(), name, on_progress))
     except KeyboardInterrupt:
         print_err("The download has stopped. The same command resumes it.")
         raise
@@ -98,7 +98,7 @@ def downloaded() -> None:
 
     from ..features.local_models.methods import listing
 
-    found = listing(backend())
+    found = listing(new_backend())
     unfinished = (f"{it.name} ({decimal(it.size)} so far)\n  Not finished. Pull it again." for it in found.partial)
     if entries := [*map(_instructions, found.models), *unfinished]:
         print_out("\n".join(entries))
@@ -115,7 +115,7 @@ def remove(name: str, /) -> None:
     """
     from ..features.local_models import library
 
-    print_out(f"Removed {asyncio.run(library.remove(backend(), name))}.")
+    print_out(f"Removed {asyncio.run(library.remove(new_backend(), name))}.")
 
 
 def _search_hub(query: str) -> list[str]:
@@ -123,7 +123,7 @@ def _search_hub(query: str) -> list[str]:
     from ..features.local_models import library
 
     try:
-        matches = asyncio.run(library.search(backend(), query))
+        matches = asyncio.run(library.search(new_backend(), query))
     except GalleyError as error:
         print_err(f"Hugging Face was not searched. {error}")
         return []

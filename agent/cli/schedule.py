@@ -19,7 +19,7 @@ from ..config.places import data_folder
 from ..features.schedules.store import MAX_RUNNING, Store, describe
 from ..features.schedules.times import now
 from . import ExitCode
-from .flags import SessionFlags, absolute_folder
+from .flags import SessionFlags, absolute_folder, new_backend
 from .terminal.streams import print_err, print_out
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def add(name: Name, /, *, cron: Annotated[str, CRON], recipe: Path, flags: TermF
     from ..features.schedules import jobs
 
     terms = flags.terms(default_cwd=Path())
-    _show_saved(name, jobs.add(_backend(), name, cron, str(recipe.absolute()), terms))
+    _show_saved(name, jobs.add(new_backend(), name, cron, str(recipe.absolute()), terms))
 
 
 @schedule.command
@@ -89,7 +89,7 @@ def update(
     """
     from ..features.schedules import jobs
 
-    _show_saved(name, jobs.change(_backend(), name, cron, recipe and str(recipe.absolute()), flags.terms()))
+    _show_saved(name, jobs.change(new_backend(), name, cron, recipe and str(recipe.absolute()), flags.terms()))
 
 
 @schedule.command(name="list")
@@ -174,14 +174,8 @@ def _store() -> Store:
     return Store(data_folder())
 
 
-def _backend() -> "Backend":
-    from ..wiring import Wiring
-
-    return (wiring := Wiring()).backend(wiring.manager())
-
-
 async def _until_stopped(work: Callable[["Backend"], Coroutine[Any, Any, int]]) -> int:
-    task = asyncio.create_task(work(backend := _backend()))
+    task = asyncio.create_task(work(backend := new_backend()))
 
     def stop() -> None:
         task.cancel()

@@ -7,13 +7,13 @@ from ..base.errors import GalleyError, UsageError
 from ..features.nostr.link import Link
 from ..features.nostr.sharing import Share, fetch_export
 from ..log.entries import StoredLog
-from .flags import backend
+from .flags import new_backend
 from .terminal.streams import print_err
 
 
 def share_session(log: StoredLog, agreed: bool) -> str:
     """Returns the link."""
-    ready = Share.prepare(backend(), log)
+    ready = Share.prepare(new_backend(), log)
     print_err(f"{ready.notice}\n")
     if not agreed:
         _confirm()

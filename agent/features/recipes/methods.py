@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from ....tools.base import JsonObject
 from ...base.errors import StoreError, UsageError
+from ...config.saved_files import refuse_hidden_keys
 from ...core.parts import RESERVED_COMMANDS
 from ...sessions.methods import ExactParams, Host, Params, Reply
 from . import delete_recipe, own_recipe, own_recipes, read_file, read_recipe, save_recipe
@@ -127,6 +128,7 @@ async def parse_text(host: Host, request: WithText) -> Parsed:
 
 async def save(host: Host, request: Save) -> Saved:
     """Saves a recipe, and replaces any other of that name. A name consists of letters, digits, `.`, `-` and `_`."""
+    refuse_hidden_keys(request.text)
     path = await asyncio.to_thread(save_recipe, request.name, request.text.encode())
     await _update_open_sessions(host)
     return Saved(path=str(path))

@@ -17,7 +17,7 @@ from ...core.unattended import Grants
 from ...permissions.rules import MAX_LENGTH
 from ...permissions.verdict import Mode
 from ...sessions.backend import Backend
-from ...sessions.methods import Params
+from ...sessions.methods import ExactParams
 from .format import Job, Schedule, flags_of
 from .store import Store, check_name
 from .times import check_cron, check_zone, local_zone, now
@@ -30,7 +30,7 @@ Rules = Annotated[list[Annotated[str, Field(max_length=MAX_LENGTH)]], Field(max_
 Values = Annotated[dict[Line, Annotated[str, Field(max_length=10_000)]], Field(max_length=50)]
 
 
-class Terms(Params):
+class Terms(ExactParams):
     """A field that is None keeps its value, or in a new schedule gets its default."""
 
     time_zone: Line | None = None
@@ -96,7 +96,7 @@ def _require_same_files(name: str, job: Job, digests: dict[str, str]) -> None:
 
 def _given(cron: str | None, recipe: str | None, terms: Terms) -> Layer:
     """The fields of a job that the user has given, checked."""
-    given = terms.model_dump(include={*Terms.model_fields}, exclude_none=True)
+    given = terms.model_dump(include=Terms.model_fields.keys() - ExactParams.model_fields.keys(), exclude_none=True)
     if cron is not None:
         given["cron"] = check_cron(cron)
     if recipe is not None:

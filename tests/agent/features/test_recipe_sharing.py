@@ -223,3 +223,9 @@ async def test_hidden_characters_are_found_with_their_places(ask, line, expected
 async def test_json_escapes_are_found_and_the_list_is_bounded(ask):
     found = (await ask("scan", text=json.dumps({"title": "T", "prompt": "a\U000e0041\U000e0042" * 1200})))["hidden"]
     assert (len(found), found[0]["count"], found[0]["characters"]) == (1000, 2, "\\U000e0041\\U000e0042")
+
+
+async def test_a_recipe_whose_key_was_hidden_is_not_saved_over_the_original(ask):
+    await ask("save", name="mine", text=f"title: Mine\nprompt: Use {KEY}.")
+    with pytest.raises(Refused, match="would replace a key"):
+        await ask("save", name="mine", text=(await ask("to-yaml", name="mine"))["text"])
