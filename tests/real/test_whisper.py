@@ -161,11 +161,17 @@ async def test_one_process_runs_at_a_time_without_keys_and_a_cancel_kills_it(edi
     await until(lambda: whisper_of(os.getpid()))
     second = transcribe(editor, speech())
     await until(lambda: stuck.exists() and stuck.read_text())
-    assert (len(whisper_of(os.getpid())), KEY in stuck.read_text()) == (1, False)
+    running = whisper_of(os.getpid())
     for number in (3, 2):
         editor.notify("$/cancel_request", requestId=number)
     assert [it.code for it in await asyncio.gather(first, second, return_exceptions=True)] == [-32800, -32800]
-    assert whisper_of(os.getpid()) == []
+    assert (len(running), KEY in stuck.read_text(), whisper_of(os.getpid())) == (1, False, [])
+
+
+async def test_silence_is_not_given_to_the_model(editor, home, tmp_path):
+    (tmp_path / "unusable.bin").touch()
+    use(home, tmp_path / "unusable.bin")
+    assert await transcribe(editor, wav(b"\1\0\0\0" * 32_000)) == {"text": ""}
 
 
 async def test_the_process_ends_when_galley_is_killed(project, stuck):

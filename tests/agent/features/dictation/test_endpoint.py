@@ -47,6 +47,7 @@ async def test_the_upload_is_named_for_its_content_or_else_its_media_type(editor
     [
         ("", "audio/wav", "is empty"),
         ("data:audio/wav;base64,UklGRg==", "audio/wav", "not valid base64"),
+        ("Ukl-Rg_A-A_A", "audio/wav", "not valid base64"),
         ("ü", "audio/wav", "not valid base64"),
         ("aGVsbG8=", "text/plain", "not audio"),
         (None, "audio/wav", "limit of 25,000,000 bytes"),

@@ -72,6 +72,19 @@ async def test_earlier_audio_is_transcribed_only_after_a_switch(editor, home, mo
     assert "Fix the typo." in said(model.requests[1])
 
 
+async def test_audio_is_transcribed_before_a_switch_to_a_small_window_summarises_it(editor, home, model, ears):
+    home.configure(ears.config() + HEARING + "context_window = 100000", facts="context_window = 8000")
+    ears.answers.append("Fix the typo.")
+    model.replies(text("Many words. " * 3000), text("Done."), text("A summary."), text("Done."))
+    await editor.new_session()
+    await choose(editor, "mock/hearing")
+    await editor.prompt([ONE])
+    await editor.prompt("More.")
+    await choose(editor, "mock/m")
+    await editor.prompt("Go on.")
+    assert ("A summary." in said(model.requests[-1]), len(ears.uploads)) == (True, 1)
+
+
 async def test_a_fallback_model_gets_the_words(editor, home, model, ears):
     home.configure('fallback = ["mock/deaf"]\n' + ears.config(), facts="audio = true")
     ears.answers.append("Fix the typo.")
