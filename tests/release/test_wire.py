@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import threading
+from unittest import mock
 
 import pytest
 
@@ -154,7 +155,8 @@ async def protocol_of(galley, model, project):
 
 
 async def test_every_method_takes_its_parameters_and_answers_with_its_fields(release, current, model, home, project):
-    released = await protocol_of(release, model, project)
+    with mock.patch.dict(EXTENSIONS, methods={}):  # Today's schema requires fields that the release did not have.
+        released = await protocol_of(release, model, project)
     code = "".join(path.read_text(encoding="utf-8") for path in (release.source / "agent/protocol/v1").glob("*.py"))
     served = {*re.findall(r'route\("(.+?)"', code), *released["names"]["extension methods"], "$/cancel_request"}
     assert released["replies"].keys() == served
