@@ -12,6 +12,7 @@ import pytest
 from support.mcp import small
 from support.model import call, stall, text, thought
 from support.release import differences, shape
+from support.schema import EXTENSIONS
 
 pytestmark = pytest.mark.timeout(300)  # The first test to run installs the release.
 
