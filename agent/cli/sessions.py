@@ -1,5 +1,4 @@
 import json
-import sys
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime
@@ -9,14 +8,13 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
-from ..base.errors import UsageError
 from ..core.options import existing_folder
 from ..features.nostr.link import MAX_LENGTH, is_link
 from ..features.session_search.search import DEFAULT_LIMIT, Match, find
 from ..log.entries import Listing, StoredLog
 from ..log.export import MAX_BYTES, to_json, to_markdown
 from .flags import absolute_folder, stored_sessions
-from .terminal.streams import print_err, print_out
+from .terminal.streams import print_err, print_out, read_file
 
 SessionId = Annotated[str, Parameter(help="The session's id, or any unique start of it.")]
 
@@ -115,7 +113,7 @@ def import_(file: Annotated[str, Parameter(allow_leading_hyphen=True)], /, *, cw
     """
     folder = cwd and existing_folder("--cwd", absolute_folder(cwd))
     source = "stdin" if file == "-" else file
-    document = file.encode(errors="replace") if is_link(file) else _read_file(file, source)
+    document = file.encode(errors="replace") if is_link(file) else read_file(file, MAX_BYTES)
     if is_link(text := document[: 4 * MAX_LENGTH].decode("utf-8-sig", "replace")):
         from .sharing import fetch_shared
 
@@ -142,14 +140,6 @@ def delete(session_id: SessionId, /) -> None:
     stored.store.delete(full_id := stored.full_id(session_id))
     if full_id != session_id:
         print_err(f"Deleted the session {full_id}.")
-
-
-def _read_file(file: str, source: str) -> bytes:
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-            return stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
 
 
 def _read(session_id: str) -> StoredLog:

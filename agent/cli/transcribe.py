@@ -1,6 +1,5 @@
 import asyncio
 import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -13,8 +12,8 @@ from ..config.load import validate_layer
 from ..config.places import config_file
 from ..features.dictation.transcriber import Transcriber
 from ..sessions.backend import Backend
-from ..wiring import Wiring
-from .terminal.streams import print_err, print_out
+from .flags import new_backend
+from .terminal.streams import print_err, print_out, read_file
 
 
 def transcribe(
@@ -40,8 +39,7 @@ def transcribe(
     if (file is not None) + list_ + (download is not None) != 1:
         raise UsageError("Give one of FILE, --list and --download NAME, as in: galley transcribe note.wav")
     flags = {"dictation": {"model": model and _with_whole_path(model), "language": language}}
-    wiring = Wiring(validate_layer("the command line", flags), features=())
-    backend = wiring.backend(wiring.manager())
+    backend = new_backend(validate_layer("On the command line", flags))
     if file is not None:
         _print_words(Transcriber.of(backend), file)
     elif download is not None:
@@ -58,9 +56,13 @@ def _with_whole_path(model: str) -> str:
 
 def _print_words(transcriber: Transcriber, file: str) -> None:
     transcriber.require_setup()
+    if file == "-" and os.isatty(0):
+        raise UsageError("stdin is a terminal. Pipe a recording in, or name its file.")
     name = "stdin" if file == "-" else file
     try:
-        words = asyncio.run(transcriber.transcribe(Recording.of(_read(file), Path(file).suffix), print_err))
+        words = asyncio.run(
+            transcriber.transcribe(Recording.of(read_file(file, MAX_BYTES), Path(file).suffix), print_err)
+        )
     except RecordingError as error:
         raise UsageError(f"{name}: {error}") from None
     except ModelError as error:
@@ -69,17 +71,6 @@ def _print_words(transcriber: Transcriber, file: str) -> None:
         print_out(words)
     else:
         print_err(f"No speech was heard in {name}.")
-
-
-def _read(file: str) -> bytes:
-    """One byte more than the limit at most, which is enough for the recording to be refused."""
-    if file == "-" and os.isatty(0):
-        raise UsageError("stdin is a terminal. Pipe a recording in, or name its file.")
-    try:
-        with sys.stdin.buffer if file == "-" else Path(file).open("rb") as source:
-            return source.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _print_models(backend: Backend) -> None:

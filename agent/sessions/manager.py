@@ -39,7 +39,7 @@ class SessionManager:
         self.stored = stored
         self.sessions: dict[str, Session] = {}
         self.watchers: list[Watcher] = []
-        self.cancelled_on_close = WeakSet[asyncio.Task[Any]]()  # Requests that wait for the user outside any session.
+        self.cancelled_on_close = WeakSet[asyncio.Task[Any]]()  # Slow work outside any session.
         self._build = build
         self._pool = pool
         self._collection: asyncio.TimerHandle | None = None
@@ -109,6 +109,11 @@ class SessionManager:
             await self._update(session_id, Choice(archived=archived))
 
         await self._change(close_and_update)
+
+    def cancel_at_close(self) -> None:
+        """Call this in a request that may take long, or the process would wait for it after its client has gone."""
+        if request := asyncio.current_task():
+            self.cancelled_on_close.add(request)
 
     async def close(self) -> None:
         """End every turn, and with it every child process."""

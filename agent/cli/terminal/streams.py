@@ -52,6 +52,15 @@ def take_over_stdio() -> tuple[BinaryIO, int]:
     return source, sink
 
 
+def read_file(name: str, limit: int) -> bytes:
+    """The file, or with `-` stdin. It reads one byte more than the limit at most, so that the caller can refuse it."""
+    try:
+        with open(0 if name == "-" else name, "rb", closefd=name != "-") as stream:
+            return stream.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {'stdin' if name == '-' else name}: {error.strerror}.") from None
+
+
 def read_prompt(argument: str | None) -> str:
     """The argument followed by any piped input. If the argument is None or `-`, stdin alone is the prompt."""
     if argument in (None, "-"):

@@ -83,6 +83,7 @@ async def transcribe(host: Host, request: Audio) -> Transcript:
 
     Nothing is stored, and `$/cancel_request` stops the work.
     """
+    host.manager.cancel_at_close()
     try:
         recording = await asyncio.to_thread(recording_of, request.audio, request.mime_type)
         return Transcript(text=await Transcriber.of(host.backend).transcribe(recording))
@@ -119,6 +120,7 @@ async def download(host: Host, request: ModelName) -> SpeechModel:
 
     `$/cancel_request` stops it, and the next call goes on from there. It changes no setting.
     """
+    host.manager.cancel_at_close()
     return _described(await whisper_models.download(host.backend, request.name, notify_progress(host, request.name)))
 
 

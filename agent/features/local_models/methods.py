@@ -79,6 +79,7 @@ async def download(host: Host, request: ModelName) -> LocalModel:
 
     `$/cancel_request` stops the transfer, and the same request resumes it.
     """
+    host.manager.cancel_at_close()
     pulled = await library.pull(host.backend, request.name, notify_progress(host, request.name))
     return await asyncio.to_thread(describe, pulled)
 

@@ -28,6 +28,7 @@ async def share(host: Host, request: ShareRequest) -> Shared:
         return Shared(notice=ready.notice)
     if session := host.manager.sessions.get(request.session_id):
         session.tell(ready.notice)
+    host.manager.cancel_at_close()  # Nobody would get the link.
     link, problems = await ready.send()
     return Shared(notice=ready.notice, link=link, problems=tuple(problems))
 
@@ -45,6 +46,7 @@ async def import_(host: Host, request: ImportEither) -> Imported:
     if request.link and request.document:
         raise UsageError("Give either a document or a link.")
     cwd, link = request.folder(), Link.parse(request.link or request.document)
+    host.manager.cancel_at_close()
     document = await fetch_export(link)
     return Imported(
         session_id=await asyncio.to_thread(host.manager.stored.import_, document, "The shared session", cwd)

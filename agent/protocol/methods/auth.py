@@ -63,11 +63,8 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
 async def _sign_in(client: Client, provider: str) -> None:
     if not client.wiring.may_open_browser:
         raise UsageError(f"A server opens no browser for a client. Run `galley login {provider}` on the server.")
-    if request := asyncio.current_task():  # Otherwise the process would outlive its editor until the time limit.
-        client.manager.cancelled_on_close.add(request)
-    models = (
-        client.backend.models()
-    )  # Registers the configured keys as secrets, so that the browser's environment has none.
+    client.manager.cancel_at_close()
+    models = client.backend.models()  # This registers the keys, so that the browser's environment has none.
     if provider == "chatgpt" and not models.takes_sign_in(provider):
         raise UsageError("The name chatgpt is taken by a provider of your own. Give that one another name.")
     flow = await asyncio.to_thread(import_module, f"galley.agent.config.sign_in.{provider}")  # Authlib is slow to load.

@@ -73,6 +73,16 @@ async def interrupt(editor, home, hub, name=REPO):
     assert refused.value.code == -32800
 
 
+async def test_a_download_does_not_outlive_the_editor(editor, home, hub):
+    hub.faults.append(Fault(stall_at=100_000))
+    reply = pull(editor)
+    await until_stalled(home)
+    await editor.end_input()
+    with pytest.raises(Refused) as refused:
+        await reply
+    assert refused.value.code == -32800
+
+
 async def test_a_model_is_downloaded_with_progress_listed_and_deleted(editor, home):
     model = await pull(editor)
     assert (model["name"], model["size"], Path(model["path"]).read_bytes()) == (NAME, len(DATA), DATA)

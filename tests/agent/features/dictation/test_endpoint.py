@@ -92,11 +92,12 @@ async def test_keys_in_the_words_are_hidden(editor, ears):
     assert await transcribe(editor, wav()) == {"text": "Use [key hidden by Galley] or [key], \ufffd."}
 
 
-async def test_a_cancel_closes_the_connection(editor, ears):
+@pytest.mark.parametrize("how", ["cancel", "leave"])
+async def test_a_cancel_or_the_editors_exit_closes_the_connection(editor, ears, how):
     ears.answers.append(STALL)
     reply = transcribe(editor, wav())
     assert await asyncio.to_thread(ears.stalled.wait, PATIENCE)
-    editor.cancel_last_request()
+    editor.cancel_last_request() if how == "cancel" else await editor.end_input()
     with pytest.raises(Refused) as refusal:
         await reply
     assert refusal.value.code == -32800
