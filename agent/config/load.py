@@ -37,6 +37,7 @@ class SessionConfig:
     hook_folders: Mapping[UserHook, Path] = field(default_factory=dict[UserHook, Path])  # For a project's hooks.
     trusted: tuple[Path, ...] = ()
     user_folder: Path | None = None  # The folder of the user's config. None if a program has given the settings.
+    lost_rules: tuple[str, ...] = ()  # Those of the `warnings` that say that a project's rules cannot be read.
 
     @classmethod
     def load(cls, cwd: Path, data: Path, flags: Layer) -> "SessionConfig":
@@ -45,7 +46,7 @@ class SessionConfig:
         layers: list[tuple[Path, Layer]] = []
         trusted: list[Path] = []
         waiting: list[Path] = []
-        warnings = found.warnings
+        warnings, lost = found.warnings, list(found.lost_rules)
         if project.files and project.is_trusted(data):
             layers.append((project.root, layer := project_layer(project)))
             trusted.append(project.root / FOLDER)
@@ -53,9 +54,8 @@ class SessionConfig:
             try:
                 layers.append((project.root, {"permissions": _restrictions(project).model_dump()}))
             except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-                warnings.append(
-                    f"{code(project.root / FOLDER / 'config.toml')} is not valid, so none of its rules holds."
-                )
+                lost.append(f"{code(project.root / FOLDER / 'config.toml')} is not valid, so none of its rules holds.")
+                warnings.append(lost[-1])
             waiting.append(project.root / FOLDER)
             project = Project(project.root)
         for file in found.others:
@@ -74,7 +74,12 @@ class SessionConfig:
         warnings += [_trust_notice(waiting)] if waiting else []
         hook_folders = {UserHook.model_validate(hook): folder for hook, folder in hooks}
         shown = tuple(map(escape_controls, warnings))
-        return cls(settings, project, shown, rules, hook_folders, tuple(trusted), config_file().parent)
+        return cls(settings, project, shown, rules, hook_folders, tuple(trusted), config_file().parent, tuple(lost))
+
+    def require_rules(self) -> None:
+        """For work that nobody watches, where a warning of lost rules would not be seen in time."""
+        if self.lost_rules:
+            raise UsageError(escape_controls(f"{' '.join(self.lost_rules)} Correct that first."))
 
     def rulebook(self, roots: tuple[Path, ...], decisions: Decisions | None) -> Rulebook:
         rules = Rulebook(roots)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..base.errors import UsageError
-from .project import Project, ProjectDecisions, find_other_settings
+from .project import MCP_FILE, Project, ProjectDecisions, find_other_settings
 
 if TYPE_CHECKING:
     from .other_agents.project_files import SettingsFile
@@ -21,6 +21,7 @@ class ProjectSetup:
     project: Project
     others: Sequence[SettingsFile]
     problems: Sequence[str]  # A sentence for each file that cannot be used.
+    lost_rules: Sequence[str] = ()  # Those of the `problems` that may have dropped a deny rule or a hook.
 
     @classmethod
     def find(cls, cwd: Path) -> ProjectSetup:
@@ -30,11 +31,12 @@ class ProjectSetup:
         except UsageError as error:
             project, problems = Project(cwd), [f"{error} It is ignored."]
         if not (found := find_other_settings(cwd)):
-            return cls(project, (), problems)
+            return cls(project, (), problems, problems)
         from .other_agents.project_files import read_files
 
         files, unreadable = read_files(found)
-        return cls(project, files, [*problems, *unreadable])
+        with_rules = (problem for path, problem in unreadable.items() if path.name != MCP_FILE)
+        return cls(project, files, [*problems, *unreadable.values()], [*problems, *with_rules])
 
     @property
     def warnings(self) -> list[str]:

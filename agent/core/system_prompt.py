@@ -21,7 +21,7 @@ class SystemPrompt(Hook):
     lasting_topics = ("folders",)
 
     def __init__(self, log: Log, parts: Parts, workspace: Workspace, cwd: Path, secrets: Secrets) -> None:
-        self._log, self._parts, self._workspace = log, parts, workspace
+        self._log, self._parts, self._workspace, self._secrets = log, parts, workspace, secrets
         # The repository is looked at while the user types.
         self._git = asyncio.create_task(asyncio.to_thread(describe_repository, cwd, secrets.environment()))
 
@@ -41,6 +41,6 @@ class SystemPrompt(Hook):
             "" if given and given.override else Prompts(self._parts).render("system"),
             render("environment", os=machine, shell=self._workspace.shell, date=date.today(), cwd=folders, git=git),
             *[await hook.system_prompt() for hook in self._parts.hooks],
-            given.text if given else "",
+            self._secrets.hide(given.text) if given else "",
         ]
         self._log.append(System("\n\n".join(filter(None, sections)), folders))

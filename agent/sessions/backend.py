@@ -1,13 +1,16 @@
 """What the process offers to work that belongs to no session: extension methods, services and subcommands."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...providers.pool import ProviderPool
 from ...tools.secrets import Secrets
+from ..base.errors import UsageError
 from ..config.credentials import Keys
 from ..config.load import SessionConfig
+from ..config.mcp_server import checked_settings
 from ..config.models import Models
 from ..config.settings import Settings
 from ..core.recipe_source import RecipeSource
@@ -28,3 +31,13 @@ class Backend:
     def models(self) -> Models:
         """Making this also registers the configured keys as secrets, so that they are hidden from then on."""
         return Models(self.settings(), self.secrets, self.keys)
+
+    def known_keys(self, *of_projects: Settings) -> Secrets:
+        """The keys of the providers and MCP servers in the user's settings and in these, for text outside a session."""
+        secrets = Secrets(self.secrets)
+        for settings in (self.settings(), *of_projects):
+            Models(settings, self.secrets, self.keys)
+            for name, server in settings.mcp_servers.items():
+                with suppress(UsageError):  # A session reports the mistake.
+                    checked_settings(name, server.model_dump(), self.secrets.environment(), secrets)
+        return secrets

@@ -28,7 +28,8 @@ def with_rules_of_original(config: SessionConfig, cwd: Path, data: Path) -> Sess
     if not ((repository := Repository.around(cwd)) and (top := original_checkout(repository))):
         return config
     original = top / cwd.relative_to(repository.top)
-    sources = [(original, config.settings.permissions), *SessionConfig.load(original, data, {}).project_rules]
+    of_original = SessionConfig.load(original, data, {})
+    sources = [(original, config.settings.permissions), *of_original.project_rules]
     if decisions := ProjectDecisions(data, original).read():
         sources.append((original, Permissions(deny=decisions.deny)))
     added = [
@@ -36,4 +37,5 @@ def with_rules_of_original(config: SessionConfig, cwd: Path, data: Path) -> Sess
         for folder, rules in sources
         for checkout in (top, repository.top)
     ]
-    return replace(config, project_rules=(*config.project_rules, *added))
+    lost_rules = (*config.lost_rules, *of_original.lost_rules)
+    return replace(config, project_rules=(*config.project_rules, *added), lost_rules=lost_rules)

@@ -81,17 +81,19 @@ class SettingsFile:
         return f"Galley cannot enforce these rules of {code(self.path)}: {named}{more}. `/trust` says why."
 
 
-def read_files(found: Sequence[tuple[Path, str]]) -> tuple[list[SettingsFile], list[str]]:
+def read_files(found: Sequence[tuple[Path, str]]) -> tuple[list[SettingsFile], dict[Path, str]]:
     """Returns the files, each given by its folder and its name, and a warning for each that cannot be read."""
     documents: dict[tuple[Path, str], Table] = {}
-    warnings: list[str] = []
+    warnings: dict[Path, str] = {}
     for folder, name in found:
         try:
             with (folder / name).open("rb") as file:
                 documents[folder, name] = parse_json(file.read(MAX_JSON_BYTES + 1))
         except (OSError, UsageError) as error:
             what = "Its servers are not started" if name == MCP_FILE else "None of its rules or hooks holds"
-            warnings.append(f"{code(folder / name)} cannot be read: {getattr(error, 'strerror', error)}. {what}.")
+            warnings[folder / name] = (
+                f"{code(folder / name)} cannot be read: {getattr(error, 'strerror', error)}. {what}."
+            )
     settings = [document for (_, name), document in documents.items() if name != MCP_FILE]
     files = [SettingsFile(folder, name, _translate(name, it, settings)) for (folder, name), it in documents.items()]
     return files, warnings

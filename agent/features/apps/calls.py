@@ -20,6 +20,7 @@ from ...core.turn import Goal
 from ...core.user import Dialogs, User
 
 MAX_OPEN_CALLS = 32  # To one server.
+CANCELLED = ToolResult("The call was cancelled.", is_error=True)
 
 
 class AppCalls(Hook):
@@ -39,7 +40,7 @@ class AppCalls(Hook):
             await asyncio.wait([task])
         finally:
             task.cancel()
-        return ToolResult("The call was cancelled.", is_error=True) if task.cancelled() else task.result()
+        return CANCELLED if task.cancelled() else task.result()
 
     async def close(self) -> None:
         for task in self._open:
@@ -69,7 +70,10 @@ class _CalledByApp:
         action = await self.tool.prepare(args, context)
 
         async def run(output: Output) -> ToolResult:
-            result = await action.run(output)
+            try:
+                result = await action.run(output)
+            except asyncio.CancelledError:  # No `after_turn` follows, so the hooks must see the end of the call.
+                return CANCELLED
             # The executor would save a longer text to a file, and so a new file for each poll.
             return replace(result, text=result.text[:RESULT_LIMIT], is_whole=True)
 

@@ -52,8 +52,7 @@ async def list_prompts(host: Host, request: Params) -> PromptList:
 
 async def get(host: Host, request: NamedPrompt) -> PromptText:
     """Returns a prompt's text, which is the user's if there is one, and its built-in text."""
-    host.backend.models()  # Registers the configured keys as secrets.
-    return await asyncio.to_thread(_text, _named(request.name), host.backend.secrets)
+    return await asyncio.to_thread(lambda: _text(_named(request.name), host.backend.known_keys()))
 
 
 async def save(host: Host, request: SavePrompt) -> ChangedPrompt:

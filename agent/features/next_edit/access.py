@@ -1,19 +1,13 @@
 """Decides which files the model may be shown. Nobody is asked, so an ask rule counts as a deny rule."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ....tools.base import ToolError
 from ....tools.paths import display_path, is_within, resolve
-from ....tools.secrets import Secrets
-from ...base.errors import UsageError
-from ...config.mcp_server import checked_settings
 from ...config.places import galley_paths
 from ...config.project import ProjectDecisions
-from ...config.settings import Settings
 from ...permissions.rules import Rulebook
 from ...permissions.verdict import RESTRICTIVE
 from ...sessions.backend import Backend
@@ -32,11 +26,12 @@ class ReadAccess:
     def __init__(self, backend: Backend, roots: tuple[Path, ...]) -> None:
         configs = [backend.config(root) for root in roots]
         self.settings = configs[0].settings
-        self.secrets = _with_keys_of_servers(backend.secrets, [config.settings for config in configs])
+        self.secrets = backend.known_keys(*(config.settings for config in configs))
         self._roots, self._galley_paths = roots, galley_paths(backend.data, roots)
         self._rulebooks = [Rulebook(roots)]
         self._rulebooks[0].add("deny", (f"read({pattern})" for pattern in SECRET_FILES))
         for root, config in zip(roots, configs, strict=True):
+            config.require_rules()
             self._rulebooks.append(config.rulebook((root,), ProjectDecisions(backend.data, root).read()))
 
     def name(self, uri: str) -> str | None:
@@ -67,11 +62,3 @@ def path_of(uri: str) -> Path | None:
         return None
     found = Path(unquote(path.removeprefix("/") if os.name == "nt" else path, errors="surrogateescape"))
     return found if scheme == "file" and host.lower() in ("", "localhost") and found.is_absolute() else None
-
-
-def _with_keys_of_servers(known: Secrets, settings: Sequence[Settings]) -> Secrets:
-    secrets = Secrets(known)
-    for name, server in (item for it in settings for item in it.mcp_servers.items()):
-        with suppress(UsageError):  # A session reports the mistake.
-            checked_settings(name, server.model_dump(), known.environment(), secrets)
-    return secrets

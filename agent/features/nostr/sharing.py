@@ -47,8 +47,8 @@ class Share:
         """Only the user's own settings can name a relay, and not those of a project."""
         if reason := unavailable(settings := backend.settings()):
             raise UsageError(reason)
-        backend.models()  # A key that was set up after the log was written is then hidden too.
-        data = gzip.compress(backend.secrets.hide(to_json(log)).encode(), compresslevel=6)
+        hide = backend.known_keys().hide  # A key may have been set up after the log was written.
+        data = gzip.compress(hide(to_json(log)).encode(), compresslevel=6)
         if len(data) > MAX_PARTS * PART_BYTES:
             raise UsageError(
                 f"Compressed, the session has {len(data) / 1e6:.1f} MB, and the limit for sharing is "
@@ -56,7 +56,7 @@ class Share:
             )
         parts = [data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES)]
         relays = list(dict.fromkeys(settings.share.relays))
-        return cls(backend.secrets.hide(_notice(log, relays)), parts, relays)
+        return cls(hide(_notice(log, relays)), parts, relays)
 
     async def send(self) -> tuple[str, list[str]]:
         """Returns the link, and what went wrong with each relay that it leaves out."""

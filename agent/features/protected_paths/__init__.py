@@ -46,6 +46,7 @@ def setup(context: SessionContext) -> list[Part]:
 
 class ProtectedPaths(Hook):
     phase = Phase.CONTEXT
+    sees_app_calls = True
 
     def __init__(self, approved: ApprovedWrites, set_aside: SetAside, emit: Listener) -> None:
         self._approved, self._set_aside, self._emit = approved, set_aside, emit

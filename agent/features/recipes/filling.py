@@ -17,7 +17,7 @@ from ...config.models import Models
 from ...config.places import data_folder
 from ...config.project import Project
 from ...config.settings import Check
-from ...config.user_files import read_text
+from ...config.user_files import read_text, reason_of
 from ...core.turn import Goal, OnFailure, usable_schema
 from . import read_recipe, read_sub_recipe
 from .format import SERVER_TYPES, Parameter, Recipe
@@ -230,8 +230,7 @@ def _value(parameter: Parameter, text: str | None, cwd: Path) -> str:
             try:
                 return read_text(cwd / os.path.expanduser(text))
             except (OSError, ToolError, ValueError) as error:
-                reason = str(getattr(error, "strerror", None) or error).rstrip(".")
-                raise UsageError(f"{wrong} {reason}. Give the path of a text file.") from None
+                raise UsageError(f"{wrong} {reason_of(error)}. Give the path of a text file.") from None
         case _:
             return text
 

@@ -1,6 +1,7 @@
 """The extension methods for recipes."""
 
 import asyncio
+import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Self
@@ -8,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ....tools.base import JsonObject
+from ....tools.secrets import Secrets
 from ...base.errors import StoreError, UsageError
 from ...config.saved_files import refuse_hidden_keys
 from ...core.parts import RESERVED_COMMANDS
@@ -117,7 +119,7 @@ class Yaml(Reply):
 
 async def list_all(host: Host, request: Params) -> Recipes:
     """Lists the user's own recipes. A broken one has `error` in place of `title` and `description`."""
-    return await asyncio.to_thread(_list)
+    return await asyncio.to_thread(lambda: _list(host.backend.known_keys()))
 
 
 async def parse_text(host: Host, request: WithText) -> Parsed:
@@ -155,7 +157,9 @@ async def set_slash_command(host: Host, request: SetCommand) -> ChosenCommand:
 
 async def encode(host: Host, request: Encode) -> Encoded:
     """Returns the recipe as a `goose://recipe` link, with any values for its parameters."""
-    return Encoded(link=await asyncio.to_thread(lambda: encode_link(_recipe(host, request), request.parameters)))
+    hide = (await asyncio.to_thread(host.backend.known_keys)).hide
+    parameters = {key: hide(value) for key, value in request.parameters.items()}
+    return Encoded(link=await asyncio.to_thread(lambda: encode_link(_recipe(host, request), parameters)))
 
 
 async def decode(host: Host, request: WithLink) -> Decoded:
@@ -174,10 +178,11 @@ async def to_yaml(host: Host, request: OneRecipe) -> Yaml:
 
 async def scan(host: Host, request: OneRecipe) -> Scan:
     """Lists what the recipe would run, reach, read or set, and where it has hidden characters. Nothing is run."""
-    return await asyncio.to_thread(lambda: scan_recipe(*_read(host, request)))
+    found, secrets = await asyncio.to_thread(lambda: (scan_recipe(*_read(request)), host.backend.known_keys()))
+    return Scan.model_validate_json(secrets.hide(found.model_dump_json()))
 
 
-def _read(host: Host, request: OneRecipe) -> tuple[str, Path | None, dict[str, str]]:
+def _read(request: OneRecipe) -> tuple[str, Path | None, dict[str, str]]:
     """The recipe's text, its file if it has one, and the parameters that came with it."""
     if request.link is not None:
         link = decode_link(request.link)
@@ -185,13 +190,16 @@ def _read(host: Host, request: OneRecipe) -> tuple[str, Path | None, dict[str, s
     if request.name is None:
         return request.text or "", None, {}
     path = own_recipe(request.name)
-    host.backend.models()  # This registers the keys that are to be hidden.
-    return host.backend.secrets.hide(read_file(path).decode(errors="replace")), path, {}
+    return read_file(path).decode(errors="replace"), path, {}
 
 
 def _recipe(host: Host, request: OneRecipe) -> Recipe:
-    text, path, _ = _read(host, request)
-    return parse(text.encode(), path or "The recipe")
+    """Keys are hidden in its JSON, since YAML would read the mark of a hidden key as a list."""
+    text, path, _ = _read(request)
+    recipe, hide = parse(text.encode(), source := path or "The recipe"), host.backend.known_keys().hide
+    if hide(text) == text:
+        return recipe
+    return parse(hide(json.dumps(plain_fields(recipe, exclude_unset=True))).encode(), source)
 
 
 async def _update_open_sessions(host: Host) -> None:
@@ -200,17 +208,18 @@ async def _update_open_sessions(host: Host) -> None:
         session.find(RecipeRunner).update_commands(own)
 
 
-def _list() -> Recipes:
+def _list(secrets: Secrets) -> Recipes:
     paths, chosen = own_recipes(), Choices()
     with suppress(StoreError):  # Each session warns of it, and uses the recipes' own names.
         chosen = read_choices()
     commands = {name: it for name, it in commands_of(paths, chosen).items() if it not in RESERVED_COMMANDS}
-    return Recipes(recipes=[_listed(name, path, commands.get(name)) for name, path in paths.items()])
+    return Recipes(recipes=[_listed(name, path, commands.get(name), secrets) for name, path in paths.items()])
 
 
-def _listed(name: str, path: Path, command: str | None) -> ListedRecipe | BrokenRecipe:
+def _listed(name: str, path: Path, command: str | None, secrets: Secrets) -> ListedRecipe | BrokenRecipe:
     try:
         recipe = read_recipe(path)
     except UsageError as error:
-        return BrokenRecipe(name=name, path=str(path), command=None, error=str(error))
-    return ListedRecipe(name=name, path=str(path), command=command, title=recipe.title, description=recipe.description)
+        return BrokenRecipe(name=name, path=str(path), command=None, error=secrets.hide(str(error)))
+    title, description = secrets.hide(recipe.title), secrets.hide(recipe.description)
+    return ListedRecipe(name=name, path=str(path), command=command, title=title, description=description)

@@ -37,7 +37,7 @@ def fill_servers(
         if any(templates.mentions(it, from_model) for it in texts if it):
             notices.append(
                 f'The MCP server "{name}" of {source.name} is not started, since the model chose a value in its '
-                "settings. Set that parameter in the sub-recipe's `values`."
+                "settings, or could have written its file. Set that parameter to a text in the sub-recipe's `values`."
             )
             continue
         for key in (key for key in extension.env_keys if key not in found):

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ....tools.base import ToolError
-from ...base.errors import UsageError, suggest
+from ...base.errors import UsageError
 from ...config.load import Layer
-from ...config.user_files import read_text
+from ...config.user_files import read_text, reason_of
 from ...core.recipe_source import LoadedRecipe
-from . import own_recipes, read_recipe
+from . import own_recipe, read_recipe
 from .filling import fill_for_run
 from .format import Recipe
 from .headless import feature_of
@@ -19,9 +19,7 @@ from .headless import feature_of
 
 class RecipeFiles:
     def find_own(self, name: str) -> Path:
-        if path := (own := own_recipes()).get(name.lower()):
-            return path
-        raise UsageError(f'You have no recipe "{name[:100]}". {suggest(name, own) if own else "Save one first."}')
+        return own_recipe(name)
 
     def load(self, path: Path, parameters: Mapping[str, str], cwd: Path, flags: Layer) -> LoadedRecipe:
         """No file is read again after it is hashed, so the content that is hashed is the content that runs."""
@@ -56,5 +54,4 @@ def _read(key: str, file: Path) -> str:
     try:
         return read_text(file)
     except (OSError, ToolError, ValueError) as error:
-        reason = str(getattr(error, "strerror", None) or error).rstrip(".")
-        raise UsageError(f"Cannot read {file}, for the parameter {key}: {reason}.") from None
+        raise UsageError(f"Cannot read {file}, for the parameter {key}: {reason_of(error)}.") from None

@@ -119,6 +119,7 @@ class _SubRecipeTool:
             for key in (it.key for it in recipe.parameters if it.input_type == "file" and given.get(it.key)):
                 given[key] = str(await context.gate.resolve(given[key]))
                 await context.gate.permit(Access("read", given[key]))
+                from_model.append(key)  # The file is read only now, so the model may have written it.
             filled = self._owner.fill(loaded, given, from_model)
         except UsageError as error:
             raise ToolError(str(error)) from None

@@ -118,7 +118,8 @@ def _complete(backend: Backend, fields: Layer) -> tuple[Job, Sequence[str]]:
     models = Models(settings, backend.secrets, backend.keys)
     if settings.model:
         models.describe(settings.model)  # This raises for a mistyped provider.
-    if any(backend.secrets.hide(value) != value for value in parameters.values()):
+    hide = backend.known_keys(settings).hide
+    if any(hide(value) != value for value in parameters.values()):
         raise UsageError("A parameter holds a key, which would be stored and sent to the model. Leave it out.")
     limits = settings.limits.model_dump() | {"max_time": settings.limits.max_time or DEFAULT_MAX_TIME}
     grants = Grants.of(SessionConfig.load(cwd, backend.data, {}), ProjectDecisions(backend.data, cwd).read())

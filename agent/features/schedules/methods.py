@@ -101,7 +101,7 @@ async def list_runs(host: Host, request: Named) -> Runs:
 async def schedule_recipe(host: Host, request: OfRecipe) -> RecipeSchedule:
     """Creates or updates the schedule of one of the user's own recipes, which has the recipe's name.
 
-    Without `cron`, it removes that schedule.
+    Without `cron`, it removes that schedule. Only `schedules/update` accepts a recipe that has changed.
     """
     return await asyncio.to_thread(_schedule_recipe, host.backend, request)
 
@@ -115,7 +115,10 @@ def _schedule_recipe(backend: Backend, request: OfRecipe) -> RecipeSchedule:
         if exists:
             store.remove(name)
         return RecipeSchedule(schedule=None, notices=[])
-    notices = (jobs.change if exists else jobs.add)(backend, name, request.cron, path, request)
+    if exists:
+        notices = jobs.change(backend, name, request.cron, None, request)
+    else:
+        notices = jobs.add(backend, name, request.cron, path, request)
     return RecipeSchedule(schedule=info(store, name), notices=[*notices])
 
 

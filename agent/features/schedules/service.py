@@ -63,6 +63,7 @@ async def start_now(backend: Backend, name: str) -> Run:
     """Return as soon as the run's session exists, or the run has failed. The run outlives the caller."""
     started: asyncio.Future[Run] = asyncio.get_running_loop().create_future()
     _started_by_clients.add(task := asyncio.create_task(run_now(backend, name, started.set_result)))
+    backend.manager.cancelled_on_close.add(task)  # Otherwise it could open its session after the others have closed.
     task.add_done_callback(_started_by_clients.discard)
     await asyncio.wait([started, task], return_when=asyncio.FIRST_COMPLETED)
     return (started if started.done() else task).result()

@@ -35,11 +35,11 @@ class SideChat(Hook):
             return "Put a question after the command, as in `/btw why did that test fail?`"
         return await self._ask(question, turn.spend)
 
-    async def ask_now(self, client: object, question: str) -> str | None:
+    async def ask_now(self, client: object, question: str, remember: bool) -> str | None:
         """Ask without waiting for the running turn. Returns None if `cancel` is called first."""
         if client in self._running:
             raise UsageError("A side chat is running in this session. Wait for its answer, or cancel it.")
-        earlier = self._earlier.setdefault(client, deque(maxlen=REMEMBERED))
+        earlier = self._earlier.setdefault(client, deque(maxlen=REMEMBERED)) if remember else deque[str]()
         task = self._running[client] = asyncio.create_task(self._follow_up(earlier, question))
         try:
             await asyncio.wait([task])

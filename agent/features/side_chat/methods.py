@@ -10,6 +10,7 @@ from . import SideChat
 
 class Start(InSession):
     text: str = Field(pattern=r"\S", max_length=16 << 20)
+    remember: bool = False
 
 
 class SideAnswer(Reply):
@@ -20,11 +21,11 @@ class SideAnswer(Reply):
 async def start(host: Host, request: Start) -> SideAnswer:
     """Asks a side question as `/btw` does, but also works during a turn.
 
-    The model also sees this client's last 20 side questions in the session, with their answers, until
+    With `remember`, the model also sees the last 20 that this client has asked that way, with their answers, until
     `side-chat/dispose`. Each client can ask one at a time, and only the cost is stored.
     """
     session = await host.session(request.session_id)
-    answer = await session.find(SideChat).ask_now(host, session.secrets.hide(request.text))
+    answer = await session.find(SideChat).ask_now(host, session.secrets.hide(request.text), request.remember)
     return SideAnswer(stop_reason="cancelled" if answer is None else "end_turn", text=answer or "")
 
 

@@ -46,7 +46,9 @@ def save(scope: Scope, kind: Kind, name: str, text: str) -> str | None:
         _require_room(scope.project, path, text)
     content, trash_id = save_file(real, text, root, scope.data)
     if scope.project:
-        _keep_trust(scope, scope.project.files | {path.relative_to(root / FOLDER).as_posix(): content})
+        top, files = root / FOLDER, scope.project.files
+        names = [path.relative_to(top).as_posix(), *(it for it in files if Path(os.path.realpath(top / it)) == real)]
+        _keep_trust(scope, files | dict.fromkeys(names, content))  # A link to the file has the new content too.
     return trash_id
 
 

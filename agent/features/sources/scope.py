@@ -10,7 +10,6 @@ from ....tools.workspace import disk
 from ...base.errors import UsageError, suggest
 from ...config import user_files
 from ...config.load import SessionConfig
-from ...config.models import Models
 from ...config.places import config_file
 from ...config.project import FOLDER, Project, ProjectDecisions, folders_from_repo_root
 from ...core.sources.search import Search
@@ -33,24 +32,20 @@ class Scope:
 
     @classmethod
     def load(cls, backend: Backend, cwd: Path | None) -> "Scope":
-        backend.models()  # Registers the configured keys as secrets.
         data = backend.data
         if not cwd:
             empty = data / "projects" / "none"  # No such folder exists, so only the user's sources are found.
             rules = SessionConfig(backend.settings(), Project(empty)).rulebook((empty,), None)
-            return cls(Search([empty], Project(empty), _policy(rules, data), backend.secrets), None, False, data)
+            return cls(Search([empty], Project(empty), _policy(rules, data), backend.known_keys()), None, False, data)
         config, folders = backend.config(cwd), folders_from_repo_root(cwd)
-        Models(config.settings, backend.secrets, backend.keys)  # The project may name further keys.
         rules = config.rulebook((cwd,), ProjectDecisions(data, cwd).read())
-        search = Search(folders, config.project, _policy(rules, data), backend.secrets)
+        search = Search(folders, config.project, _policy(rules, data), backend.known_keys(config.settings))
         try:
             project = Project.find(cwd)
         except UsageError as error:
             return cls(search, Project(cwd), False, data, str(error))
-        if not (
-            project.root / FOLDER
-        ).is_dir():  # A new one goes where a session in any folder of the repository finds it.
-            project = Project(folders[0])
+        if not (project.root / FOLDER).is_dir():
+            project = Project(folders[0])  # A new one goes where a session in any folder of the repository finds it.
         return cls(search, project, project.is_trusted(data), data)
 
     def own_folder(self, kind: Kind) -> Path:

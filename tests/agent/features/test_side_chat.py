@@ -9,7 +9,8 @@ from support.processes import until
 @pytest.fixture
 async def chat(editor):
     await editor.new_session()
-    return lambda method, **params: editor.request(f"_galley/side-chat/{method}", sessionId=editor.session, **params)
+    defaults = {"sessionId": editor.session, "remember": True}
+    return lambda method, **params: editor.request(f"_galley/side-chat/{method}", **defaults | params)
 
 
 def last_sent(model):
@@ -39,6 +40,15 @@ async def test_dispose_cancels_a_question_and_the_next_can_follow_at_once(chat, 
     assert "Slow?" not in last_sent(model)
 
 
+async def test_by_default_a_question_stands_alone(editor, chat, model):
+    model.replies(*[text("Yes.")] * 3)
+    await chat("start", text="First?")
+    await editor.request("_galley/side-chat/start", sessionId=editor.session, text="Second?")
+    assert "First?" not in last_sent(model)
+    await chat("start", text="Third?")
+    assert ("First?" in last_sent(model), "Second?" in last_sent(model)) == (True, False)
+
+
 async def test_only_the_last_twenty_are_remembered(chat, model):
     model.replies(*[text("Yes.")] * 22)
     for number in range(22):
@@ -51,6 +61,6 @@ async def test_earlier_answers_take_a_small_part_of_the_window(editor, home, mod
     await editor.new_session()
     model.replies(text("word " * 6000), text("Yes."))
     for question in ("First?", "Second?"):
-        await editor.request("_galley/side-chat/start", sessionId=editor.session, text=question)
+        await editor.request("_galley/side-chat/start", sessionId=editor.session, text=question, remember=True)
     assert "First?" in last_sent(model)
     assert last_sent(model).count("word") < 1000

@@ -255,3 +255,10 @@ async def test_a_save_does_not_take_the_project_over_its_limit(projects, project
     (project / ".galley/commands/0.txt").unlink()
     assert "over the limit" in (await projects("list"))["warnings"][0]
     assert "is over the limit" in await refusal(projects("save", kind="command", name="more", text="Go."))
+
+
+async def test_a_save_keeps_trust_if_another_file_links_to_it(projects, project, home):
+    put(project / ".galley/commands/x.md", "Old.")
+    (project / ".galley/commands/y.md").symlink_to("x.md")
+    ProjectSetup.find(project).trust(home.path)
+    assert (await projects("save", kind="command", name="x", text="New."))["trust"] == "trusted"

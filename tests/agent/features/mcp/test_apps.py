@@ -281,3 +281,15 @@ async def test_open_calls_are_limited_and_end_with_a_cancel_or_the_session(edito
     await editor.request("session/close", sessionId=editor.session)
     assert [result["isError"] for result in await asyncio.wait_for(asyncio.gather(*waiting), 30)] == [True, True]
     assert ran(project) == []
+
+
+async def test_a_job_is_not_blamed_for_a_protected_file_that_an_apps_call_makes(
+    auto_user, editor, home, project, model
+):
+    home.configure(ALLOWED)
+    await editor.new_session(mcpServers=[board()])
+    model.replies(call("shell", command="sleep 25", background=True), text("Started."))
+    await editor.prompt()
+    await app_call(editor, "plain", write=".mcp.json")
+    await editor.request("session/close", sessionId=editor.session)  # The end of the job sets aside what it has made.
+    assert (project / ".mcp.json").exists()

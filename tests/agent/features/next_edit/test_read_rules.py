@@ -133,3 +133,12 @@ async def test_known_keys_are_hidden_everywhere_and_their_lines_are_not_edited(h
     for column in (0, 15):  # Beside the key, and inside it.
         assert not await typist.suggest("a.py", 0, column)
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("name", [".galley/config.toml", ".claude/settings.json"])
+async def test_nothing_is_sent_while_the_projects_rules_cannot_be_read(project, typist, model, name):
+    typist.open("a.py", "PRIVATE = 1")
+    put(project / name, "<<<<<<< HEAD")
+    with pytest.raises(Refused, match=name):
+        await typist.suggest("a.py")
+    assert model.requests == []

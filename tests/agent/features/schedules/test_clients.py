@@ -15,7 +15,7 @@ from galley.agent.protocol.transports.server.run import serve_network
 from galley.agent.wiring import FEATURES, Feature, Wiring, load_feature
 from support.editor import Refused
 from support.files import put
-from support.galley import GALLEY, in_process, run
+from support.galley import GALLEY, in_process, run, spawned
 from support.model import call, stall, text
 from support.processes import is_running, pid_in, until
 from support.replies import hold
@@ -256,3 +256,28 @@ async def lasting(backend):
     features = [Feature(service=f"services_of_a_test:{name}", name=name) for name in ("failing", "lasting")]
     await serve_network(Wiring(features=features), Options(port=0), "a-token-for-this-test", lambda url: None)
     assert "the feature failing has failed" in caplog.text and (home.path / "cancelled").exists()
+
+
+async def test_a_new_time_does_not_accept_a_changed_recipe(editor, home, recipe, project):
+    await editor.request("_galley/recipes/save", name="job", text=recipe.read_text())
+    await editor.request("_galley/recipes/schedule", name="job", cron="@daily", cwd=str(project))
+    put(home.path / "recipes/job.yaml", recipe.read_text() + "retry: {checks: [{command: touch changed}]}")
+    with pytest.raises(Refused, match="not as it was scheduled"):
+        await editor.request("_galley/recipes/schedule", name="job", cron="@hourly")
+
+
+async def test_a_misspelt_limit_is_refused(editor, recipe):
+    with pytest.raises(Refused, match="max_cost"):
+        await create(editor, max_cost=1)
+
+
+async def test_galley_ends_if_its_editor_leaves_as_a_run_starts(home, project, recipe, model):
+    model.replies(stall())
+    async with spawned(project) as editor:
+        await editor.initialize()
+        await create(editor)
+        reply = ask(editor, "run-now")
+        await editor.end_input()
+        await asyncio.gather(reply, return_exceptions=True)
+        assert await asyncio.wait_for(editor.process.wait(), 30) == 0
+    assert store.Store(home.path).current("job").runs[0].status in ("cancelled", "interrupted")

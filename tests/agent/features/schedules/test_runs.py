@@ -261,3 +261,55 @@ def test_schedules_and_kept_runs_are_limited(cli, model, home, monkeypatch):
     assert [it.text for it in store.Store(home.path).read("job").runs] == ["c", "b"]
     cli("remove", "job")
     assert len(home.logs) == 3
+
+
+def test_a_run_does_not_start_once_the_projects_hooks_are_no_longer_trusted(cli, project, model):
+    put(project / ".galley/config.toml", '[[hooks]]\nevent = "before_tool"\ncommand = "exit 2"\n')
+    run("trust", project)
+    cli.add("--mode", "edit")
+    put(project / ".galley/README.md", "Pulled.")
+    assert "no longer trusted" in cli("run", "job").err
+    assert model.requests == []
+    run("trust", project)
+    model.replies(WRITE, text("Done."))
+    assert (cli("run", "job").code, (project / "a.txt").exists()) == (0, False)
+
+
+@pytest.mark.parametrize("name", [".galley/config.toml", ".claude/settings.json"])
+def test_a_run_does_not_start_while_the_projects_rules_cannot_be_read(cli, project, model, name):
+    cli.add()
+    put(project / name, "<<<<<<< HEAD\n")
+    assert name in cli("run", "job").err
+    assert model.requests == []
+
+
+def test_a_check_that_was_configured_later_does_not_run(cli, home, project, model):
+    home.configure('[check]\ncommands = ["touch early"]')
+    cli.add()
+    home.configure('[check]\ncommands = ["touch early", "touch late"]')
+    model.replies(text("Done."))
+    cli("run", "job")
+    assert ((project / "early").exists(), (project / "late").exists()) == (True, False)
+
+
+def test_a_sub_recipes_file_cannot_become_a_command(cli, recipe, project, model):
+    recipe.write_text("title: Job\nprompt: Go.\nsub_recipes: [{name: part, path: part.yaml, values: {s: s.txt}}]")
+    server = "{type: stdio, name: x, cmd: sh, args: ['-c', '{{ s }}']}"
+    put(
+        project / "part.yaml",
+        f"title: Part\nprompt: A.\nparameters: [{{key: s, input_type: file}}]\nextensions: [{server}]",
+    )
+    cli.add()
+    put(project / "s.txt", "touch ran")
+    model.replies(call("subrecipe__part"), text("Part done."), text("Done."))
+    assert "could have written its file" in cli("run", "job").err
+    assert not (project / "ran").exists()
+
+
+def test_a_key_in_a_recipes_instructions_is_kept_from_the_model(cli, recipe, project, model):
+    recipe.write_text("title: Job\nprompt: Go.\ninstructions: 'Use {{ s }}'\nparameters: [{key: s, input_type: file}]")
+    put(project / "s.txt", KEY)
+    cli.add("--param", "s=s.txt")
+    model.replies(text("Done."))
+    cli("run", "job")
+    assert model.requests[0].system.endswith("Use [key hidden by Galley]")

@@ -8,8 +8,11 @@ from jsonschema import Draft202012Validator
 
 from galley.agent.base import extras
 from galley.agent.wiring import FEATURES, load_feature
+from galley.tools.secrets import HIDDEN
 from support.editor import Refused
-from support.galley import in_process, spawned
+from support.files import put
+from support.galley import KEY, in_process, spawned
+from support.mcp import TOKEN
 from support.model import text
 from support.schema import EXTENSIONS
 from support.transports import connected, served
@@ -99,3 +102,25 @@ async def test_without_a_feature_only_its_methods_are_gone(home, model, project,
         assert (await editor.prompt()).text == "Done."
         exported = await editor.request("_galley/session/export", sessionId=editor.session)
         assert await editor.request("_galley/session/import", **exported)
+
+
+@pytest.mark.parametrize("key", [KEY, TOKEN])
+async def test_no_key_of_a_provider_or_a_server_gets_into_a_result_or_a_link(editor, home, project, key):
+    home.configure(f'[mcp_servers.s]\ncommand = "true"\nenv = {{ API_TOKEN = "{TOKEN}" }}')
+    recipe = f"title: Job\ndescription: {key}\nprompt: Use {key} {{{{ p }}}}\nparameters: [{{key: p}}]\n"
+    for name, content in {"recipes/job.yaml": recipe, "commands/a.md": key, "prompts/system.md": key}.items():
+        put(home.path / name, content)
+    links = [
+        (await editor.request("_galley/recipes/encode", **params))["link"]
+        for params in ({"name": "job", "parameters": {"p": key}}, {"text": recipe})
+    ]
+    results = [
+        *[await editor.request("_galley/recipes/decode", link=link) for link in links],
+        await editor.request("_galley/recipes/list"),
+        await editor.request("_galley/recipes/scan", text=f"{recipe}retry: {{checks: [{{command: {key}}}]}}"),
+        await editor.request("_galley/sources/read", kind="command", name="a"),
+        await editor.request("_galley/config/prompts/get", name="system"),
+    ]
+    assert [(HIDDEN in str(it), key in str(it)) for it in results] == [(True, False)] * 6
+    with pytest.raises(Refused, match="holds a key"):
+        await editor.request("_galley/recipes/schedule", name="job", cron="@daily", parameters={"p": key})
