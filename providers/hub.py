@@ -128,6 +128,22 @@ async def download_files(source: Repository, files: Sequence[File], folder: Path
             finished += file.size
 
 
+@asynccontextmanager
+async def locked(path: Path, on_wait: Callable[[], Awaitable[None]]) -> AsyncGenerator[None]:
+    """While another download has the path, wait, and keep calling `on_wait`."""
+    lock = FileLock(f"{path}.lock", blocking=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            await on_wait()
+            await asyncio.sleep(LOCK_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class _Transfer:
     def __init__(
         self, client: httpx2.AsyncClient, source: Repository, file: File, folder: Path, on_progress: OnProgress
@@ -147,7 +163,7 @@ class _Transfer:
 
     async def run(self) -> None:
         self._target.parent.mkdir(parents=True, exist_ok=True)
-        async with self._locked():
+        async with locked(self._target, lambda: self._on_progress(_size(self._part), self._file.size)):
             if not await self._is_whole(self._target):
                 for old in set(self._target.parent.glob(f"{self._target.name}.{'?' * 12}.part")) - {self._part}:
                     old.unlink()
@@ -160,21 +176,6 @@ class _Transfer:
                     raise HubError(f"{self._file.name} arrived damaged, and has been deleted. Try again.")
                 self._part.replace(self._target)
         await self._on_progress(self._file.size, self._file.size)
-
-    @asynccontextmanager
-    async def _locked(self) -> AsyncGenerator[None]:
-        """While another download has the file, wait, and report its progress."""
-        lock = FileLock(f"{self._target}.lock", blocking=False)
-        while not lock.is_locked:
-            try:
-                lock.acquire()
-            except Timeout:
-                await self._on_progress(_size(self._part), self._file.size)
-                await asyncio.sleep(LOCK_POLL_SECONDS)
-        try:
-            yield
-        finally:
-            lock.release()
 
     async def _receive_with_retries(self, output: BinaryIO) -> None:
         furthest, failures = output.tell(), 0

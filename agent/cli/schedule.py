@@ -57,7 +57,7 @@ class TermFlags(SessionFlags):
         fields["parameters"] = self.param and dict(pair.split("=", 1) for pair in self.param)
         fields["cwd"] = (cwd := self.cwd or default_cwd) and str(absolute_folder(cwd))
         try:
-            return Terms.model_validate(fields, by_name=True)
+            return Terms.model_validate({name: it for name, it in fields.items() if it is not None}, by_name=True)
         except ValidationError as error:
             raise UsageError(f"On the command line: {describe(error)}.") from None
 

@@ -5,9 +5,11 @@ parameters, and a GalleyError becomes the client's error. The published JSON Sch
 the two types and from the handler's docstring.
 """
 
+import json
+import re
 from typing import Protocol, TypeVar
 
-from pydantic import AliasGenerator, BaseModel, ConfigDict, Field
+from pydantic import AliasGenerator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from ...tools.base import JsonObject, ToolResult
@@ -31,6 +33,14 @@ class ExactParams(Params):
 
     model_config = ConfigDict(extra="forbid")
     meta: JsonObject | None = Field(default=None, alias="_meta")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_storable(cls, values: object) -> object:
+        """These methods store their parameters, and no file of Galley's can hold such text."""
+        if re.search(r"[\ud800-\udfff]|(?<!\\)(\\\\)*\\u0000", json.dumps(values, ensure_ascii=False)):
+            raise ValueError("A text has a NUL, or half of a surrogate pair")
+        return values
 
 
 class InSession(Params):

@@ -4,11 +4,9 @@ import asyncio
 import hashlib
 import re
 import shutil
-from collections.abc import Generator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from ....providers import hub
 from ....providers.catalog.downloaded import PARTIAL, Download, DownloadedModels, versions_in
@@ -41,7 +39,13 @@ async def pull(backend: Backend, name: str, on_progress: hub.OnProgress) -> Down
         name, folder = f"{source.id}:{variant.label}", downloaded.folder / source.id / variant.label
         contents = repr([(file.name, file.sha256 or source.commit) for file in variant.files])
         whole = folder / hashlib.sha256(contents.encode()).hexdigest()[:12]
-        with _changing(downloaded, name, folder):
+
+        async def report_other() -> None:
+            """The other download may be that of a client that has lost its connection, so its progress is passed on."""
+            done = Download(name, [whole.with_suffix(PARTIAL)], None).size
+            await on_progress(done, sum(file.size for file in variant.files))
+
+        async with _changing(downloaded, name, folder, report_other):
             target = whole if whole.is_dir() else whole.with_suffix(PARTIAL)
             await _delete([it for it in versions_in(folder) if it.suffix == PARTIAL and it != target])
             try:
@@ -63,7 +67,7 @@ async def remove(backend: Backend, name: str) -> str:
     if not found:
         names = [it.name for it in await asyncio.to_thread(downloaded.all)]
         raise UsageError(f'Galley has not downloaded "{name}". {suggest(name, names) if names else ""}'.strip())
-    with _changing(downloaded, found[0].name, folder := found[0].versions[0].parent):
+    async with _changing(downloaded, found[0].name, folder := found[0].versions[0].parent, _refuse_to_wait):
         await _delete(versions_in(folder))
     return found[0].name
 
@@ -74,13 +78,20 @@ def _plain_name(name: str) -> str:
     return _PREFIX.sub("", name.strip())
 
 
-@contextmanager
-def _changing(downloaded: DownloadedModels, name: str, folder: Path) -> Generator[None]:
+async def _refuse_to_wait() -> None:
+    raise GalleyError("The model is being downloaded or removed. Wait for that, or cancel it.")
+
+
+@asynccontextmanager
+async def _changing(
+    downloaded: DownloadedModels, name: str, folder: Path, on_wait: Callable[[], Awaitable[None]]
+) -> AsyncGenerator[None]:
     """Keeps other requests and processes away from one model's folder, and removes the folder if it ends up empty."""
-    lock = downloaded.folder / f".{hashlib.sha256(name.lower().encode()).hexdigest()[:16]}.lock"
     try:
         downloaded.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock, blocking=False):
+        async with hub.locked(
+            downloaded.folder / f".{hashlib.sha256(name.lower().encode()).hexdigest()[:16]}", on_wait
+        ):
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 yield
@@ -88,8 +99,6 @@ def _changing(downloaded: DownloadedModels, name: str, folder: Path) -> Generato
                 with suppress(OSError):
                     for empty in (folder, *folder.parents[:2]):
                         empty.rmdir()
-    except Timeout:
-        raise GalleyError(f"{name} is being downloaded or removed. Wait for that, or cancel it.") from None
     except OSError as error:
         raise StoreError(f"Cannot change {folder}: {error.strerror or error}.") from error
 

@@ -68,7 +68,7 @@ class OneRecipe(Params):
 
 
 class Encode(OneRecipe):
-    parameters: dict[Name, Text] = Field(default={}, max_length=100)
+    parameters: dict[Name, LinkText] = Field(default={}, max_length=100)
 
 
 class RecipeFile(Reply):

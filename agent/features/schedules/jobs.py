@@ -23,6 +23,7 @@ from .store import Store, check_name
 from .times import check_cron, check_zone, local_zone, now
 
 DEFAULT_MAX_TIME = 1800  # Seconds.
+CLEARABLE = {"model", "max_cost"}
 
 Line = Annotated[str, Field(max_length=200)]
 PathText = Annotated[str, Field(max_length=4096)]
@@ -31,7 +32,7 @@ Values = Annotated[dict[Line, Annotated[str, Field(max_length=10_000)]], Field(m
 
 
 class Terms(ExactParams):
-    """A field that is None keeps its value, or in a new schedule gets its default."""
+    """A field that is left out keeps its value, or in a new schedule gets its default. None clears a `CLEARABLE`."""
 
     time_zone: Line | None = None
     cwd: PathText | None = None
@@ -40,9 +41,13 @@ class Terms(ExactParams):
     mode: Mode | None = None
     allow: Rules | None = None
     deny: Rules | None = None
-    max_steps: int | None = None
+    max_steps: int | None = Field(default=None, lt=1 << 31)
     max_cost: float | None = None
     max_time: float | None = None
+
+    def given(self) -> Layer:
+        names = self.model_fields_set & (Terms.model_fields.keys() - ExactParams.model_fields.keys())
+        return {name: it for name, it in self.model_dump(include=names).items() if it is not None or name in CLEARABLE}
 
 
 def add(backend: Backend, name: str, cron: str, recipe: str, terms: Terms) -> Sequence[str]:
@@ -96,7 +101,7 @@ def _require_same_files(name: str, job: Job, digests: dict[str, str]) -> None:
 
 def _given(cron: str | None, recipe: str | None, terms: Terms) -> Layer:
     """The fields of a job that the user has given, checked."""
-    given = terms.model_dump(include=Terms.model_fields.keys() - ExactParams.model_fields.keys(), exclude_none=True)
+    given = terms.given()
     if cron is not None:
         given["cron"] = check_cron(cron)
     if recipe is not None:

@@ -61,7 +61,8 @@ async def create(host: Host, request: Create) -> Saved:
 
 
 async def update(host: Host, request: Update) -> Saved:
-    """Changes the fields that are given. Giving `recipe` accepts that file as it is now, even if it changed."""
+    """Changes the fields that are given, and null clears `model` or `maxCost`. Giving `recipe` accepts that file as it
+    is now, even if it has changed."""
     notices = await asyncio.to_thread(jobs.change, host.backend, request.name, request.cron, request.recipe, request)
     return await asyncio.to_thread(_saved, host.backend, request.name, notices)
 
@@ -101,7 +102,7 @@ async def list_runs(host: Host, request: Named) -> Runs:
 async def schedule_recipe(host: Host, request: OfRecipe) -> RecipeSchedule:
     """Creates or updates the schedule of one of the user's own recipes, which has the recipe's name.
 
-    Without `cron`, it removes that schedule. Only `schedules/update` accepts a recipe that has changed.
+    Given only `name`, it removes that schedule. Only `schedules/update` accepts a recipe that has changed.
     """
     return await asyncio.to_thread(_schedule_recipe, host.backend, request)
 
@@ -111,12 +112,14 @@ def _schedule_recipe(backend: Backend, request: OfRecipe) -> RecipeSchedule:
     path, exists = str(jobs.recipes_of(backend).find_own(name)), name in store.names()
     if exists and (other := store.read(name).job.recipe) != path:
         raise UsageError(f'The schedule "{name}" runs another recipe, {other}. Remove that schedule first.')
-    if request.cron is None:
+    if request.cron is None and not request.given():
         if exists:
             store.remove(name)
         return RecipeSchedule(schedule=None, notices=[])
     if exists:
         notices = jobs.change(backend, name, request.cron, None, request)
+    elif request.cron is None:
+        raise UsageError(f'The recipe "{name}" has no schedule yet. Give a cron.')
     else:
         notices = jobs.add(backend, name, request.cron, path, request)
     return RecipeSchedule(schedule=info(store, name), notices=[*notices])

@@ -153,11 +153,13 @@ async def test_a_running_download_is_neither_doubled_nor_deleted(editor, home, h
     hub.faults.append(Fault(stall_at=100_000))
     first = pull(editor)
     await until_stalled(home)
-    for request in (pull, delete):
-        with pytest.raises(Refused, match="is being downloaded"):
-            await request(editor, NAME.lower())
+    second = pull(editor, NAME.lower())
+    await until(lambda: any(it.get("params", {}).get("name") == NAME.lower() for it in editor.messages))
+    with pytest.raises(Refused, match="is being downloaded"):
+        await delete(editor, NAME.lower())
     hub.go_on.set()
     assert Path((await first)["path"]).read_bytes() == DATA
+    assert (await second, hub.starts) == (await first, [0])
 
 
 async def test_a_partial_download_can_be_deleted(editor, home, hub):

@@ -281,3 +281,17 @@ async def test_galley_ends_if_its_editor_leaves_as_a_run_starts(home, project, r
         await asyncio.gather(reply, return_exceptions=True)
         assert await asyncio.wait_for(editor.process.wait(), 30) == 0
     assert store.Store(home.path).current("job").runs[0].status in ("cancelled", "interrupted")
+
+
+async def test_terms_without_a_time_change_a_recipes_schedule_and_null_clears_one(editor, recipe, project):
+    def schedule(**params):
+        return editor.request("_galley/recipes/schedule", name="job", **params)
+
+    await editor.request("_galley/recipes/save", name="job", text=recipe.read_text())
+    with pytest.raises(Refused, match="Give a cron"):
+        await schedule(maxCost=1)
+    await schedule(cron="@daily", cwd=str(project), model="mock/m")
+    changed = (await schedule(maxCost=1))["schedule"]
+    assert (changed["cron"], changed["model"], changed["maxCost"]) == ("0 0 * * *", "mock/m", 1)
+    cleared = (await ask(editor, "update", model=None, maxCost=None, mode=None))["schedule"]
+    assert (cleared["model"], cleared["maxCost"], cleared["mode"]) == (None, None, "ask")

@@ -124,3 +124,13 @@ async def test_no_key_of_a_provider_or_a_server_gets_into_a_result_or_a_link(edi
     assert [(HIDDEN in str(it), key in str(it)) for it in results] == [(True, False)] * 6
     with pytest.raises(Refused, match="holds a key"):
         await editor.request("_galley/recipes/schedule", name="job", cron="@daily", parameters={"p": key})
+
+
+@pytest.mark.parametrize("wrong", ["a\ud800", "a\0", "a\\\0"])
+async def test_text_that_no_file_can_hold_is_refused(editor, wrong):
+    config = {"api": "openai-chat", "base_url": "http://127.0.0.1:9/v1", "models": {r"a\u0000": {}}}
+    await editor.request("_galley/providers/custom/save", name="w", config=config)
+    for change in ({"api": wrong}, {"models": {wrong: {}}}):
+        with pytest.raises(Refused, match="NUL, or half") as refusal:
+            await editor.request("_galley/providers/custom/save", name="w", config=config | change)
+        assert refusal.value.code == -32602
