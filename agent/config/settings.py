@@ -80,6 +80,13 @@ def _check_url_once_known(value: str) -> str:
     return value if VARIABLE.search(value) else check_url(value)
 
 
+def _language_code(value: str) -> str:
+    """Speech models take no region, so `en-US` stands for `en`."""
+    if not (found := re.fullmatch(r"([a-z]{2,3})(?:[-_][a-z0-9]+)*", value.lower())):
+        raise ValueError('Give the code of a language, such as "en" or "de".')
+    return found[1]
+
+
 def _check_pattern(value: str) -> str:
     try:
         re.compile(value)
@@ -263,7 +270,7 @@ class Search(Section):
 
 class Dictation(Section):
     model: ModelId | None = None
-    language: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = None
+    language: Annotated[str, AfterValidator(_language_code)] | None = None
 
 
 class Suggestions(Section):

@@ -16,7 +16,7 @@ PLAYLIST = b"#EXTM3U\n#EXTINF:1,\nother.wav\n"
 
 async def test_a_recording_goes_to_the_provider_with_its_key_and_headers(editor, home, ears):
     provider = ears.provider(more='headers = { X-Team = "blue" }')
-    home.configure(f'[dictation]\nmodel = "ears/org/whisper"\nlanguage = "de"\n{provider}')
+    home.configure(f'[dictation]\nmodel = "ears/org/whisper"\nlanguage = "DE-at"\n{provider}')
     ears.answers.append(" Grüße.\n")
     assert await transcribe(editor, wav()) == {"text": "Grüße."}
     (upload,) = ears.uploads
