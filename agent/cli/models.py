@@ -127,6 +127,8 @@ def _search_hub(query: str) -> list[str]:
     except GalleyError as error:
         print_err(f"Hugging Face was not searched. {error}")
         return []
+    if not matches:
+        print_err("Hugging Face has no GGUF model with such a name.")
     rows = [(it.id, f"{it.downloads:,}", "gated" if it.gated else "") for it in matches]
     rows = rows and [("Hugging Face repository", "downloads", ""), *rows]
     width = max((len(row[0]) for row in rows), default=0)

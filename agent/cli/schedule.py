@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from cyclopts import App, Parameter
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 Name = Annotated[str, Parameter(help="The schedule's name.")]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON.")]
 CRON = Parameter(help="When to run, like '30 9 * * mon-fri' or @daily.")
+Unsettable = Literal["param", "allow", "deny", "model", "max-cost"]
 
 schedule = App("schedule")
 
@@ -47,17 +48,23 @@ class TermFlags(SessionFlags):
         float | None, Parameter(help="Stop a run after this many seconds. There is always a limit.")
     ] = None
 
-    def terms(self, default_cwd: Path | None = None) -> "Terms":
+    def terms(self, default_cwd: Path | None = None, unset: Sequence[Unsettable] = ()) -> "Terms":
         from ..features.schedules.jobs import Terms
 
         self.layer()  # Its errors suggest what was meant.
-        if wrong := next((pair for pair in self.param or () if "=" not in pair), None):
+        if (wrong := next((pair for pair in self.param or () if "=" not in pair), None)) is not None:
             raise UsageError(f'"{wrong}" is not of the form KEY=VALUE. Put a value that has spaces in quotes.')
         fields = {name: value for name, value in vars(self).items() if name != "param"}
         fields["parameters"] = self.param and dict(pair.split("=", 1) for pair in self.param)
         fields["cwd"] = (cwd := self.cwd or default_cwd) and str(absolute_folder(cwd))
+        given = {name: it for name, it in fields.items() if it is not None}
+        empty: dict[str, object] = {"parameters": {}, "allow": [], "deny": []}
+        for flag in set(unset):
+            if (name := "parameters" if flag == "param" else flag.replace("-", "_")) in given:
+                raise UsageError(f"Give either --{flag} or --unset {flag}.")
+            given[name] = empty.get(name)
         try:
-            return Terms.model_validate({name: it for name, it in fields.items() if it is not None}, by_name=True)
+            return Terms.model_validate(given, by_name=True)
         except ValidationError as error:
             raise UsageError(f"On the command line: {describe(error)}.") from None
 
@@ -80,16 +87,24 @@ def add(name: Name, /, *, cron: Annotated[str, CRON], recipe: Path, flags: TermF
 
 @schedule.command
 def update(
-    name: Name, /, *, cron: Annotated[str | None, CRON] = None, recipe: Path | None = None, flags: TermFlags = NO_FLAGS
+    name: Name,
+    /,
+    *,
+    cron: Annotated[str | None, CRON] = None,
+    recipe: Path | None = None,
+    unset: list[Unsettable] | None = None,
+    flags: TermFlags = NO_FLAGS,
 ) -> None:
     """Change what the flags name, and keep the rest. --allow, --deny and --param replace the whole list.
 
     Args:
         recipe: Accept this recipe as it is now. A recipe that has changed does not run until you do.
+        unset: Remove what this flag has stored. Repeatable.
     """
     from ..features.schedules import jobs
 
-    _show_saved(name, jobs.change(new_backend(), name, cron, recipe and str(recipe.absolute()), flags.terms()))
+    terms = flags.terms(unset=unset or ())
+    _show_saved(name, jobs.change(new_backend(), name, cron, recipe and str(recipe.absolute()), terms))
 
 
 @schedule.command(name="list")

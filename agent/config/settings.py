@@ -44,11 +44,15 @@ def _check_header_names(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
-def _check_model_id(value: str) -> str:
+def _check_model_id(value: str, example: str = '"ollama/qwen3-coder"') -> str:
     provider, _, name = value.partition("/")
     if not (provider and name):
-        raise ValueError(f'"{value}" is not of the form provider/model, such as "ollama/qwen3-coder".')
+        raise ValueError(f'"{value}" is not of the form provider/model, such as {example}.')
     return value
+
+
+def _check_speech_model_id(value: str) -> str:
+    return _check_model_id(value, '"openai/gpt-transcribe", or "local/tiny" for the Whisper model tiny')
 
 
 def _check_variable_name(value: str) -> str:
@@ -80,10 +84,21 @@ def _check_url_once_known(value: str) -> str:
     return value if VARIABLE.search(value) else check_url(value)
 
 
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    """Pydantic's own `pattern` shows the user the regular expression."""
+
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
 def _language_code(value: str) -> str:
     """Speech models take no region, so `en-US` stands for `en`."""
     if not (found := re.fullmatch(r"([a-z]{2,3})(?:[-_][a-z0-9]+)*", value.lower())):
-        raise ValueError('Give the code of a language, such as "en" or "de".')
+        raise ValueError('Give the code of a language, such as "en" or "de". Leave it out to have it detected.')
     return found[1]
 
 
@@ -95,6 +110,13 @@ def _check_pattern(value: str) -> str:
     return value
 
 
+Command = Annotated[str, _matching(r"(?s)\s*\S.*", "The command is empty.")]
+_REGION = r"^[a-z0-9-]+$"
+Region = Annotated[
+    str,
+    _matching(_REGION, 'Give the name of a region, such as "us-east-1".'),
+    Field(json_schema_extra={"pattern": _REGION}),
+]
 ModelId = Annotated[str, AfterValidator(_check_model_id)]
 RuleText = Annotated[str, AfterValidator(lambda text: str(Rule.parse(text)))]
 Count = Annotated[int, Field(gt=0)]
@@ -138,7 +160,7 @@ class ProviderSettings(Section):
     base_url: Annotated[str, AfterValidator(check_url)] | None = None
     api_key_env: Annotated[str, AfterValidator(_check_variable_name)] | None = None
     like: Annotated[str, _one_of(BUILT_IN_ENDPOINTS)] | None = None
-    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    region: Region | None = None
     project: str | None = None
     headers: Annotated[dict[str, str], AfterValidator(_check_header_names)] | None = Field(default=None, repr=False)
     body: dict[str, JsonValue] | None = None
@@ -171,7 +193,7 @@ class Sandbox(Section):
 
 
 class Check(Section):
-    commands: list[Annotated[str, Field(pattern=r"\S")]] = []
+    commands: list[Command] = []
     retries: Annotated[int, Field(ge=0)] = 3
     timeout: Positive = 600
 
@@ -188,7 +210,7 @@ class McpIdentityProvider(Section):
 
 
 class McpOAuth(Section):
-    scopes: list[Annotated[str, Field(pattern=r"^\S+$")]] | None = None
+    scopes: list[Annotated[str, _matching(r"\S+", "Give one scope in each item, with no spaces.")]] | None = None
     client_id: str | None = None
     client_secret: str | None = Field(default=None, repr=False)
     private_key: str | None = Field(default=None, repr=False)
@@ -243,7 +265,7 @@ class UserHook(Section):
     event: Annotated[HookEvent, _one_of(get_args(HookEvent))]
     match: RuleText | None = None
     tool: Annotated[str, Field(max_length=500), AfterValidator(_check_pattern)] | None = None
-    command: Annotated[str, Field(pattern=r"\S")]
+    command: Command
     timeout: Positive = 60
     like: Annotated[Literal["claude"], _one_of(("claude",))] | None = None
 
@@ -269,7 +291,7 @@ class Search(Section):
 
 
 class Dictation(Section):
-    model: ModelId | None = None
+    model: Annotated[str, AfterValidator(_check_speech_model_id)] | None = None
     language: Annotated[str, AfterValidator(_language_code)] | None = None
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from ..errors import AuthError, ModelError
+from ..errors import AuthError, ModelError, install_advice
 from ..messages import JsonObject
 from ..model import VARIABLE, Endpoint
 from . import HEADERS_FIELD, encode, failures
@@ -234,9 +234,7 @@ def _import_extra(name: str, *modules: str) -> list[Any]:
     try:
         return [import_module(module) for module in modules]
     except ImportError:
-        raise ModelError(
-            f"{name} needs packages that are not installed. In Galley's clone, run: uv tool install '.[{name}]'"
-        ) from None
+        raise ModelError(f"{name} needs packages that are not installed. {install_advice(name)}") from None
 
 
 def _first_variable(*names: str) -> str | None:

@@ -23,6 +23,10 @@ MAX_QUOTED = 300  # characters of the output of a process that has crashed
 _locks = WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock]()
 
 
+class SettingError(ModelError):
+    """The file is not a model for whisper.cpp, or Whisper does not know the language."""
+
+
 async def transcribe(file: Path, recording: Recording, language: str | None, environment: Mapping[str, str]) -> str:
     arguments = (str(file), language or "auto", str(len(recording.data)), str(MAX_MINUTES))
     async with _locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
@@ -33,7 +37,7 @@ async def transcribe(file: Path, recording: Recording, language: str | None, env
         case {"bad_recording": str(problem)}:
             raise RecordingError(problem)
         case {"bad_setting": str(problem)}:
-            raise ModelError(problem)
+            raise SettingError(problem)
         case _:
             raise ModelError(
                 f"whisper.cpp ended with status {status}. Its last output: {' '.join(lines[-2:])[-MAX_QUOTED:]}\n"

@@ -141,8 +141,9 @@ async def test_a_wrong_model_or_language_is_named(editor, home, weights, tmp_pat
     ]:
         (tmp_path / "model.bin").write_bytes(start)
         use(home, tmp_path / "model.bin", language)
-        with pytest.raises(Refused, match=cause):
+        with pytest.raises(Refused, match=cause) as refusal:
             await transcribe(editor, speech())
+        assert (refusal.value.code == -32602) == ("whole" not in cause)  # Only the crash is no refused setting.
 
 
 @pytest.fixture

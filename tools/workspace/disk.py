@@ -166,7 +166,7 @@ def _extended_attributes(path: Path) -> dict[str, bytes]:
 
 def _require_regular_file(path: Path, status: os.stat_result) -> None:
     if stat.S_ISDIR(status.st_mode):
-        raise IsADirectoryError(f"{path} is a folder. Name a file in it; glob lists them.")
+        raise IsADirectoryError(f"{path} is a folder, not a file.")
     if not stat.S_ISREG(status.st_mode):
         raise OSError(f"{path} is a device, a pipe or a socket. Only ordinary files can be read or changed.")
     _require_size_limit(path, status.st_size)

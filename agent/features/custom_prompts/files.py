@@ -1,5 +1,6 @@
 """The prompts that can be changed, and the user's files that override them."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -80,10 +81,14 @@ class Overrides:
 
     def warnings(self) -> list[str]:
         """One for each file that is broken, or whose name is that of no prompt."""
-        files = [it for it in list_folder(self.folder) if it.suffix.lower() == ".md" and not it.name.startswith(".")]
-        names = [prompt.name for prompt in PROMPTS]
-        misnamed = (it for it in files if it.stem.lower() not in (*names, "readme"))
-        warnings = [
-            f"{code(it)} is not used, since no prompt has its name. {suggest(it.stem, names)}" for it in misnamed
-        ]
+        files = [it for it in list_folder(self.folder) if not (it.name.startswith(".") or it.name.endswith("~"))]
+        warnings = filter(None, map(_misnamed, files))
         return [*map(escape_controls, warnings), *filter(None, map(self.problem_with, PROMPTS if files else ()))]
+
+
+def _misnamed(file: Path) -> str | None:
+    names, stem = [prompt.name for prompt in PROMPTS], file.name.lower().partition(".")[0]
+    if stem == "readme" or (stem in names and file.name.lower() == f"{stem}.md") or os.path.isdir(file):
+        return None
+    advice = f"To use it, name it {stem}.md." if stem in names else suggest(stem, names)
+    return f"{code(file)} is not used, since no prompt has its name. {advice}"

@@ -24,6 +24,10 @@ def speech_folder(data: Path) -> Path:
     return data / "models" / "speech"
 
 
+def short_name(file_name: str) -> str:
+    return file_name.removeprefix("ggml-").removesuffix(".bin")
+
+
 @dataclass(frozen=True)
 class Transcriber:
     settings: Dictation
@@ -42,7 +46,10 @@ class Transcriber:
         if file := self.file:
             from ....providers.speech import whisper
 
-            words = await whisper.transcribe(file, recording, language, self.secrets.environment())
+            try:
+                words = await whisper.transcribe(file, recording, language, self.secrets.environment())
+            except whisper.SettingError as error:
+                raise UsageError(str(error)) from None
         else:
             from ....providers.speech import endpoint
 
@@ -57,6 +64,9 @@ class Transcriber:
         if not (endpoint := self.models.endpoints.get(provider)):
             return None
         path = speech_folder(self.data) / os.path.expanduser(name)
+        downloaded = speech_folder(self.data) / f"ggml-{short_name(name.lower())}.bin"
+        if endpoint.api == "local" and not os.path.isfile(path) and os.path.isfile(downloaded):  # noqa: PTH113
+            return downloaded
         # A user's own server may be named `local`. It then gets every name but that of a file that exists.
         return path if endpoint.api == "local" or (provider == "local" and os.path.isfile(path)) else None  # noqa: PTH113
 

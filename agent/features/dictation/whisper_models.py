@@ -7,7 +7,7 @@ from ....providers import hub
 from ...base.errors import UsageError, suggest
 from ...sessions.backend import Backend
 from ...sessions.downloads import using_hub
-from .transcriber import speech_folder
+from .transcriber import short_name, speech_folder
 
 REPOSITORY = "ggerganov/whisper.cpp"
 # The approximate size of each model, in MiB. A name with `.en` knows only English, and one with `q5` is quantised.
@@ -33,7 +33,7 @@ class WhisperModel:
 
     @property
     def name(self) -> str:
-        return _short_name(self.file.name)
+        return short_name(self.file.name)
 
     @property
     def id(self) -> str:
@@ -59,12 +59,8 @@ def all_models(data: Path) -> list[WhisperModel]:
 
 async def download(backend: Backend, name: str, on_progress: hub.OnProgress) -> WhisperModel:
     """`name` is like `base`, `ggml-base.bin` or `local/ggml-base.bin`. No setting is changed."""
-    if (short := _short_name(name.lower().removeprefix("local/"))) not in SIZES:
+    if (short := short_name(name.lower().removeprefix("local/"))) not in SIZES:
         raise UsageError(f'There is no speech model "{name[:100]}". {suggest(short[:100], SIZES)}')
     with using_hub(backend.secrets):
         file = await hub.download(REPOSITORY, f"ggml-{short}.bin", speech_folder(backend.data), on_progress)
     return WhisperModel(file)
-
-
-def _short_name(file_name: str) -> str:
-    return file_name.removeprefix("ggml-").removesuffix(".bin")

@@ -44,14 +44,15 @@ class _Place:
 
 
 def available_servers(cwd: Path | None, data: Path) -> tuple[list[AvailableServer], list[str]]:
-    """Returns the servers, and a sentence for each file that cannot be read. Without a `cwd`, no project is read."""
+    """Returns the servers, and a sentence for each unusable file or server. Without a `cwd`, no project is read."""
     problems: list[str] = []
     user = _Place("user", config_file(), stored_config().get("mcp_servers", {}))
     places = [*(_with_project(user, cwd, data, problems) if cwd else [user])]
     for found in scan(None, cwd or current_folder()):
-        for_project = translate_servers(found.project_servers if cwd else {}).layer.get("mcp_servers", {})
-        places.append(_Place("agent", found.folder, found.servers | for_project, found.agent))
-        problems += found.errors
+        for_project = translate_servers(found.project_servers if cwd else {})
+        servers = found.servers | for_project.layer.get("mcp_servers", {})
+        places.append(_Place("agent", found.folder, servers, found.agent))
+        problems += [*found.errors, *_left_out_servers(found.folder, found.left_out + for_project.left_out)]
 
     hide = Credentials(server for place in places for server in place.servers.values()).hide
     listed: list[AvailableServer] = []
@@ -82,5 +83,11 @@ def _with_project(user: _Place, cwd: Path, data: Path, problems: list[str]) -> I
         problems.append(str(error))
     yield user
     for file in reversed(setup.others):
+        problems += _left_out_servers(file.path, file.translation.left_out)
         if servers := file.grants.get("mcp_servers"):
             yield _Place("project", file.path, servers, trusted=bool(file.trusting(data)))
+
+
+def _left_out_servers(path: Path, left_out: list[str]) -> list[str]:
+    """`left_out` also has sentences about rules, hooks and single settings."""
+    return [f"{short_path(path)}: {it}" for it in left_out if it.startswith("The MCP server ") and "is left out." in it]

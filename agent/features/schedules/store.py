@@ -80,8 +80,10 @@ class Store:
             raise StoreError(f"{path} is damaged: {cause}. Repair it, or remove the schedule.") from None
 
     def current(self, name: str) -> Schedule:
-        with self.edit(name) as schedule:
+        """Where the lock cannot be taken, as in a read-only folder, this is the schedule as it is stored."""
+        with suppress(StoreError), self.edit(name) as schedule:
             return schedule
+        return self.read(name)
 
     @contextmanager
     def edit(self, name: str) -> Generator[Schedule]:

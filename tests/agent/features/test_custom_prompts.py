@@ -126,3 +126,11 @@ async def test_given_settings_or_the_lack_of_the_feature_leave_the_files_unused(
         await editor.initialize()
         await editor.prompt()
     assert model.requests[0].system.startswith(BUILT_IN)
+
+
+async def test_a_file_with_a_wrong_ending_gets_a_notice(editor, model, home):
+    for name in ("system.txt", "system.md.txt", "system", "system.md~", "README.txt", "old/system.md"):
+        put(home.path / "prompts" / name, "Speak like a pirate.")
+    model.replies(text("Hello."))
+    said = (await editor.prompt()).text
+    assert said.count("is not used") == said.count("name it system.md.") == 3

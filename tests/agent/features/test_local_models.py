@@ -325,6 +325,7 @@ def test_the_search_command_shows_both_sources_and_survives_a_failing_hub(home, 
     hub.add("acme/mock", {"a.gguf": b""}, downloads=1234, gated="auto")
     lines = [" ".join(line.split()) for line in run("models", "search", "mock").stdout.splitlines()]
     assert lines[1:] == ["mock/m 100,000 ? ?", "", "Hugging Face repository downloads", "acme/mock 1,234 gated"]
+    assert "Hugging Face has no GGUF model" in run("models", "search", "zzzzz").stderr
     hub.reply = (503, {"error": "Down\x1b[2J"}, {"X-HF-Warning": "a; b\x1b[2J"})
     done = run("models", "search", "mock")
     assert (done.returncode, done.stdout.splitlines()[-1].split()[0]) == (0, "mock/m")

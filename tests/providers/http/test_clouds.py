@@ -198,5 +198,5 @@ async def test_what_is_missing_is_named(model, words):
 @pytest.mark.parametrize(("name", "module"), [("bedrock", "boto3"), ("vertex", "google.auth")])
 async def test_a_missing_extra_is_named(monkeypatch, name, module):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ModelError, match=rf"\.\[{name}\]"):
+    with pytest.raises(ModelError, match=rf"^{name} needs .*uv tool install .*{name}"):
         await ask(on(name), client=streaming(messages).client())

@@ -64,3 +64,19 @@ def test_the_command_downloads_and_lists(home, hub):
     done = run("transcribe", "--download", "base")
     assert (done.returncode, done.stdout, "under [dictation]" in done.stderr) == (0, "local/ggml-base.bin\n", True)
     assert [line.split()[0] for line in run("transcribe", "--list").stdout.splitlines() if "local/" in line] == ["base"]
+
+
+async def test_a_model_is_found_under_the_name_of_its_download(editor, home):
+    put(home.path / "models/speech/ggml-tiny.bin", "lmgg")
+    for name, is_found in (("tiny", True), ("Tiny", True), ("base", False)):
+        home.configure(f'[dictation]\nmodel = "local/{name}"')
+        assert (await editor.request("_galley/dictation/config"))["available"] == is_found
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [(["-m", "tiny"], '"local/tiny"'), (["--language", "auto"], "Leave it out to have it detected")],
+)
+def test_a_wrong_setting_is_answered_with_a_right_one(home, flags, advice):
+    done = run("transcribe", "note.wav", *flags)
+    assert (done.returncode, advice in done.stderr) == (2, True)

@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from galley.agent.base import extras
 from galley.agent.config.load import load_settings
 from galley.agent.features.dictation.methods import unavailable
+from galley.providers.errors import EXTRAS
 from support.editor import PATIENCE, Refused
 from support.files import put
 from support.galley import KEY, run
@@ -162,11 +162,11 @@ async def test_a_missing_key_is_named(editor, ears, monkeypatch):
 
 
 async def test_only_whisper_needs_the_extra(editor, home, ears, monkeypatch):
-    monkeypatch.setitem(extras.MODULES, "dictation", ("a_module_that_is_not_installed",))
+    monkeypatch.setitem(EXTRAS, "dictation", ("a_module_that_is_not_installed",))
     ears.answers.append("Hello.")
     assert await transcribe(editor, wav()) == {"text": "Hello."}
     home.configure('[dictation]\nmodel = "local/ggml-base.bin"')
-    with pytest.raises(Refused, match=r"uv tool install '\.\[dictation\]'"):
+    with pytest.raises(Refused, match=r"uv tool install '\.\[.*dictation.*\]'"):
         await transcribe(editor, wav())
 
 

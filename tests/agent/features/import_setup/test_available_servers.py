@@ -79,3 +79,12 @@ async def test_an_import_with_a_cwd_does_what_the_command_does_there(user, edito
     [claude] = (await editor.request("_galley/onboarding/import/apply", agents=["claude"], cwd=str(project)))["agents"]
     assert [item["name"] for item in claude["items"] if item["name"] in shown] == ["db", *user.rules["deny"]]
     assert f"read({project / 'own/notes.txt'})" in user.rules["deny"]
+
+
+def test_each_malformed_server_gets_a_line_without_its_values(user, project):
+    entries = {"ok": {"command": "x"}, "d": 5, "e": {"url": "x.example.test/hunter2"}}
+    put(project / ".mcp.json", json.dumps({"mcpServers": entries}))
+    put(user.path / ".cursor/mcp.json", json.dumps({"mcpServers": {"f": {"args": ["hunter2"]}}}))
+    done = run("mcp", "list", "--all", cwd=project)
+    assert done.stdout.startswith("ok ") and "hunter2" not in done.stderr
+    assert [line.split("`")[1] for line in done.stderr.splitlines()] == ["d", "e", "f"]

@@ -1,6 +1,9 @@
 """What a run may do, and what is kept of it."""
 
 import json
+import os
+import subprocess
+from operator import itemgetter
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,7 @@ from galley.agent.features.schedules import store
 from support.files import put
 from support.galley import GALLEY, KEY, in_process, run
 from support.model import call, error, stall, text, usage
+from support.outside import program
 
 WRITE = call("write", path="a.txt", content="hi")
 WITH_PARTS = """
@@ -313,3 +317,39 @@ def test_a_key_in_a_recipes_instructions_is_kept_from_the_model(cli, recipe, pro
     model.replies(text("Done."))
     cli("run", "job")
     assert model.requests[0].system.endswith("Use [key hidden by Galley]")
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--param", ""], '"" is not of the form KEY=VALUE'),
+        (["--max-cost", "1", "--unset", "max-cost"], "either --max-cost or --unset max-cost"),
+        (["--recipe", "."], r"is a folder, not a file\.$"),
+    ],
+)
+def test_a_wrong_update_is_refused(cli, flags, cause):
+    cli.add()
+    with pytest.raises(UsageError, match=cause):
+        cli("update", "job", *flags)
+
+
+def test_terms_can_be_unset_as_when_the_recipe_has_lost_its_parameter(cli, recipe):
+    plain = recipe.read_text()
+    recipe.write_text("title: Job\nprompt: Greet {{ who }}.\nparameters: [{key: who}]\n")
+    cli.add("--param", "who=me", "--allow", "shell(ls)", "--deny", "read(a)", "-m", "demo/echo", "--max-cost", "2")
+    recipe.write_text(plain)
+    cli("update", "job", "--recipe", recipe, "--unset", "param", "--unset", "model")
+    terms = itemgetter("parameters", "model", "allow", "deny", "maxCost")
+    assert terms(cli.listed()) == ({}, None, ["shell(ls)"], ["read(a)"], 2)
+    cli("update", "job", "--unset", "allow", "--unset", "deny", "--unset", "max-cost")
+    assert terms(cli.listed()) == ({}, None, [], [], None)
+
+
+def test_a_read_only_folder_is_listed(cli, home):
+    cli.add()
+    for path in (folder := home.path / "schedules", *folder.iterdir()):
+        path.chmod(0o500)
+    as_a_user = [program("setpriv"), "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    done = subprocess.run([*as_a_user, GALLEY, "schedule", "list"], capture_output=True, text=True)
+    folder.chmod(0o700)
+    assert (done.returncode, done.stdout.split()[:1], done.stderr) == (0, ["job"], "")

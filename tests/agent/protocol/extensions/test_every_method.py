@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 import pytest
 from jsonschema import Draft202012Validator
 
-from galley.agent.base import extras
 from galley.agent.wiring import FEATURES, load_feature
+from galley.providers.errors import EXTRAS
 from galley.tools.secrets import HIDDEN
 from support.editor import Refused
 from support.files import put
@@ -87,7 +87,7 @@ async def test_capabilities_say_what_works_and_what_the_rest_lacks(editor, home,
     assert working == {*WITH_METHODS} - lacking.keys()
     home.configure('suggestions.model = "mock/m"\ndictation.model = "mock/m"\nshare.relays = ["ws://127.0.0.1:9"]')
     assert await listed() == ({*WITH_METHODS}, {})
-    monkeypatch.setitem(extras.MODULES, "nostr", ("a_module_that_is_not_installed",))
+    monkeypatch.setitem(EXTRAS, "nostr", ("a_module_that_is_not_installed",))
     assert re.search(r"needs the extra `nostr`.*uv tool install", (await listed())[1]["nostr"])
 
 

@@ -85,7 +85,7 @@ def test_what_keeps_the_server_from_starting_is_named(tmp_path):
     assert "GALLEY_TOKEN is empty" in run("serve", "--port", 0, env=os.environ | {"GALLEY_TOKEN": " "}).stderr
     without = "import sys; sys.modules['hypercorn'] = None; from galley.agent.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", without, "serve", "--port", "0"], capture_output=True, text=True)
-    assert ".[serve]" in done.stderr
+    assert "needs the extra `serve`" in done.stderr
 
 
 async def test_tls_gives_wss_and_http2(server, tmp_path):
