@@ -58,6 +58,7 @@ FEATURES = (
     "compaction",
     "working_set",
     "side_chat",
+    "user_shell",
     "limits",
     "attachments",
     "python_environment",

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from ...providers.base import Provider
 from ...providers.messages import UserMessage
@@ -20,20 +20,29 @@ from ..config.load import validate_layer
 from ..config.settings import Settings
 from ..core.options import SessionOptions
 from ..core.turn import Goal, Mention, usable_schema
+from ..core.user import User
 from ..log.entries import Instructions
 from ..sessions import session as inner
 from ..wiring import Feature, Wiring
 from .values import Answerer, Approver, CallbackUser, Event, Result, public_event, result_of
 
 
+class FrontEnd(User, Protocol):
+    """One of Galley's own commands, which draws the session's events and asks its questions itself."""
+
+    def begin(self, session: inner.Session) -> None: ...
+
+    def show(self, event: events.Event) -> None: ...
+
+
 class Session:
     """A conversation with the agent. Get one from `open_session`."""
 
-    def __init__(self, session: inner.Session, approve: Approver | None, answer: Answerer | None = None) -> None:
+    def __init__(self, session: inner.Session, user: CallbackUser | FrontEnd) -> None:
         self.id = session.id
         self._session = session
         self._run_lock = asyncio.Lock()  # One `run` at a time, so that each gets only its own turn's events.
-        self._user = CallbackUser(approve, answer)
+        self._user = user
 
     async def run(
         self,
@@ -51,6 +60,8 @@ class Session:
 
         def listen(event: events.Event) -> None:
             try:
+                if not isinstance(self._user, CallbackUser):
+                    self._user.show(event)
                 if on_event and not listener_errors and (public := public_event(event)):
                     on_event(public)
             except Exception as error:
@@ -89,6 +100,7 @@ async def open_session(
     answer: Answerer | Literal[False] | None = None,
     fork: bool = False,
     _features: Sequence[Feature] = (),  # For Galley's own commands. They are set up after the usual ones.
+    _front_end: FrontEnd | None = None,  # For the same. It takes the place of `approve` and `answer`.
 ) -> AsyncGenerator[Session]:
     """Open a new session, or the stored one with the id `resume`. `settings` override the config file's.
 
@@ -114,4 +126,6 @@ async def open_session(
         for option in ("mode", "model", "thought_level"):
             if resume and option in flags:  # A resumed session would otherwise keep its stored choice.
                 session.choose(option, flags[option])
-        yield Session(session, approve, answer or None)
+        if _front_end:
+            _front_end.begin(session)
+        yield Session(session, _front_end or CallbackUser(approve, answer or None))

@@ -25,6 +25,10 @@ class StoreError(GalleyError):
     """Something that Galley stores, such as a session's log or a key, cannot be read or written."""
 
 
+class SessionInUseError(StoreError):
+    """Another process has the session open."""
+
+
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """Returns a sentence that suggests the closest choice, or lists them all. A mere swap of letters is preferred."""
     choices = list(choices)

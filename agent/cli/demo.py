@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ...providers.base import ModelRequest
 from ...providers.messages import ToolMessage
-from ..api import PermissionRequest, ScriptedProvider, call
+from ..api import ScriptedProvider, call
 from ..base.errors import GalleyError
+from ..core.user import Decision, PermissionRequest
 from .run import HeadlessRun
 from .terminal.progress import PlainProgress, print_result
 from .terminal.streams import print_err, print_out
@@ -39,10 +40,10 @@ FIX = "    return (ordered[middle] + ordered[~middle]) / 2\n"
 
 
 class ApproveAll(PlainProgress):
-    async def approve(self, request: PermissionRequest) -> bool:
-        self.print_diffs(request.call)
-        self.print_line("  [Galley would ask for your permission here. The demo says yes.]")
-        return True
+    async def approve(self, request: PermissionRequest) -> Decision:
+        self.show_question(request)
+        print_err("  [Galley would ask for your permission here. The demo says yes.]")
+        return "allow"
 
 
 def demo() -> int:

@@ -3,17 +3,20 @@
 import gc
 import keyword
 import sys
-
-from cyclopts import App, CycloptsError, Parameter, UnknownOptionError, UnusedCliTokensError
+from typing import TYPE_CHECKING
 
 from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
 from . import ExitCode
 from .prompt_argument import with_prompt_last
-from .terminal.streams import open_closed_streams, print_err, take_over_stdio
+from .terminal.streams import can_converse, open_closed_streams, print_err, take_over_stdio
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Help shows these texts in place of each docstring's first line, so that `galley --help` imports no command.
 COMMANDS = {
+    "chat": "Talk to Galley in this terminal. Plain `galley` does the same.",
     "acp": "Speak the Agent Client Protocol on stdin and stdout, for an editor.",
     "run": "Run one prompt. The answer goes to stdout, and progress to stderr.",
     "serve": "Speak the Agent Client Protocol over WebSocket and HTTP. Whoever has the URL can run commands as you.",
@@ -40,8 +43,10 @@ def _version() -> str:
     return version("galley-acp")
 
 
-def application() -> App:
-    summary = "A coding agent for any model, for editors and scripts."
+def application() -> "App":
+    from cyclopts import App, Parameter
+
+    summary = "A coding agent for any model, for terminals, editors and scripts."
     app = App("galley", help=summary, version=_version, default_parameter=Parameter(negative=()))
     for position, (name, help_text) in enumerate(COMMANDS.items()):
         module = f"{name}_" if keyword.iskeyword(name) else name
@@ -49,12 +54,35 @@ def application() -> App:
     return app
 
 
-def _advice(error: CycloptsError, arguments: list[str]) -> str:
-    if isinstance(error, UnusedCliTokensError) and arguments[:1] == ["run"]:
-        return "Put quotes around a prompt of several words."
-    if isinstance(error, UnknownOptionError) and arguments[:2] == ["mcp", "add"] and "--" not in arguments:
-        return "Put -- before the server's command, or see --help."
-    return "See --help."
+def _run_command(arguments: list[str]) -> int:
+    from cyclopts import CycloptsError, UnknownOptionError, UnusedCliTokensError
+
+    takes_prompt = arguments[:1] in (["run"], ["chat"])
+    arguments = with_prompt_last(arguments) if takes_prompt else arguments
+    try:
+        return application()(
+            arguments, print_error=False, exit_on_error=False, result_action="return_int_as_exit_code_else_zero"
+        )
+    except CycloptsError as error:
+        advice = "See --help."
+        if isinstance(error, UnusedCliTokensError) and takes_prompt:
+            advice = "Put quotes around a prompt of several words."
+        elif isinstance(error, UnknownOptionError) and arguments[:2] == ["mcp", "add"] and "--" not in arguments:
+            advice = "Put -- before the server's command, or see --help."
+        elif arguments and " " in arguments[0]:
+            advice = "To begin with a prompt, put `chat` or `run` before it."
+        print_err(f"galley: {error} {advice}")
+        return ExitCode.USAGE
+
+
+def _run(arguments: list[str]) -> int:
+    """On a terminal, `chat` may be left out. With no flag to parse, its prompt appears before the parser is loaded."""
+    if arguments in ([], ["chat"]) and can_converse():
+        from .interactive import Start, converse
+
+        return converse(Start())
+    is_flag = bool(arguments) and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")
+    return _run_command(["chat", *arguments] if is_flag and can_converse() else arguments)
 
 
 def main() -> int:
@@ -66,14 +94,8 @@ def main() -> int:
     if sys.argv[1:2] == ["acp"] and not {"-h", "--help", "--version", "--login"} & {*sys.argv}:
         take_over_stdio()  # This comes before the command's imports, because any of them might print.
     start_logging(print_err)
-    arguments = with_prompt_last(sys.argv[1:]) if sys.argv[1:2] == ["run"] else sys.argv[1:]
     try:
-        return application()(
-            arguments, print_error=False, exit_on_error=False, result_action="return_int_as_exit_code_else_zero"
-        )
-    except CycloptsError as error:
-        print_err(f"galley: {error} {_advice(error, arguments)}")
-        return ExitCode.USAGE
+        return _run(sys.argv[1:])
     except BrokenPipeError:
         return ExitCode.FAILED
     except (GalleyError, OSError) as error:

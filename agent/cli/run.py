@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from ...providers.base import Provider
-from ..api import Event, Result, open_session
+from ..api import Result, open_session
 from ..api.values import failure_result
 from ..base.errors import GalleyError, UsageError
 from ..base.signals import on_stop_signal
@@ -16,9 +16,11 @@ from ..core.turn import usable_schema
 from ..wiring import Feature
 from . import ExitCode
 from .prompt_argument import reject_unknown_flag
-from .starting_point import StartFlags, StartingPoint
-from .terminal.progress import Format, PlainProgress, has_terminal, open_progress, print_event, print_result
+from .starting_point import StartingPoint
+from .terminal.keyboard import has_terminal
+from .terminal.progress import Format, PlainProgress, open_progress, print_event, print_result
 from .terminal.streams import print_err, read_prompt
+from .turn_flags import TurnFlags
 
 MAX_SCHEMA_BYTES = 1 << 20
 NO_ANSWER = "The model ended without an answer. Any changes that it made are kept. Use --continue to ask it again."
@@ -40,17 +42,12 @@ class HeadlessRun:
     fork: bool = False
 
     async def run(self, progress: PlainProgress, print_events: bool = False) -> Result:
-        def on_event(event: Event) -> None:
-            progress.show(event)
-            if print_events:
-                print_event(event)
-
         new_session = open_session(
             self.cwd,
             settings=self.settings,
             _features=self.features,
-            approve=progress.approve,
-            answer=progress.answer if has_terminal() else False,
+            _front_end=progress,
+            answer=None if has_terminal() else False,
             instructions=self.instructions,
             resume=self.resume,
             provider=self.provider,
@@ -58,7 +55,8 @@ class HeadlessRun:
         )
         try:
             async with new_session as session:
-                on_event({"type": "session", "sessionId": session.id})
+                if on_event := print_event if print_events else None:
+                    on_event({"type": "session", "sessionId": session.id})
                 with on_stop_signal(session.cancel):
                     return await session.run(self.prompt, files=self.files, schema=self.schema, on_event=on_event)
         finally:
@@ -67,16 +65,11 @@ class HeadlessRun:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class RunFlags(StartFlags):
-    file: Annotated[list[Path] | None, Parameter(help="Attach a file, an image or a folder. Repeatable.")] = None
+class RunFlags(TurnFlags):
     output: Annotated[Format, Parameter(help="Print the answer, a JSON result, or JSON events.")] = "text"
-    check: Annotated[list[str] | None, Parameter(help="A command that must succeed at the end. Repeatable.")] = None
     schema: Annotated[Path | None, Parameter(help="A JSON Schema that the answer must fit.")] = None
     recipe: Annotated[Path | None, Parameter(help="A YAML or JSON recipe. Other flags override it.")] = None
     param: Annotated[list[str] | None, Parameter(help="A recipe's parameter, as KEY=VALUE. Repeatable.")] = None
-    max_steps: Annotated[int | None, Parameter(help="Stop after this many model calls.")] = None
-    max_cost: Annotated[float | None, Parameter(help="Stop once the turn has cost this many USD.")] = None
-    max_time: Annotated[float | None, Parameter(help="Stop after this many seconds.")] = None
     fail_on_denied: Annotated[bool, Parameter(help="Exit with 5 if a tool call was refused.")] = False
 
 
@@ -113,16 +106,11 @@ def _prepare_run(prompt: str | None, flags: RunFlags) -> HeadlessRun:
     start = flags.starting_point()
     headless = _read_inputs(prompt, flags, start)
     cwd = start.enter()
-    # The worktree's own copy of a file is attached, since the model would otherwise try to change the original.
-    files = [copy if (copy := start.counterpart(path)).exists() else path for path in headless.files]
-    return replace(headless, cwd=cwd, files=files, resume=start.resume, fork=start.fork)
+    return replace(headless, cwd=cwd, files=start.copies_of(headless.files), resume=start.resume, fork=start.fork)
 
 
 def _read_inputs(prompt: str | None, flags: RunFlags, start: StartingPoint) -> HeadlessRun:
-    cwd = start.folder
-    limits = {"max_steps": flags.max_steps, "max_cost": flags.max_cost, "max_time": flags.max_time}
-    settings = flags.layer(limits=limits, check={"commands": flags.check})
-    files = [_find_attachment(path, cwd) for path in flags.file or ()]
+    cwd, settings, files = start.folder, flags.settings(), flags.attachments(start)
     schema = _read_schema(flags.schema) if flags.schema else None
     if flags.recipe is None:
         if flags.param:
@@ -140,12 +128,6 @@ def _read_inputs(prompt: str | None, flags: RunFlags, start: StartingPoint) -> H
     schema = recipe.schema if schema is None else schema
     features = [feature_of(recipe, may_choose_model="model" not in settings)]
     return HeadlessRun(cwd, prompt, recipe.settings, files, schema, recipe.instructions, features=features)
-
-
-def _find_attachment(path: Path, cwd: Path) -> Path:
-    if found := next((place for place in (path, cwd / path) if place.exists()), None):
-        return found
-    raise UsageError(f"--file: {path} does not exist. Check the path.")
 
 
 def _read_schema(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The flags that say in which folder a command works, and which session it continues."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -30,6 +31,10 @@ class StartingPoint:
             print_err(notice)
         return self.worktree.make_folder(self.folder)
 
+    def copies_of(self, files: Iterable[Path]) -> list[Path]:
+        """The worktree's own copy of a file is attached, since the model would otherwise try to change the original."""
+        return [copy if (copy := self.counterpart(path)).exists() else path for path in files]
+
     def counterpart(self, path: Path) -> Path:
         """Where a path of the checkout is in the worktree, if there is one. Any other path is returned as it is."""
         return (self.worktree and self.worktree.counterpart(path.resolve())) or path
@@ -44,14 +49,15 @@ class StartFlags(SessionFlags):
     fork: Annotated[bool, Parameter(help="With --continue or --session: continue in a copy of the session.")] = False
     worktree: Annotated[str | None, Parameter(help="Work in a git worktree, on a new branch of this name.")] = None
 
-    def starting_point(self) -> StartingPoint:
+    def starting_point(self, may_fork: bool = False) -> StartingPoint:
+        """With `may_fork`, the session to copy is chosen later."""
         if self.session is not None and self.latest:
             raise UsageError("Give either --continue or --session, not both.")
         if self.session is not None:
             return self._with_session(stored_sessions().full_id(self.session))
         if self.latest:
             return self._with_latest(absolute_folder(self.cwd))
-        if self.fork:
+        if self.fork and not may_fork:
             raise UsageError("--fork needs a session to copy. Add --continue, or --session ID.")
         return StartingPoint(folder := absolute_folder(self.cwd), worktree=self._worktree_for(folder))
 

@@ -53,7 +53,8 @@ async def _run_command(context: SessionContext, turn: Turn, command: Command) ->
         _log_prompt(context, turn, Prompt(result, "command"))
         return await run_turn(context, turn)
     turn.answer = result
-    context.emit(Answer(result))
+    if result:
+        context.emit(Answer(result))
     return outcome
 
 

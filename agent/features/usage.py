@@ -30,6 +30,11 @@ class UsageReporter(Hook):
             advice = f"To see how full it is, set context_window under {table} in the config file."
             self._emit(Notice(f"The context window of {model.id} is not known. {advice}"))
 
+    async def context_now(self) -> ContextUsed | None:
+        """None if the size of the window is not known."""
+        size = await self._window.size()
+        return ContextUsed(self._window.used(), size, self._log.history.spend.cost) if size else None
+
     async def command(self, turn: Turn, argument: str) -> str:
         used, size = self._window.used(), await self._window.size()
         share = f"of {size:,} ({used / size:.0%})" if size else "of a window that is not known"

@@ -17,7 +17,7 @@ from pydantic_core import from_json
 
 from ...tools.syncing import Unsynced, sync
 from ..base import jsonl
-from ..base.errors import GalleyError, StoreError, UnknownSessionError
+from ..base.errors import GalleyError, SessionInUseError, StoreError, UnknownSessionError
 from .entries import FORMAT_VERSION, Entry, Header, Listing, Record, StoredLog
 from .log import history_of, listing_of
 
@@ -172,7 +172,9 @@ def _locked(folder: Path) -> Generator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise StoreError(f"The session {folder.name} is open in another process. Close it there, or fork it.") from None
+        raise SessionInUseError(
+            f"The session {folder.name} is open in another process. Close it there, or fork it."
+        ) from None
     try:
         yield
     finally:

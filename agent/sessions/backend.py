@@ -28,9 +28,9 @@ class Backend:
     config: Callable[[Path], SessionConfig]  # Reads what a session in this folder would be given.
     recipes: Callable[[], RecipeSource] | None = None  # None if the recipes feature is left out.
 
-    def models(self) -> Models:
+    def models(self, cwd: Path | None = None) -> Models:
         """Making this also registers the configured keys as secrets, so that they are hidden from then on."""
-        return Models(self.settings(), self.secrets, self.keys)
+        return Models(self.config(cwd).settings if cwd else self.settings(), self.secrets, self.keys)
 
     def known_keys(self, *of_projects: Settings) -> Secrets:
         """The keys of the providers and MCP servers in the user's settings and in these, for text outside a session."""

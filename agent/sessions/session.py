@@ -88,6 +88,13 @@ class Session:
     def commands(self) -> list[Command]:
         return list(self._context.parts.commands.values())
 
+    @property
+    def spend(self) -> Spend:
+        return self._log.history.spend
+
+    def is_command(self, prompt: str) -> bool:
+        return self._context.parts.command_in(prompt) is not None
+
     def models(self) -> list[str]:
         """The models to offer in a picker. Any other can be chosen too."""
         return list(dict.fromkeys(filter(None, [self.choices.model, *self._context.choices.usable_models()])))
@@ -141,16 +148,22 @@ class Session:
     # Running turns
 
     def submit(
-        self, prompt: UserMessage, mentions: Sequence[Mention] = (), goal: Goal | None = None, key: str | None = None
+        self,
+        prompt: UserMessage,
+        mentions: Sequence[Mention] = (),
+        goal: Goal | None = None,
+        key: str | None = None,
+        command: Command | None = None,
     ) -> Turn:
         """Run a turn once the earlier ones have ended, whether or not anybody awaits its `ended`.
 
-        `key` is an idempotency key, by which `find_submitted` can later recognise the prompt.
+        `key` is an idempotency key, by which `find_submitted` can later recognise the prompt. A `command` is a front
+        end's own, and is run in place of the prompt.
         """
         turn = Turn(self._accept(prompt), goal or Goal.of(self.settings.check), self._seen, mentions)
         if key:
             record_key(self._log, key, turn.id)
-        return self._schedule(turn, lambda: self._context.parts.command_in(turn.prompt.text))
+        return self._schedule(turn, lambda: command or self._context.parts.command_in(turn.prompt.text))
 
     async def find_submitted(self, key: str) -> str | None:
         """The id of the prompt that was submitted with this key. None if there is none, or a crash has lost it."""

@@ -1,63 +1,82 @@
-"""A turn's progress on a terminal: lines in colour, and below them the latest output and a spinner."""
+"""The progress of `galley run` on a terminal, drawn as `galley chat` draws it."""
 
-from collections.abc import Generator
+import asyncio
+import time
+from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 
-from rich.console import Console, Group
+from rich.console import Console
 from rich.live import Live
-from rich.spinner import Spinner
-from rich.text import Text
+from rich.segment import SegmentLines
 
-from ...api import Event, PermissionRequest
-from ...api.values import Approval
-from .progress import TAIL_LINES, PlainProgress
-from .streams import printable
+from ...base import events
+from ...core.user import Decision, FormReply, PermissionRequest, Question
+from ...sessions.session import Session
+from .paint import Block, lines_of
+from .progress import PlainProgress
+from .transcript import FRAME_SECONDS, Transcript
 
-ACTIVITIES = {"text": "Answering", "thought": "Thinking", "tool_output": "Running"}
-TAIL_CHARACTERS = 2000
+MAX_LIVE_LINES = 16
 
 
 class LiveProgress(PlainProgress):
     def __init__(self) -> None:
         super().__init__()
         self._console = Console(stderr=True, soft_wrap=True)
-        self._spinner = Spinner("dots", "Waiting for the model", style="cyan")
-        self._source = self._tail = ""  # The message or call that is streaming, and the end of its text.
-        self._live = Live(console=self._console, get_renderable=self._render, transient=True, redirect_stdout=False)
+        self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._drawing: asyncio.Task[None] | None = None
+
+    def begin(self, session: Session) -> None:
+        super().begin(session)
+        self._transcript = Transcript(self.cwd, holds_answer=True)
         self._live.start()
+        self._drawing = asyncio.create_task(self._draw(time.monotonic()))
 
-    def print_line(self, text: str, style: str = "") -> None:
-        self._console.print(Text(printable(text), style))
+    def stop(self) -> None:
+        if self._drawing:
+            self._drawing.cancel()
+            self._pause()
 
-    def show(self, event: Event) -> None:
-        if activity := ACTIVITIES.get(event["type"]):
-            source = activity + (event.get("messageId") or event["id"])
-            self._tail = ((self._tail if source == self._source else "") + event["text"])[-TAIL_CHARACTERS:]
-            self._source = source
-        elif event["type"] == "tool_call":
-            self._tail, activity = "", "Running" if event["status"] == "in_progress" else "Waiting for the model"
-        self._spinner.update(text=activity or "")
-        super().show(event)
+    def print_rows(self, rows: Iterable[Block]) -> None:
+        if lines := lines_of(rows, self._console.width):
+            self._console.print(SegmentLines(lines, new_lines=True))
 
-    async def approve(self, request: PermissionRequest) -> Approval:
+    def show(self, event: events.Event) -> None:
+        if not isinstance(event, events.Prompted):
+            self._transcript.show(event)
+
+    def show_question(self, request: PermissionRequest) -> None:
+        self._transcript.ask(request)
+        self.print_rows(self._transcript.take())
+
+    async def approve(self, request: PermissionRequest) -> Decision:
         with self._paused():
-            return await super().approve(request)
+            decision = await super().approve(request)
+        self._transcript.answered(request)
+        return decision
 
-    async def answer(self, question: str, choices: list[str]) -> str:
+    async def answer(self, question: Question) -> FormReply | None:
         with self._paused():
-            return await super().answer(question, choices)
+            return await super().answer(question)
 
     @contextmanager
     def _paused(self) -> Generator[None]:
-        self._live.stop()
+        self._pause()
         try:
             yield
         finally:
             self._live.start()
 
-    def stop(self) -> None:
+    def _pause(self) -> None:
+        self._live.update(SegmentLines([]))
+        self.print_rows(self._transcript.take())
         self._live.stop()
 
-    def _render(self) -> Group:
-        rows = Text(printable(self._tail).rstrip(), "dim").wrap(self._console, self._console.width)
-        return Group(*(rows[-TAIL_LINES:] if self._tail else ()), self._spinner)
+    async def _draw(self, started: float) -> None:
+        while True:
+            if self._live.is_started:
+                self.print_rows(self._transcript.take())
+                lines = lines_of(self._transcript.live(started), self._console.width, crop=True)
+                shown = lines[-min(MAX_LIVE_LINES, self._console.height - 1) :]
+                self._live.update(SegmentLines(shown, new_lines=True), refresh=True)
+            await asyncio.sleep(FRAME_SECONDS)

@@ -1,150 +1,141 @@
-"""Shows a turn: its progress and permission questions on stderr, and only its result on stdout."""
+"""Shows the turn of `galley run`: its progress and its questions on stderr, and only its result on stdout."""
 
-import asyncio
 import json
 import os
 import shlex
-import sys
-import threading
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from ...api import Event, PermissionRequest, Result
-from ...api.values import Approval
+from ....providers.messages import UserMessage
+from ....tools.text import pluralize
+from ...api import Event, Result
+from ...base import events
+from ...base.cards import Card
+from ...base.text import shorten
+from ...core.user import Decision, FormReply, PermissionRequest, Question
+from ...sessions.session import Session
+from .answers import read_answer, wider_answers
+from .calls import output_rows, subject_rows, title_rows
+from .diffs import diff_rows
+from .keyboard import Keyboard, has_terminal
+from .rows import Row, rows_of
 from .streams import print_err, print_out
 
 Format = Literal["text", "json", "jsonl"]
 
-KEYBOARD = Path("CON" if sys.platform == "win32" else "/dev/tty")  # Answers come from here, since stdin may be a pipe.
-TAIL_LINES = 6
-ANSWERS: dict[str, Approval] = {"y": True, "yes": True}
-LASTING_ANSWERS: dict[str, Approval] = {"always": "always", "never": "never"}
+TYPED_AS: dict[Decision, str] = {"allow_always": "always", "allow_similar": "similar", "reject_always": "never"}
 
 
 class PlainProgress:
-    """Prints progress as plain lines, which suit a pipe or a log."""
+    """Prints progress as plain lines, which suit a pipe or a log. To the session, it is also the user."""
+
+    _session: Session
 
     def __init__(self) -> None:
+        self._keyboard = Keyboard()
         # The model's text is held back until a tool call follows it. Otherwise it is the answer, which goes to stdout.
-        self._held_text: list[Event] = []
+        self._held_text: list[events.Chunk] = []
         self._calls_shown: set[str] = set()
         self._diffs_shown: set[str] = set()
 
-    def print_line(self, text: str, style: str = "") -> None:
-        print_err(text)
+    @property
+    def cwd(self) -> Path:
+        return Path(self._session.roots[0])
 
-    def show(self, event: Event) -> None:
-        match event["type"]:
-            case "text":
-                if self._held_text and self._held_text[0]["messageId"] != event["messageId"]:
-                    self._held_text.clear()
-                self._held_text.append(event)
-            case "tool_call":
-                self._print_call(event)
-            case "notice":
-                self.print_line(event["text"], "yellow")
-            case "plan":
-                for entry in event["entries"]:
-                    self.print_line(f"  [{'x' if entry['status'] == 'completed' else ' '}] {entry['content']}", "dim")
-            case "compaction":
-                self.print_line("The earlier conversation was summarised to fit the context window.", "yellow")
-            case _:
-                pass
-
-    def print_diffs(self, call: Event) -> None:
-        if call["id"] not in self._diffs_shown:
-            self._diffs_shown.add(call["id"])
-            for diff in call["diffs"]:
-                self.print_line(f"  {diff['path']}", "bold")
-                for text in diff["lines"]:
-                    self.print_line(f"  {text}", {"+": "green", "-": "red"}.get(text[:1], "dim"))
-
-    async def approve(self, request: PermissionRequest) -> Approval:
-        if not has_terminal():
-            rules = " ".join(f"--allow {shlex.quote(rule)}" for rule in request.rules)
-            flags = " or ".join(filter(None, [rules, request.mode and f"--mode {request.mode}"]))
-            self.print_line(f"  There is no terminal to ask on. {flags or 'No flag'} would allow it.")
-            return None
-        self.print_diffs(request.call)
-        self.print_line(f"{'Run' if request.call['kind'] == 'execute' else 'Allow'}: {_title(request.call)}", "bold")
-        if request.reason:
-            self.print_line(f"Galley asks because {request.reason}.", "yellow")
-        if request.rules:
-            self.print_line(f"Type always or never to decide on {', '.join(request.rules)} for this project.", "dim")
-        answers = ANSWERS | (LASTING_ANSWERS if request.rules else {})
-        if request.similar:
-            self.print_line(f"Type similar to always allow {request.similar}.", "dim")
-            answers["similar"] = "similar"
-        return answers.get((await _ask("[y/N] ")).lower(), False)
-
-    async def answer(self, question: str, choices: list[str]) -> str:
-        """Put the model's question to the user. A number stands for that choice."""
-        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
-        self.print_line(question, "bold")
-        for number, choice in numbered.items():
-            self.print_line(f"  {number}. {choice}")
-        self.print_line(f"Type {'a number or ' * bool(choices)}your answer. To give none, press Enter.", "dim")
-        typed = await _ask("Answer: ")
-        return typed if typed in choices else numbered.get(typed, typed)
+    def begin(self, session: Session) -> None:
+        self._session = session
 
     def stop(self) -> None:
         """Erase whatever was drawn only for the duration of the turn."""
 
+    def print_rows(self, rows: Iterable[Row]) -> None:
+        if lines := [row.plain.rstrip() for row in rows]:
+            print_err("\n".join(lines))
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.Chunk(message_id, thought=False):
+                if self._held_text and self._held_text[0].message_id != message_id:
+                    self._held_text.clear()
+                self._held_text.append(event)
+            case events.Answer(text):
+                self._held_text = [events.Chunk("", text)]
+            case Card():
+                self._print_call(event)
+            case events.Notice(text):
+                print_err(text)
+            case events.Checklist(steps=steps):
+                for step in steps:
+                    print_err(f"  [{'x' if step.status == 'completed' else ' '}] {step.text}")
+            case events.Compacting(status="completed"):
+                print_err("The earlier conversation was summarised to fit the context window.")
+            case _:
+                pass
+
+    def show_question(self, request: PermissionRequest) -> None:
+        self._diffs_shown.add(request.card.id)
+        self.print_rows(subject_rows(request, self.cwd))
+
+    async def approve(self, request: PermissionRequest) -> Decision:
+        if not has_terminal():
+            rules = " ".join(f"--allow {shlex.quote(rule)}" for rule in request.scope)
+            flags = " or ".join(filter(None, [rules, request.mode and f"--mode {request.mode}"]))
+            print_err(f"  There is no terminal to ask on. {flags or 'No flag'} would allow it.")
+            return "absent"
+        self.show_question(request)
+        verb, wider = "Run" if request.card.face.kind == "execute" else "Allow", wider_answers(request).items()
+        hints = ["Type y to allow it, or n to reject it. Words after the n go to the model."]
+        hints += [f"Type {TYPED_AS[decision]} to {text[0].lower()}{text[1:]}." for decision, text in wider]
+        self.print_rows(
+            [*rows_of(f"{verb}: {shorten(request.card.face.title)}", "bold"), *rows_of("\n".join(hints), "dim")]
+        )
+        typed = await self._keyboard.ask("[y/N] ")
+        if (answer := read_answer(typed, request)) is None:
+            self._keyboard.kept += filter(None, [typed])
+        decision, words = answer or ("reject", "")
+        if words:
+            self._session.steer(UserMessage.of(words))
+        return decision
+
+    async def answer(self, question: Question) -> FormReply | None:
+        """Put the model's question to the user. A number stands for that choice."""
+        if question.server or question.fields.keys() != {"answer"} or not has_terminal():
+            return None
+        choices: list[str] = question.fields["answer"].get("enum", [])
+        numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+        rows = rows_of(question.text, "bold")
+        rows += [row for number, choice in numbered.items() for row in rows_of(choice, "", (f"  {number}. ", ""))]
+        self.print_rows(
+            [*rows, *rows_of(f"Type {'a number or ' * bool(choices)}your answer. To give none, press Enter.", "dim")]
+        )
+        typed = await self._keyboard.ask("Answer: ")
+        return {"answer": typed if typed in choices else numbered.get(typed, typed)} if typed else "declined"
+
     def print_summary(self, result: Result) -> None:
-        if has_terminal() and result.steps:
+        if result.steps:
             tokens = result.usage["totalTokens"]
             facts = [
-                f"{len(result.changed_files)} file{'s' * (len(result.changed_files) != 1)} changed",
+                f"{pluralize(len(result.changed_files), 'file')} changed",
                 f"{tokens:,} tokens" if tokens else "tokens not reported",
                 "cost not known" if result.cost is None else f"${result.cost:.4f}",
                 f"{result.seconds:.1f} s",
             ]
-            self.print_line(", ".join(facts), "dim")
+            self.print_rows(rows_of(", ".join(facts), "dim"))
+        self._keyboard.print_kept()
 
-    def _print_call(self, call: Event) -> None:
-        if message := "".join(event["text"] for event in self._held_text).strip():
-            self.print_line(message)
+    def _print_call(self, card: Card) -> None:
+        """A call is named as it starts, so that a log shows what is running."""
+        if message := "".join(chunk.text for chunk in self._held_text).strip():
+            print_err(message)
         self._held_text.clear()
-        is_command, status = call["kind"] == "execute", call["status"]
-        if call["id"] not in self._calls_shown:
-            self._calls_shown.add(call["id"])
-            self.print_line(f"{'$' if is_command else '>'} {_title(call)}", "cyan")
-        if status == "completed" and call["diffs"] and has_terminal():
-            self.print_diffs(call)
-        if status == "failed" or (status == "completed" and is_command):
-            for text in call["output"].rstrip().split("\n")[-TAIL_LINES:]:
-                self.print_line(f"  {text}".rstrip(), "red" if status == "failed" and not is_command else "dim")
-
-
-def _title(call: Event) -> str:
-    return f"[{call['agent']}] {call['title']}" if call["agent"] else call["title"]
-
-
-@cache
-def has_terminal() -> bool:
-    with suppress(OSError), KEYBOARD.open("rb"):
-        return os.isatty(2)
-    return False
-
-
-async def _ask(question: str) -> str:
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
-
-    def read() -> None:
-        line = b""
-        with suppress(OSError), KEYBOARD.open("rb", buffering=0) as keyboard:
-            if sys.platform != "win32":
-                import termios
-
-                termios.tcflush(keyboard, termios.TCIFLUSH)  # Earlier typing must not count as the answer.
-            print_err(question, end="")
-            line = keyboard.readline()
-        loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace"))
-
-    threading.Thread(target=read, daemon=True).start()  # A thread of asyncio's pool would block the exit.
-    return (await lines.get()).strip()
+        if card.id not in self._calls_shown:
+            self._calls_shown.add(card.id)
+            self.print_rows(title_rows(card, ("" if card.face.kind == "execute" else "> ", ""), whole=True))
+        if card.status == "completed" and card.id not in self._diffs_shown:
+            self.print_rows(diff_rows(card.face.diffs, self.cwd, card.face.title))
+        if card.finished:
+            self.print_rows(output_rows(card))
 
 
 def open_progress() -> PlainProgress:

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import BinaryIO
 
@@ -11,6 +12,8 @@ from ...base.text import escape_controls
 
 STDIN_TIMEOUT = 3  # Seconds. CI runners and other programs often leave a pipe open that they never write to.
 MAX_STDIN_BYTES = 32 << 20
+
+_diversions: list[Callable[[str], None]] = []
 
 
 def printable(text: str) -> str:
@@ -23,8 +26,25 @@ def print_out(text: str) -> None:
 
 
 def print_err(text: str, end: str = "\n") -> None:
+    if _diversions:
+        _diversions[-1](text + end)
+        return
     with suppress(OSError):  # A closed or full stderr is no reason to stop the work.
         _write(2, text + end)
+
+
+@contextmanager
+def diverted_errors(show: Callable[[str], None]) -> Generator[None]:
+    """Give `show` what would be printed to stderr, such as a logged warning, which would disturb a drawing."""
+    _diversions.append(show)
+    try:
+        yield
+    finally:
+        _diversions.pop()
+
+
+def can_converse() -> bool:
+    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
 
 
 def _write(descriptor: int, text: str) -> None:

@@ -8,7 +8,6 @@ from functools import lru_cache
 from html import escape, unescape
 from typing import Any
 
-from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from pygments.lexer import Lexer
@@ -16,6 +15,7 @@ from pygments.lexers import get_lexer_by_name  # pyright: ignore[reportUnknownVa
 from pygments.token import Comment, Generic, Keyword, Name, Number, String
 from pygments.util import ClassNotFound
 
+from ...base.literal_markdown import LiteralMarkdown, is_literal_emphasis
 from ...base.text import escape_controls
 
 # Both libraries can take very long over odd input. So a longer message is plain text, and longer code has no colours.
@@ -46,7 +46,7 @@ def to_html(markdown: str) -> str:
     text = visible(markdown)
     lines = text.split("\n")
     if len(text) <= MAX_MARKDOWN and len(lines) * max(line.count("|") for line in lines) <= MAX_CELLS:
-        html = _Parser().render(text)
+        html = LiteralMarkdown(_Renderer).render(text)
         shown = unescape(re.sub(r'<li value="(\d+)">|<[^>]*>', r"\1", html))
         if _content(text) <= _content(shown):
             return html
@@ -56,23 +56,6 @@ def to_html(markdown: str) -> str:
 def _content(text: str) -> Counter[str]:
     """The characters that cannot be Markdown's own syntax."""
     return Counter(char for char in "".join(text.split()) if char not in string.punctuation)
-
-
-class _Parser(MarkdownIt):
-    """HTML, images, entities, backslashes and link definitions stay as written. Only a web address becomes a link."""
-
-    def __init__(self) -> None:
-        super().__init__("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-        self.enable(["table", "strikethrough"]).disable(["image", "entity", "escape", "reference"])
-
-    def validateLink(self, url: str) -> bool:
-        return url.lower().startswith(("http://", "https://"))
-
-    def normalizeLink(self, url: str) -> str:
-        return url
-
-    def normalizeLinkText(self, link: str) -> str:
-        return link
 
 
 class _Renderer(RendererHTML):
@@ -89,9 +72,7 @@ class _Renderer(RendererHTML):
         return "</a>" if link.markup == "autolink" else f'</a> <span class="address">({escape(address)})</span>'
 
     def em_open(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Underscores, and stars inside a word or a path, stay as written: `__init__.py`, `2*3*4`, `a/*/b_*.py`."""
-        token, before = tokens[idx], tokens[idx - 1].content[-1:] if idx else ""
-        is_text = "_" in token.markup or re.match(r"[\w/\\*.]", before, re.ASCII)
+        token, is_text = tokens[idx], is_literal_emphasis(tokens, idx)
         env.setdefault("endings", []).append(token.markup if is_text else f"</{token.tag}>")
         return token.markup if is_text else f"<{token.tag}>"
 
