@@ -8,9 +8,8 @@ from ...providers.base import ModelRequest
 from ...providers.messages import ToolMessage
 from ..api import ScriptedProvider, call
 from ..base.errors import GalleyError
-from ..core.user import Decision, PermissionRequest
 from .run import HeadlessRun
-from .terminal.progress import PlainProgress, print_result
+from .terminal.progress import open_progress, print_result
 from .terminal.streams import print_err, print_out
 
 PROMPT = "A test fails. Find the bug and fix it."
@@ -39,19 +38,12 @@ BUG = "    return ordered[middle]\n"
 FIX = "    return (ordered[middle] + ordered[~middle]) / 2\n"
 
 
-class ApproveAll(PlainProgress):
-    async def approve(self, request: PermissionRequest) -> Decision:
-        self.show_question(request)
-        print_err("  [Galley would ask for your permission here. The demo says yes.]")
-        return "allow"
-
-
 def demo() -> int:
-    print_err(f"Prompt: {PROMPT}\n")
+    print_err(f"Prompt: {PROMPT}")
     with tempfile.TemporaryDirectory(prefix="galley-demo-") as scratch:
         for name, text in PROJECT.items():
             Path(scratch, name).write_text(text)
-        result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(ApproveAll()))
+        result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(open_progress(is_demo=True)))
     print_result(result, "text")
     print_out("\nThe model was scripted. The loop, the tools, the permission gate and the test runs were real.")
     return result.exit_code

@@ -89,7 +89,8 @@ def run(
     """
     try:
         headless = _prepare_run(prompt, flags)
-        result = asyncio.run(headless.run(progress := open_progress(), print_events=flags.output == "jsonl"))
+        progress = open_progress(flags.output)
+        result = asyncio.run(headless.run(progress, print_events=flags.output == "jsonl"))
     except GalleyError as error:
         print_result(result := failure_result(error), flags.output)
         return result.exit_code
@@ -97,8 +98,7 @@ def run(
         result = replace(result, error=f"Refused: {', '.join(result.denied)}", exit_code=ExitCode.DENIED)
     if result.exit_code == ExitCode.DONE and result.steps and not result.text.strip():
         result = replace(result, error=NO_ANSWER, exit_code=ExitCode.FAILED)
-    print_result(result, flags.output)
-    progress.print_summary(result)
+    print_result(result, flags.output, progress)
     return result.exit_code
 
 

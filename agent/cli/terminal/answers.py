@@ -4,7 +4,7 @@ import re
 
 from ...core.user import Decision, PermissionRequest
 
-_WORDS: dict[str, Decision] = {"always": "allow_always", "similar": "allow_similar", "never": "reject_always"}
+WIDER_WORDS: dict[str, Decision] = {"always": "allow_always", "similar": "allow_similar", "never": "reject_always"}
 _REJECTION = re.compile(r"(?is)no?(?:[\s,.:]+(.*))?")
 
 
@@ -23,6 +23,6 @@ def read_answer(typed: str, request: PermissionRequest) -> tuple[Decision, str] 
     """The decision, and any words for the model that follow a no. None if the text is no answer."""
     if (word := typed.strip().lower()) in ("y", "yes"):
         return "allow", ""
-    if _WORDS.get(word) in wider_answers(request):
-        return _WORDS[word], ""
+    if WIDER_WORDS.get(word) in wider_answers(request):
+        return WIDER_WORDS[word], ""
     return ("reject", found[1] or "") if (found := _REJECTION.fullmatch(typed.strip())) else None

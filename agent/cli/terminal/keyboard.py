@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import sys
 import threading
 from contextlib import suppress
@@ -11,6 +12,8 @@ from pathlib import Path
 from .streams import print_err
 
 DEVICE = Path("CON" if sys.platform == "win32" else "/dev/tty")  # Answers come from here, since stdin may be a pipe.
+PAUSE_SECONDS = 0.7  # Someone who has pressed no key for this long has stopped typing.
+POLL_SECONDS = 0.03
 
 
 @cache
@@ -25,16 +28,20 @@ class Keyboard:
         self.kept: list[str] = []  # The lines that were typed, and were no answer.
 
     async def ask(self, prompt: str) -> str:
-        *lines, unfinished = _typed_ahead().split("\n")
-        if unfinished.strip():
-            print_err("You were typing. Your words are kept, and answer nothing. End them with Enter.")
-            unfinished += await _read_line(unfinished)
-        self.kept += filter(str.strip, [*lines, unfinished])
+        """The prompt comes once the user has ended the line that they were typing, and has paused."""
+        while typed := _typed_ahead():
+            *lines, unfinished = typed.replace("\0", "").split("\n")  # Linux stores a Ctrl-D as a NUL.
+            self.kept += filter(str.strip, lines)
+            if unfinished.strip():
+                self.kept.append(unfinished)
+                print_err("You were typing. Press Enter first.")
+                self.kept[-1] += await _read_line(unfinished)
+            await asyncio.sleep(PAUSE_SECONDS)
         return (await _read_line(prompt)).strip()
 
     def print_kept(self) -> None:
         if self.kept:
-            print_err("\n  ".join(["You typed this during the run, and it was sent nowhere:", *self.kept]))
+            print_err("\n  ".join(["You typed this, and it was not sent:", *self.kept]))
 
 
 def _typed_ahead() -> str:
@@ -59,14 +66,33 @@ def _typed_ahead() -> str:
 
 
 async def _read_line(prompt: str) -> str:
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[str]()
+    """It reads only once there is input, so a question that is withdrawn leaves no reader to take the next answer."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
 
     def read() -> None:
         line = b""
         with suppress(OSError), DEVICE.open("rb", buffering=0) as device:
             line = device.readline()
-        loop.call_soon_threadsafe(lines.put_nowait, line.decode(errors="replace").rstrip("\r\n"))
+        loop.call_soon_threadsafe(lines.put_nowait, line)
 
     print_err(prompt, end="")
-    threading.Thread(target=read, daemon=True).start()  # A thread of asyncio's pool would block the exit.
-    return await lines.get()
+    line = b""
+    try:
+        while not _has_input():  # asyncio cannot watch this device on macOS or Windows.
+            await asyncio.sleep(POLL_SECONDS)
+        threading.Thread(target=read, daemon=True).start()  # A thread of asyncio's pool would block the exit.
+        line = await lines.get()
+    finally:
+        if not line.endswith(b"\n"):  # After Ctrl-C or Ctrl-D, the cursor is still behind the prompt.
+            print_err("")
+    return line.decode(errors="replace").rstrip("\r\n")
+
+
+def _has_input() -> bool:
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.kbhit()
+    with suppress(OSError), DEVICE.open("rb", buffering=0) as device:
+        return bool(select.select([device], [], [], 0)[0])
+    return True  # The terminal has gone, so a read ends at once.

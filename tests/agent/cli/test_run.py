@@ -82,14 +82,15 @@ def test_on_a_terminal_the_models_question_takes_a_number_or_words_or_nothing(mo
     assert "chose not to answer" in third
 
 
-def test_the_typed_answer_similar_lasts_and_counts_only_where_it_is_offered(model, project):
+def test_the_typed_answer_similar_lasts_and_counts_only_where_it_is_offered(model, project, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
     writes = [call("write", path=name, content="new") for name in ("a.txt", "b.txt", ".envrc")]
     model.replies(*writes, text("Done."))
     with Terminal("run", "Go.") as terminal:
-        assert "Type similar to always allow edits in this project." in terminal.read_until("[y/N]")
+        assert "similar  Always allow edits in this project" in terminal.read_until("[y/N]")
         terminal.type("similar\n")
         question = terminal.read_until("[y/N]")
-        assert ("Allow: Write .envrc" in question, "Type similar" in question) == (True, False)
+        assert ("Allow: Write .envrc" in question, "  similar" in question) == (True, False)
         terminal.type("similar\n")
         terminal.read_until("Done.")
     assert sorted(path.name for path in project.iterdir()) == ["a.txt", "b.txt"]
@@ -137,7 +138,7 @@ def test_it_imports_no_sdk_that_it_does_not_use(model):
     report = subprocess.run(command, input="", capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip() for line in report.splitlines()}
     assert "httpx2" in imported
-    assert not imported & {"acp", "openai", "anthropic", "mcp"}
+    assert not imported & {"acp", "openai", "anthropic", "mcp", "rich", "prompt_toolkit"}
 
 
 def test_the_demo_fixes_its_bug_and_leaves_nothing_behind(home, project):

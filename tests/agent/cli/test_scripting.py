@@ -166,7 +166,7 @@ def test_a_terminal_gets_coloured_diffs_and_a_last_line(model, monkeypatch, no_c
     with Terminal("run", "--mode", "edit", "Go.") as terminal:
         screen = terminal.read_until("1 file changed, 220 tokens, cost not known, ")
     assert ("+apple" in screen, "\x1b]" in screen) == (True, False)
-    assert ("\x1b[32m  +apple" in screen, "\x1b" in screen) == (not no_color, not no_color)
+    assert ("\x1b[32m+apple" in screen, "\x1b" in screen) == (not no_color, not no_color)
 
 
 def test_bash_completes_commands_and_flags():

@@ -49,7 +49,7 @@ async def test_the_number_and_the_shape_choose_the_version(home, project, hello,
         assert (await editor.request("initialize", **hello))["protocolVersion"] == version
 
 
-async def test_a_client_of_version_1_has_nothing_of_version_2_or_the_server_imported(home, model, project):
+async def test_a_client_of_version_1_has_nothing_of_version_2_the_server_or_the_terminal_imported(home, model, project):
     model.replies(text("Hi."))
     async with spawned(project, env={"PYTHONPROFILEIMPORTTIME": "1"}) as editor:
         await editor.initialize()
@@ -59,6 +59,7 @@ async def test_a_client_of_version_1_has_nothing_of_version_2_or_the_server_impo
     assert "protocol.v2" not in imports
     assert "acp.experimental" not in imports
     assert "transports.server" not in imports
+    assert not {line.split("|")[-1].strip() for line in imports.splitlines()} & {"prompt_toolkit", "rich"}
 
 
 async def test_a_prompt_is_answered_at_once_and_its_end_is_a_state(client, model):
