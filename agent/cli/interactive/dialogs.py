@@ -22,6 +22,7 @@ from ...base.text import escape_controls
 STILL_SECONDS = 0.5  # A question waits for the keyboard until no key has come for this long.
 LONE_KEY_SECONDS = 0.35  # A choice's key counts if no other follows within this time, and so it begins no word.
 MAX_SHOWN = 8  # Choices.
+MAX_ALIGNED = 14  # Columns. Shorter labels are padded, so that their details line up.
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,11 @@ class Dialogs:
         self._cancel_lone_key()
         get_app().invalidate()
 
+    def paste(self, text: str) -> None:
+        """A pasted letter is not a key that was pressed."""
+        self.line.insert_text("\n".join(text.splitlines()))
+        self._cancel_lone_key()
+
     def move(self, step: int) -> None:
         if count := len(self._shown()):
             self._selected = (min(step, 0) if self._selected is None else self._selected + step) % count
@@ -178,14 +184,16 @@ class Dialogs:
             return []
         fragments: StyleAndTextTuples = [("bold", _one_line(dialog.title))]
         if not self._has_keyboard and self._draft.text:
-            return [*fragments, ("ansiyellow bold", "\n! "), ("", "Press Tab to answer. What you have typed is kept.")]
+            return [*fragments, ("ansiyellow bold", "\n! "), ("", "Tab answers it. Your words are kept.")]
         choices, (rows, columns) = self._shown(), get_app().output.get_size()
         room = max(min(MAX_SHOWN, rows - 7), 2)
         start = max(min((self._selected or 0) - room // 2, len(choices) - room), 0)
+        widths = (len(choice.label) for choice in dialog.choices if choice.detail)
+        label_width = min(max(widths, default=0), MAX_ALIGNED)
         for position, choice in enumerate(choices[start : start + room], start):
             is_selected, key = position == self._selected, f"{choice.key:<2} " if choice.key else ""
             style = "ansicyan bold" if is_selected else "" if self._has_keyboard else "dim"
-            label, detail = _one_line(choice.label), f"  {_one_line(choice.detail)}".rstrip()
+            label, detail = _one_line(choice.label).ljust(label_width), f"  {_one_line(choice.detail)}".rstrip()
             if dialog.is_picker:  # Each takes one line, so that the list does not jump.
                 label = _cut(label, columns - 3)
                 detail = _cut(detail, columns - 3 - get_cwidth(label))

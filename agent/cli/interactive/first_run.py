@@ -18,7 +18,7 @@ from .programs import run_galley
 from .view import SessionView
 
 FIRST_PROVIDERS = ("anthropic", "chatgpt", "openai", "gemini", "openrouter", "ollama")
-DEMO = Choice("demo/echo", f"{'demo':12}", "try Galley with a stand-in for a model, which needs no key")
+DEMO = Choice("demo/echo", "demo", "try Galley with a stand-in for a model, which needs no key")
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class FirstRun:
     def _providers(self) -> list[Choice]:
         models = self.backend.models()
         names = sorted(providers_with_login(models), key=lambda it: (*FIRST_PROVIDERS, it).index(it))
-        return [*(Choice(name, f"{name:12}", _how_to_log_in(models, name)) for name in names), DEMO]
+        return [*(Choice(name, name, _how_to_log_in(models, name)) for name in names), DEMO]
 
     async def _fetch_models(self, provider: str) -> None:
         """A server that needs no key knows best which models it has."""
@@ -100,6 +100,8 @@ def _how_to_log_in(models: Models, provider: str) -> str:
         return "sign in with your browser"
     if provider in models.key_sources():
         return "has a key"
+    if models.endpoints[provider].cloud in ("aws", "google"):
+        return "use the cloud's credentials on this computer"
     if not models.endpoints[provider].needs_key:
         return "a server of your own, with no key"
     return "sign in with your browser, or paste a key" if provider == "openrouter" else "paste an API key"

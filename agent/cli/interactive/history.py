@@ -4,6 +4,7 @@ holds them, and deleting a session deletes its prompts."""
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.history import InMemoryHistory
 
 
@@ -25,3 +26,4 @@ class PromptHistory(InMemoryHistory):
         for text in self._stored:
             if text not in typed:
                 yield text
+        get_app().invalidate()  # A search may be waiting for them.

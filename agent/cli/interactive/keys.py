@@ -8,8 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from prompt_toolkit.application import get_app
-from prompt_toolkit.filters import Condition, FilterOrBool, has_completions, has_focus, is_searching
+from prompt_toolkit.filters import Condition, FilterOrBool, has_completions, has_focus, has_selection, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 
 from .programs import edit_in_editor
 
@@ -52,10 +53,12 @@ def key_bindings(screen: Screen) -> KeyBindings:
     bind("escape enter", in_prompt, actions.new_line)
     bind("c-j", in_prompt, actions.new_line)
     bind("tab", in_prompt, actions.complete)
+    bind("backspace", in_prompt & ~has_selection, actions.delete_and_complete)
     keys.add("c-g", filter=in_prompt)(actions.edit)
     keys.add("c-x", "c-e", filter=in_prompt)(actions.edit)
 
     bind("enter", in_dialog, dialogs.accept)
+    keys.add(Keys.BracketedPaste, filter=in_dialog)(actions.paste_in_dialog)
     for key, step in (("up", -1), ("c-p", -1), ("down", 1), ("c-n", 1), ("tab", 1)):
         bind(key, in_dialog, partial(dialogs.move, step))
 
@@ -97,6 +100,15 @@ class _Actions:
                 self._draft.insert_text(" ")
         elif self._dialogs.is_waiting():
             self._dialogs.take_keyboard()
+        else:
+            self._draft.start_completion()
+
+    def delete_and_complete(self) -> None:
+        self._draft.delete_before_cursor()
+        self._draft.start_completion()
+
+    def paste_in_dialog(self, event: KeyPressEvent) -> None:
+        self._dialogs.paste(event.data)
 
     def escape(self, event: KeyPressEvent) -> None:
         if self._draft.complete_state:

@@ -21,7 +21,7 @@ async def pick(dialogs: Dialogs, title: str, choices: Iterable[Choice], selected
 
 
 async def pick_mode(dialogs: Dialogs, current: str) -> str | None:
-    return await pick(dialogs, "Mode", (Choice(mode, f"{mode:12}", text) for mode, text in MODES.items()), current)
+    return await pick(dialogs, "Mode", (Choice(mode, mode, text) for mode, text in MODES.items()), current)
 
 
 async def pick_model(dialogs: Dialogs, models: Iterable[str], current: str | None) -> str | None:

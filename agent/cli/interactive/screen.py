@@ -24,6 +24,7 @@ from ..terminal.streams import print_out, printable
 from .dialogs import Dialogs
 from .history import PromptHistory
 from .keys import key_bindings
+from .reflow import Reflow
 
 MAX_PROMPT_LINES, MAX_COMPLETIONS = 12, 8
 FRAME_INTERVAL = 1 / 30  # Seconds, at least, between two frames.
@@ -105,6 +106,7 @@ class Screen:
             after_render=self._end_frame,
             output=output,
         )
+        self._reflow = Reflow(self.app)
         self.app.ttimeoutlen = 0.05  # How long a lone Escape waits, since it could begin another key's code.
         self.app.key_processor.before_key_press += self._note_key
 
@@ -169,17 +171,20 @@ class Screen:
 
     def _begin_frame(self, _: object) -> None:
         self._frames.hold()
+        self._reflow.erase_if_narrower()
         self._print_finished()
 
     def _end_frame(self, _: object) -> None:
         self._frames.release()
+        self._reflow.note_frame()
         self.first_frame.set()
 
     def _print_finished(self) -> None:
         warnings = "".join(self._warnings.popleft() for _ in range(len(self._warnings)))
         if text := self.view.finished(self.app.output.get_size().columns) + warnings:
             self.app.renderer.erase()
-            self._frames.write(text)
+            self.app.output.write_raw(text)
+            self.app.output.flush()
 
 
 class _WholeFrames:

@@ -9,6 +9,7 @@ from rich import box
 from rich.table import Table
 
 from ...base.literal_markdown import LiteralMarkdown, is_literal_emphasis
+from ...base.text import escape_controls
 from .highlight import Highlighter
 from .paint import Block, text_of
 from .rows import BLANK, Row, Span
@@ -50,11 +51,11 @@ class MarkdownStream:
         """Draw the lines that have become whole."""
         *lines, rest = _broken("".join(self._pieces))
         self._pieces = [rest]
-        return [block for line in lines for block in self._draw(line.removesuffix("\r"))]
+        return [block for line in lines for block in self._draw(_visible(line))]
 
     def preview(self) -> list[Block]:
         """How the text that `take` has left would look."""
-        rest = "".join(self._pieces).removesuffix("\r")
+        rest = _visible("".join(self._pieces))
         if self._fence:
             return [self._code(self._fence.highlighter.preview(self._fence.code_in(rest)))] if rest.strip("`~ ") else []
         rows = [Row(((line, "dim"),), wraps=False) for line in self._table]
@@ -64,7 +65,7 @@ class MarkdownStream:
     def close(self) -> list[Block]:
         blocks = self.take()
         if rest := self._pieces.pop():
-            blocks += self._draw(rest.removesuffix("\r"))
+            blocks += self._draw(_visible(rest))
         return [*blocks, *self._end_table()]
 
     def _draw(self, line: str) -> Iterator[Block]:
@@ -141,6 +142,11 @@ def markdown_blocks(text: str, style: str = "") -> list[Block]:
     stream = MarkdownStream(style)
     stream.feed(text)
     return stream.close()
+
+
+def _visible(line: str) -> str:
+    """The parser would take a carriage return for a line break, and could drop the text after it."""
+    return escape_controls(line.removesuffix("\r"))
 
 
 def _broken(text: str) -> Iterator[str]:

@@ -10,6 +10,7 @@ from ....providers.messages import Media
 from ....tools.text import pluralize
 from ...base import events
 from ...base.cards import Card
+from ...base.text import shorten
 from ...core.user import PermissionRequest
 from .calls import live_output_rows, output_rows, subject_rows, title_rows
 from .diffs import diff_rows
@@ -96,12 +97,14 @@ class Transcript:
         self.add([marked, *others])
 
     def ask(self, request: PermissionRequest) -> None:
-        """Show all that a question is about. Call `answered` afterwards."""
+        """Show all that a question is about, unless its short title says it all. Call `answered` afterwards."""
         call = self._calls.setdefault(request.card.id, _OpenCall(request.card))
         call.is_asked, call.was_shown = True, bool(request.card.face.diffs)
         if request.card.face.kind == "switch_mode":
             self._finish_checklist()
-        self.add([*title_rows(request.card, ("? ", "bold yellow"), whole=True), *subject_rows(request, self.cwd)])
+        title, subject = request.card.face.title, subject_rows(request, self.cwd)
+        is_all_in_title = not subject and shorten(title) == title
+        self.add([] if is_all_in_title else [*title_rows(request.card, ("? ", "bold yellow"), whole=True), *subject])
 
     def answered(self, request: PermissionRequest) -> None:
         if call := self._calls.get(request.card.id):
@@ -130,7 +133,7 @@ class Transcript:
         blocks = [BLANK, *text] if text and self._last_kind != self._source else text
         spinner = (f"{SPINNER[int(time.monotonic() / FRAME_SECONDS) % len(SPINNER)]} ", "cyan")
         calls: list[Row] = []
-        for call in (it for it in self._calls.values() if not it.is_asked):
+        for call in (it for it in self._calls.values() if not it.is_asked and it.card.tool != "ask_user"):
             calls += title_rows(call.card, spinner if call.card.status == "in_progress" else ("○ ", "dim"))
             calls += live_output_rows(call.tail, 0 if call.card.tool == "task" else LIVE_OUTPUT_LINES)
         blocks += [BLANK, *calls] if calls and (text or self._last_kind != "call") else calls
