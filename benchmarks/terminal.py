@@ -1,4 +1,4 @@
-"""Times the conversation in a terminal, through the real command on a pseudo-terminal.
+"""Times the conversation in a terminal, through the real command on a pseudo-terminal. It needs Linux.
 
 It fails if a delta costs half as much again in a long reply as in a short one, or if the prompt takes keys later than
 half of the time that `galley run` needs for its first text.
@@ -15,9 +15,7 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.galley import GALLEY, KEY, Home
 from support.model import ModelServer, text
 
@@ -30,8 +28,8 @@ CYCLES = {  # The deltas of each kind of reply, which are repeated after the fir
 
 
 class Terminal:
-    def __init__(self, descriptor: int, process: psutil.Process) -> None:
-        self._descriptor, self._process = descriptor, process
+    def __init__(self, descriptor: int, process_id: int) -> None:
+        self._descriptor, self._process_id = descriptor, process_id
 
     def type(self, keys: str) -> None:
         os.write(self._descriptor, keys.encode())
@@ -44,7 +42,8 @@ class Terminal:
             seen = seen[-100:] + os.read(self._descriptor, 1 << 16)
 
     def cpu_seconds(self) -> float:
-        return sum(self._process.cpu_times()[:2])
+        fields = Path(f"/proc/{self._process_id}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -52,7 +51,7 @@ def conversation(folder: Path) -> Generator[Terminal]:
     ours, theirs = os.openpty()
     with subprocess.Popen([GALLEY], cwd=folder, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         try:
-            yield Terminal(ours, psutil.Process(process.pid))
+            yield Terminal(ours, process.pid)
         finally:
             process.kill()
             os.close(ours)
@@ -103,9 +102,7 @@ def main(folder: Path, model: ModelServer) -> bool:
     (project := folder / "project").mkdir()
     rounds = [(seconds_to_first_key(project), seconds_to_first_text(project, model)) for _ in range(ROUNDS)]
     key, first_text = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"first key {key * 1000:.0f} ms; first text of `galley run` {first_text * 1000:.0f} ms; ratio {key / first_text:.2f}"
-    )
+    print(f"first key {key * 1000:.0f} ms; `galley run` {first_text * 1000:.0f} ms; ratio {key / first_text:.2f}")
     growths: list[float] = []
     for name, cycle in CYCLES.items():
         short, long = (cpu_per_delta(project, model, cycle, count) for count in (SHORT, LONG))
