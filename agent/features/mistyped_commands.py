@@ -18,7 +18,7 @@ SIMILARITY = 0.75  # One wrong letter in four.
 ELSEWHERE = {
     "clear": "Start a new session instead.",
     "cost": "Use `/usage`.",
-    "resume": "Open the session in your editor, or find it with `galley sessions`.",
+    "resume": "Open the session in your editor, or with `galley --resume`.",
     "rewind": "Use `/undo`.",
 }
 

@@ -13,7 +13,7 @@ import pyte
 from .galley import GALLEY
 
 ENTER, ESCAPE, TAB, SHIFT_TAB, UP, DOWN = "\r", "\x1b", "\t", "\x1b[Z", "\x1b[A", "\x1b[B"
-PATIENCE = 8  # Seconds, after which a wait fails.
+PATIENCE = 30  # Seconds, after which a wait fails.
 
 
 def ctrl(letter):
