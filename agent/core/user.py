@@ -22,6 +22,19 @@ class PermissionRequest:
     leaves_sandbox: bool
     similar: str | None = None  # In plain words, what a wider answer would allow. With None, none is offered.
 
+    @property
+    def options(self) -> dict[Decision, str]:
+        """The answers that are offered, with their labels."""
+        scope = ", ".join(self.scope)
+        labels: dict[Decision, str | None] = {
+            "allow": "Allow outside the sandbox" if self.leaves_sandbox else "Allow",
+            "allow_always": scope and f"Always allow {scope}",
+            "allow_similar": self.similar and f"Always allow {self.similar}",
+            "reject": "Reject",
+            "reject_always": scope and f"Always reject {scope}",
+        }
+        return {decision: label for decision, label in labels.items() if label}
+
 
 @dataclass(frozen=True, slots=True)
 class Question:

@@ -22,6 +22,13 @@ from .forms import Outgoing, WireForms
 ANNOUNCE_DELAY = 0.1  # Seconds between opening a session and announcing its slash commands.
 MAX_BACKLOG = 16 << 20  # Roughly the bytes that may wait for a client before it is dropped, if it can be.
 EVENT_OVERHEAD = 100  # Bytes that an event counts for, besides its text.
+OPTION_KINDS = {  # For each decision, its kind in ACP.
+    "allow": "allow_once",
+    "allow_always": "allow_always",
+    "allow_similar": "allow_always",
+    "reject": "reject_once",
+    "reject_always": "reject_always",
+}
 
 Drop = Callable[[], None] | None  # Disconnects a client that has fallen too far behind, if it can reconnect.
 
@@ -70,8 +77,8 @@ class SessionLink:
             self._announcement.cancel()
 
     async def approve(self, request: PermissionRequest) -> Decision:
-        offered = _permission_options(request)
-        options = [{"optionId": option, "kind": kind, "name": name} for option, (kind, name) in offered.items()]
+        offered = request.options
+        options = [{"optionId": option, "kind": OPTION_KINDS[option], "name": name} for option, name in offered.items()]
         subject = self.forms.permission_subject(request.card, request.reason and f"This asks because {request.reason}.")
         try:
             answer = await self._ask_user("session/request_permission", subject | {"options": options})
@@ -241,17 +248,3 @@ def _size(item: Outgoing | asyncio.Event) -> int:
         case _:
             texts = [getattr(item, "text", "")]
     return EVENT_OVERHEAD + sum(len(text) for text in texts if text)
-
-
-def _permission_options(request: PermissionRequest) -> dict[Decision, tuple[str, str]]:
-    """For each decision that is offered, its kind in ACP and its label."""
-    scope = ", ".join(request.scope)
-    options: dict[Decision, tuple[str, str]] = {
-        "allow": ("allow_once", "Allow outside the sandbox" if request.leaves_sandbox else "Allow"),
-        "allow_always": ("allow_always", f"Always allow {scope}"),
-        "allow_similar": ("allow_always", f"Always allow {request.similar}"),
-        "reject": ("reject_once", "Reject"),
-        "reject_always": ("reject_always", f"Always reject {scope}"),
-    }
-    is_offered = {"allow_always": scope, "reject_always": scope, "allow_similar": request.similar}
-    return {option: shown for option, shown in options.items() if is_offered.get(option, True)}

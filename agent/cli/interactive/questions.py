@@ -12,7 +12,7 @@ from ...base.text import shorten
 from ...config.sign_in.browser import open_browser
 from ...core.user import Decision, FormReply, PermissionRequest, Question
 from ...sessions.session import Session
-from ..terminal.answers import read_answer, wider_answers
+from ..terminal.answers import read_answer
 from ..terminal.markdown import markdown_blocks
 from ..terminal.rows import INDENT, rows_of
 from .dialogs import Choice, Dialog, Dialogs, Reply
@@ -32,7 +32,7 @@ class TerminalUser:
     dialogs: Dialogs
 
     async def approve(self, request: PermissionRequest) -> Decision:
-        self.view.transcript.ask(request)
+        self.view.transcript.ask(request, shorten(request.card.face.title))
         try:
             decision, words = await self._decide(request)
         finally:
@@ -73,13 +73,10 @@ class TerminalUser:
         return answers
 
     async def _decide(self, request: PermissionRequest) -> tuple[Decision, str]:
-        wider = (
-            Choice(decision, text, key=str(number))
-            for number, (decision, text) in enumerate(wider_answers(request).items(), 1)
-        )
-        allow = Choice("allow", "Allow outside the sandbox" if request.leaves_sandbox else "Allow", key="y")
+        labels = request.options
+        choices = [Choice("allow", labels.pop("allow"), key="y"), Choice("reject", labels.pop("reject"), key="n")]
+        choices += [Choice(it, label, key=str(number)) for number, (it, label) in enumerate(labels.items(), 1)]
         title = f"{'Run' if request.card.face.kind == 'execute' else 'Allow'}: {shorten(request.card.face.title)}"
-        choices = [allow, Choice("reject", "Reject", key="n"), *wider]
         match await self.dialogs.ask(
             Dialog(title, choices, "Press a key, or say what to do instead", takes_words=True)
         ):

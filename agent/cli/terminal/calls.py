@@ -39,7 +39,7 @@ def output_rows(card: Card, whole: bool = False) -> list[Row]:
     if not whole and len(lines) > kept + 1:
         lines = [f"… {pluralize(len(lines) - kept, 'line')} above", *lines[-kept:]]
     style = "" if whole or card.tool == "user_shell" else "red" if has_failed and not is_command else "dim"
-    return [Row(((line, style),), OUTPUT_MARK, wraps=not (whole or is_command)) for line in lines]
+    return [Row(((line, style),), OUTPUT_MARK, wraps=not (whole or card.exit_code is not None)) for line in lines]
 
 
 def live_output_rows(tail: str, count: int) -> list[Row]:

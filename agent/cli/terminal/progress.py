@@ -16,7 +16,7 @@ from ...base import events
 from ...base.cards import Card
 from ...core.user import Decision, FormReply, PermissionRequest, Question
 from ...sessions.session import Session
-from .answers import WIDER_WORDS, read_answer, wider_answers
+from .answers import WIDER_WORDS, read_answer
 from .calls import output_rows, subject_rows, title_rows
 from .diffs import diff_rows
 from .keyboard import Keyboard, has_terminal
@@ -160,9 +160,9 @@ def _plain_text(row: Row) -> str:
 
 
 def _hint_rows(request: PermissionRequest) -> list[Row]:
-    wider = wider_answers(request)
-    effects = {"y": "Allow it", "n": "Reject it. Words after the n go to the model"}
-    effects |= {word: wider[decision] for word, decision in WIDER_WORDS.items() if decision in wider}
+    labels = request.options
+    effects = {"y": labels["allow"], "n": "Reject it. Words after the n go to the model"}
+    effects |= {word: labels[decision] for word, decision in WIDER_WORDS.items() if decision in labels}
     return [row for word, effect in effects.items() for row in rows_of(effect, "dim", (f"  {word:9}", "cyan"))]
 
 

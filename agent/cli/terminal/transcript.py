@@ -10,7 +10,6 @@ from ....providers.messages import Media
 from ....tools.text import pluralize
 from ...base import events
 from ...base.cards import Card
-from ...base.text import shorten
 from ...core.user import PermissionRequest
 from .calls import live_output_rows, output_rows, subject_rows, title_rows
 from .diffs import diff_rows
@@ -96,14 +95,14 @@ class Transcript:
         marked = Row(first.spans, (f"! {first.mark[0]}", "bold yellow")) if isinstance(first, Row) else first
         self.add([marked, *others])
 
-    def ask(self, request: PermissionRequest) -> None:
-        """Show all that a question is about, unless its short title says it all. Call `answered` afterwards."""
+    def ask(self, request: PermissionRequest, shown_title: str = "") -> None:
+        """Show all that a question is about, unless the caller's title says it all. Call `answered` afterwards."""
         call = self._calls.setdefault(request.card.id, _OpenCall(request.card))
         call.is_asked, call.was_shown = True, bool(request.card.face.diffs)
         if request.card.face.kind == "switch_mode":
             self._finish_checklist()
-        title, subject = request.card.face.title, subject_rows(request, self.cwd)
-        is_all_in_title = not subject and shorten(title) == title
+        subject = subject_rows(request, self.cwd)
+        is_all_in_title = not subject and shown_title == request.card.face.title
         self.add([] if is_all_in_title else [*title_rows(request.card, ("? ", "bold yellow"), whole=True), *subject])
 
     def answered(self, request: PermissionRequest) -> None:
