@@ -102,6 +102,7 @@ class Chat:
         self.wait(lambda: self.text.count(words) >= times)
 
     def idle(self):
+        """Wait for the end of a turn of which something has been seen."""
         self.wait(lambda: "Escape cancel" not in self.text and " · " in self.status)
 
     def wait(self, condition):

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, suppress
 from importlib.metadata import version
 from itertools import islice
@@ -36,6 +36,7 @@ from .screen import Screen
 from .view import SessionView
 
 HISTORY_SESSIONS, HISTORY_PROMPTS = 20, 1000  # How many of the folder's latest sessions, and prompts, are recalled.
+_SHELL_COMMAND = re.compile(r"(?s)!(?!\[)\s*(.+)")  # With a bracket, it is an image in Markdown.
 
 
 class Chat:
@@ -59,36 +60,47 @@ class Chat:
             await self._open_first()
             for work in (self.view.animate(), self._measure_context(), self._recall_prompts()):
                 await stack.enter_async_context(in_background(work))
-            text = self._start.prompt
+            if self._start.prompt:
+                await self._take(self._start.prompt, is_typed=False)
             while True:
-                try:
-                    await self._take(text or await self.screen.sent.get())
-                except Exception as error:  # The conversation goes on, whatever one command does.
-                    self.view.fail(for_user(error))
-                text = ""
+                await self._take(await self.screen.sent.get(), is_typed=True)
 
     # What the user sends
 
-    async def _take(self, text: str) -> None:
-        session = self.session
-        word, argument = [*text.split(maxsplit=1), "", ""][:2]
-        self.view.settle_mode()
-        if local := word.startswith("/") and self._local_command(word[1:].lower()):
-            self.view.add(prompt_rows(session.secrets.hide(text)))
-            await local.run(self, argument)
-            return
-        message, was_busy = UserMessage.of(text), session.is_busy
-        if script := re.fullmatch(r"(?s)!(?!\[)\s*(.+)", text):  # With a bracket, it is an image in Markdown.
-            sent = session.submit(message, command=session.find(UserShell).command(script[1])).prompt
-        else:
-            files, self._files = [*self._files, *await asyncio.to_thread(attached_files, text, self._cwd)], []
-            mentions, is_command = [Mention(str(path)) for path in files], session.is_command(text)
-            sent = None if is_command else session.steer(message, mentions)
-            sent = sent or session.submit(message, mentions).prompt
-            self.view.attached[id(sent)] = [] if is_command else [display_path(self._cwd, path) for path in files]
+    async def _take(self, text: str, is_typed: bool) -> None:
+        """A prompt from the command line may be the content of a file, so it never runs a shell command."""
+        shown = self.session.secrets.hide(text)
+        word, argument = [*shown.split(maxsplit=1), "", ""][:2]
+        try:
+            self.view.settle_mode()
+            if local := word.startswith("/") and self._local_command(word[1:].lower()):
+                self.view.add(prompt_rows(shown))
+                await local.run(self, argument.strip())
+            elif script := is_typed and _SHELL_COMMAND.fullmatch(text):
+                self._submit(text, script=script[1])
+            elif self.session.is_command(text):
+                self._submit(text, await asyncio.to_thread(attached_files, text, self._cwd))
+            else:
+                await self._prompt(text)
+        except Exception as error:  # The conversation goes on, whatever one command does.
+            self.view.fail(for_user(error))
+        self.screen.redraw()
+
+    async def _prompt(self, text: str) -> None:
+        files, self._files = [*self._files, *await asyncio.to_thread(attached_files, text, self._cwd)], []
+        if sent := self.session.steer(UserMessage.of(text), [Mention(str(path)) for path in files]):
+            self.view.waiting.append(sent)
+        sent = sent or self._submit(text, files)
+        self.view.attached[id(sent)] = [display_path(self._cwd, path) for path in files]
+
+    def _submit(self, text: str, files: Sequence[Path] = (), script: str | None = None) -> UserMessage:
+        """It runs after any turn that is running."""
+        was_busy, mentions = self.session.is_busy, [Mention(str(path)) for path in files]
+        command = self.session.find(UserShell).command(script) if script else None
+        sent = self.session.submit(UserMessage.of(text), mentions, command=command).prompt
         if was_busy:
             self.view.waiting.append(sent)
-        self.screen.redraw()
+        return sent
 
     def _local_command(self, name: str) -> LocalCommand | None:
         is_taken = name not in REPLACING and any(command.name == name for command in self.session.commands)
@@ -146,7 +158,7 @@ class Chat:
         return await pick(self.screen.dialogs, "Go on with a session", choices)
 
     async def resume(self, session_id: str, as_copy: bool = False) -> bool:
-        """Returns whether it was opened. The flags of the command line override the session's own choices."""
+        """Returns whether it was opened. For the first session, the command line overrides the stored choices."""
         options = SessionOptions(self._cwd)
         try:
             session = await (self.manager.fork if as_copy else self.manager.load)(session_id, options)
@@ -155,7 +167,7 @@ class Chat:
             picked = await pick(self.screen.dialogs, "The session is open in an editor or another terminal.", choices)
             return picked is not None and await self.resume(session_id, picked == "fork")
         for option in ("mode", "model"):
-            if option in self._start.settings:
+            if option in self._start.settings and not self.view.session:
                 session.choose(option, self._start.settings[option])
         await self._go_to(session)
         return True
@@ -185,7 +197,8 @@ class Chat:
         if not is_shown:
             self.view.add(self._heading())
         self.view.open(session, [] if is_shown else session.replay_events())
-        self._detach = session.attach(TerminalUser(session, self.view, self.screen.dialogs), self._on_event)
+        user = TerminalUser(session, self.view, self.screen.dialogs, self.screen.sent.put_nowait)
+        self._detach = session.attach(user, self._on_event)
         self.screen.completer = PromptCompleter(self._cwd, self.described_commands, self._agents)
         self._context_is_stale.set()
         if old and old is not session:

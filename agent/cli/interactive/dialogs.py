@@ -30,7 +30,7 @@ class Choice:
     value: str
     label: str
     detail: str = ""
-    key: str = ""  # Pressed alone, it takes this choice.
+    key: str = ""  # A letter takes this choice when it is pressed alone. A digit selects it, and Enter takes it.
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Dialogs:
         self._selected: int | None = None
         self._last_key = 0.0
         self._lone_key: asyncio.TimerHandle | None = None
-        self._has_keyboard = False
+        self._has_keyboard, self._is_line_empty = False, True
         self.has_keyboard = Condition(lambda: self._has_keyboard)
         self.is_waiting = Condition(lambda: self.current is not None and not self._has_keyboard)
 
@@ -101,14 +101,17 @@ class Dialogs:
 
     def give_keyboard_back(self) -> None:
         """Words in the dialog's line that were not sent go to the prompt, so that they are not lost."""
-        if self._has_keyboard:
-            self._has_keyboard = False
+        if self._has_keyboard and get_app().is_running:
             get_app().layout.focus(self._draft)
+        self._has_keyboard = False
         if self.line.text and self.current and not self.current.is_picker:
             self._draft.insert_text(self.line.text, fire_event=False)
-        self.line.reset()
-        self._cancel_lone_key()
+        self.clear_line()
         get_app().invalidate()
+
+    def clear_line(self) -> None:
+        self.line.text = ""  # Unlike `reset`, this counts as typing.
+        self.line.reset()
 
     def paste(self, text: str) -> None:
         """A pasted letter is not a key that was pressed."""
@@ -116,22 +119,18 @@ class Dialogs:
         self._cancel_lone_key()
 
     def move(self, step: int) -> None:
-        if count := len(self._shown()):
-            self._selected = (min(step, 0) if self._selected is None else self._selected + step) % count
+        """Up selects nothing at first, since Up and Enter is the habit for sending the last prompt again."""
+        if (count := len(self._shown())) and (self._selected is not None or step > 0):
+            self._selected = 0 if self._selected is None else (self._selected + step) % count
 
     def accept(self) -> None:
         """What Enter does. A question selects nothing by itself, so a stray Enter does not answer it."""
         dialog, typed = self.current, self.line.text.strip()
         if not dialog:
             return
-        if typed and not dialog.is_picker and dialog.takes_words:
-            self._finish(next((it for it in dialog.choices if it.key == typed and typed.isdigit()), typed))
-        elif typed and not dialog.is_picker:
-            if choice := next((it for it in dialog.choices if typed.lower() in (it.key, it.label.lower())), None):
-                self._finish(choice)
-        elif self._selected is not None and (shown := self._shown()):
+        if self._selected is not None and (shown := self._shown()):
             self._finish(shown[self._selected])
-        elif dialog.takes_words and not dialog.choices:
+        elif dialog.takes_words and (typed or not dialog.choices):
             self._finish(typed)
 
     def dismiss(self) -> None:
@@ -146,22 +145,23 @@ class Dialogs:
     async def _take_keyboard_when_still(self) -> None:
         while True:
             is_still = time.monotonic() - self._last_key >= STILL_SECONDS
-            if is_still and not self._draft.text and get_app().layout.has_focus(self._draft):
+            if is_still and not self._draft.text and get_app().current_buffer is self._draft:
                 self.take_keyboard()
             await asyncio.sleep(0.05)
 
     def _finish(self, reply: Reply) -> None:
         if self._reply and not self._reply.done():
-            self.line.reset()
+            self.clear_line()
             self._reply.set_result(reply)
 
     def _on_typing(self, _: Buffer) -> None:
         self._cancel_lone_key()
-        if not (dialog := self.current):
-            return
-        self._selected = self._first()
-        if choice := next((it for it in dialog.choices if it.key and it.key == self.line.text.lower()), None):
-            self._lone_key = asyncio.get_running_loop().call_later(LONE_KEY_SECONDS, self._finish, choice)
+        was_empty, self._is_line_empty = self._is_line_empty, not self.line.text
+        choices, typed = self.current.choices if self.current else (), self.line.text.lower()
+        named = next((at for at, it in enumerate(choices) if it.key and typed in (it.key, it.label.lower())), None)
+        self._selected = self._first() if named is None else named
+        if named is not None and was_empty and typed.isalpha() and len(typed) == 1:
+            self._lone_key = asyncio.get_running_loop().call_later(LONE_KEY_SECONDS, self._finish, choices[named])
 
     def _cancel_lone_key(self) -> None:
         if self._lone_key:

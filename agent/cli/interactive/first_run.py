@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from ...config.edit import change_setting
-from ...config.logins import providers_with_login
+from ...config.logins import find_provider, providers_with_login
 from ...config.model_lists import refresh_lists
 from ...config.models import Models
 from ...config.places import config_file
@@ -12,7 +12,7 @@ from ...features.import_setup.plan import carry_out, make_plan
 from ...features.import_setup.report import report, warnings
 from ...sessions.backend import Backend
 from ..terminal.rows import rows_of
-from .dialogs import Choice, Dialog, Dialogs
+from .dialogs import Choice, Dialogs
 from .pickers import pick, pick_model
 from .programs import run_galley
 from .view import SessionView
@@ -36,16 +36,17 @@ class FirstRun:
             Choice("show", "Show me what it would add"),
             Choice("skip", "Not now", "`galley import` does it later"),
         ]
-        if await self._ask(f"Take over your set-up of {agents}?", choices) != "show":
+        if await pick(self.dialogs, f"Take over your set-up of {agents}?", choices) != "show":
             return
         self.view.add(rows_of("\n".join([report(plan, is_written=False).rpartition("\n\n")[0], *warnings(plan)])))
         choices = [Choice("write", "Add it", f"nothing of {agents} is changed"), Choice("skip", "Not now")]
-        if await self._ask("Add this to Galley's config?", choices) == "write":
+        if await pick(self.dialogs, "Add this to Galley's config?", choices) == "write":
             await asyncio.to_thread(carry_out, plan)
             self.view.add(rows_of(report(plan, is_written=True).rpartition("\n\n")[2]))
 
     async def log_in(self, provider: str | None = None) -> str | None:
         """Returns the model that the user has chosen, or None if they have chosen none."""
+        provider = provider and find_provider(provider, self.backend.models())
         while provider := provider or await pick(self.dialogs, "Choose a provider", self._providers()):
             if provider == DEMO.value:
                 return provider
@@ -53,7 +54,7 @@ class FirstRun:
                 if not await run_galley("login", "--", provider):
                     provider = None
                     continue
-            elif provider in self.backend.models().endpoints:
+            else:
                 await self._fetch_models(provider)
             if model := await self._pick_model(provider):
                 return model
@@ -83,16 +84,11 @@ class FirstRun:
 
     async def _pick_model(self, provider: str) -> str | None:
         models = self.backend.models()
-        provider = provider if provider in models.endpoints else provider.lower()
         listed = models.lists.of(models.endpoints[provider])
         usable = (model for model in models.usable() if model.startswith(f"{provider}/"))
         names = filter(None, [listed.default_model(), *listed.short_list(), *listed.names()])
         model = await pick_model(self.dialogs, [*usable, *(f"{provider}/{name}" for name in names)], None)
         return model and (model if model.partition("/")[0] == provider else f"{provider}/{model}")
-
-    async def _ask(self, title: str, choices: list[Choice]) -> str | None:
-        reply = await self.dialogs.ask(Dialog(title, choices, "Choose with the arrow keys and Enter", is_picker=True))
-        return reply.value if isinstance(reply, Choice) else None
 
 
 def _how_to_log_in(models: Models, provider: str) -> str:

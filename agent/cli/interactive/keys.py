@@ -120,8 +120,10 @@ class _Actions:
 
     def interrupt(self, event: KeyPressEvent) -> None:
         """A prompt that is cleared goes to the history, from where Up brings it back."""
-        if event.current_buffer.text:
-            event.current_buffer.reset(append_to_history=event.current_buffer is self._draft)
+        if self._dialogs.line.text:
+            self._dialogs.clear_line()
+        elif self._draft.text and not self._dialogs.has_keyboard():
+            self._draft.reset(append_to_history=True)
         elif self._dialogs.current or self._screen.view.is_busy():
             self.escape(event)
         elif time.monotonic() - self._interrupted_at < SECOND_CTRL_C_SECONDS:

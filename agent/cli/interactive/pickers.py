@@ -1,7 +1,7 @@
 """The lists from which the user picks a model, a mode or a session."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -14,14 +14,15 @@ MAX_SESSIONS = 500
 NARROWS = "Type to narrow the list. Escape closes it"
 
 
-async def pick(dialogs: Dialogs, title: str, choices: Iterable[Choice], selected: str | None = None) -> str | None:
+async def pick(dialogs: Dialogs, title: str, choices: Sequence[Choice], selected: str | None = None) -> str | None:
     """The value that is picked, or None after Escape."""
-    reply = await dialogs.ask(Dialog(title, list(choices), NARROWS, is_picker=True, selected=selected))
+    hint = NARROWS if len(choices) > 2 else "Choose with the arrow keys and Enter"
+    reply = await dialogs.ask(Dialog(title, choices, hint, is_picker=True, selected=selected))
     return reply.value if isinstance(reply, Choice) else None
 
 
 async def pick_mode(dialogs: Dialogs, current: str) -> str | None:
-    return await pick(dialogs, "Mode", (Choice(mode, mode, text) for mode, text in MODES.items()), current)
+    return await pick(dialogs, "Mode", [Choice(mode, mode, text) for mode, text in MODES.items()], current)
 
 
 async def pick_model(dialogs: Dialogs, models: Iterable[str], current: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -30,6 +31,7 @@ class TerminalUser:
     session: Session
     view: SessionView
     dialogs: Dialogs
+    send: Callable[[str], None]  # It takes text as if it had been sent from the prompt.
 
     async def approve(self, request: PermissionRequest) -> Decision:
         self.view.transcript.ask(request, shorten(request.card.face.title))
@@ -77,9 +79,12 @@ class TerminalUser:
         choices = [Choice("allow", labels.pop("allow"), key="y"), Choice("reject", labels.pop("reject"), key="n")]
         choices += [Choice(it, label, key=str(number)) for number, (it, label) in enumerate(labels.items(), 1)]
         title = f"{'Run' if request.card.face.kind == 'execute' else 'Allow'}: {shorten(request.card.face.title)}"
-        match await self.dialogs.ask(
-            Dialog(title, choices, "Press a key, or say what to do instead", takes_words=True)
-        ):
+        dialog = Dialog(
+            title, choices, f"Press y or n{', or a number and Enter' * (len(choices) > 2)}", takes_words=True
+        )
+        while isinstance(reply := await self.dialogs.ask(dialog), str) and reply.startswith(("/", "!")):
+            self.send(reply)  # It is a command, and no answer.
+        match reply:
             case Choice("reject"):
                 reason = await self.dialogs.ask(REASON, at_once=True)
                 return "reject", reason if isinstance(reason, str) else ""

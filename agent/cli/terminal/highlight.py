@@ -8,7 +8,7 @@ from pygments.util import ClassNotFound
 
 from .rows import Span
 
-MAX_CONTEXT = 4000  # Characters of earlier lines that are read again, so that a string of several lines stays one.
+MAX_CONTEXT = 1000  # Characters of earlier lines that are read again, so that a string of several lines stays one.
 STYLES = {
     Comment: "dim",
     Keyword: "magenta",
@@ -36,8 +36,11 @@ class Highlighter:
     def add(self, line: str) -> tuple[Span, ...]:
         """The spans of the block's next line."""
         spans, is_plain_at_end = self._read(line)
-        # After a line that leaves nothing open, the lexer can start afresh.
-        self._earlier = "" if is_plain_at_end or len(self._earlier) > MAX_CONTEXT else f"{self._earlier}{line}\n"
+        is_within_string = self._earlier and all(style == STYLES[String] for _, style in spans)
+        if is_plain_at_end or len(self._earlier) > MAX_CONTEXT:  # The lexer can start afresh.
+            self._earlier = ""
+        elif not is_within_string:
+            self._earlier += f"{line}\n"
         return spans
 
     def preview(self, line: str) -> tuple[Span, ...]:

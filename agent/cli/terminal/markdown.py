@@ -82,13 +82,11 @@ class MarkdownStream:
         else:
             yield from self._end_table()
             tokens = _parser.parse(line)
-            if tokens and tokens[0].type == "fence":
-                language = tokens[0].info.strip().partition(" ")[0]
-                self._fence = _Fence(tokens[0].markup, line.index(tokens[0].markup), Highlighter(language))
-            if self._fence or not tokens:
+            if not tokens or tokens[0].type == "fence":
                 self._owes_blank = True
             else:
                 yield from self._spaced(self._prose(line, tokens))
+            self._fence = _fence_opened_by(line, tokens)
 
     def _spaced(self, block: Block) -> Iterator[Block]:
         """Blank lines are merged, and those at the start and the end are dropped."""
@@ -142,6 +140,14 @@ def markdown_blocks(text: str, style: str = "") -> list[Block]:
     stream = MarkdownStream(style)
     stream.feed(text)
     return stream.close()
+
+
+def _fence_opened_by(line: str, tokens: Sequence[Token]) -> _Fence | None:
+    """In a quote, each line has its own mark, so code there is drawn as prose."""
+    first = next((token for token in tokens if token.type in ("fence", "blockquote_open")), None)
+    if not first or first.type != "fence":
+        return None
+    return _Fence(first.markup, line.index(first.markup), Highlighter(first.info.strip().partition(" ")[0]))
 
 
 def _visible(line: str) -> str:

@@ -1,7 +1,7 @@
 import re
 
-from support.chat import DOWN, ENTER, Chat
-from support.galley import in_process, run
+from support.chat import DOWN, ENTER, Chat, ctrl
+from support.galley import KEY, in_process, run
 from support.model import call, text
 
 
@@ -91,3 +91,28 @@ async def test_a_session_goes_from_an_editor_to_the_terminal_and_back(home, mode
         await editor.load(session)
         await editor.prompt("Three.")
     assert model.requests[2].user_texts == ["One.", "Two.", "Three."]
+
+
+def test_leaving_at_a_picker_ends_galley(chat):
+    chat.send("/model")
+    chat.press(ctrl("d"))
+    assert chat.exit_code() == 0
+
+
+def test_the_mode_flag_holds_only_for_the_first_session(home, model, project):
+    model.replies(text("Hello."))
+    with Chat(project, "--mode", "unrestricted") as chat:
+        chat.ready().send("Hi.", until="Hello.")
+        chat.idle()
+        chat.send("/mode ask", until="The mode is ask.")
+        chat.send("/fork", until="goes back")
+        chat.send(re.search(r"/resume \w{8}", chat.text)[0])
+        chat.see("Hello.", times=2)
+        assert chat.ready().status.startswith("ask")
+
+
+def test_a_key_that_is_given_to_a_command_is_not_repeated(chat):
+    for number, command in enumerate(("/model", "/resume", "/login", "/mode"), 1):
+        chat.send(f"{command} {KEY}")
+        chat.see("✗ ", times=number)
+    assert KEY not in chat.text.replace("\n", "")

@@ -94,3 +94,19 @@ def test_without_a_terminal_galley_prints_its_help_and_chat_says_what_to_use(hom
     refused = run("chat")
     assert refused.returncode == 2
     assert "galley run" in refused.stderr
+
+
+def test_a_prompt_from_the_command_line_runs_no_shell_command(home, project, model):
+    model.replies(text("Hello."))
+    with Chat(project, "chat", "!touch made") as chat:
+        chat.see("Hello.")
+    assert not (project / "made").exists()
+
+
+def test_a_file_from_the_command_line_waits_for_the_first_real_prompt(home, project, model):
+    put(project / "f.txt", "Its content.")
+    model.replies(text("Hello."))
+    with Chat(project, "--file", "f.txt") as chat:
+        chat.ready().send("/diff", until="❯ /diff")
+        chat.send("Hi.", until="Hello.")
+    assert b"Its content." in model.requests[0].raw

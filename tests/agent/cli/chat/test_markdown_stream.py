@@ -88,3 +88,7 @@ def test_text_that_only_looks_like_markdown_stays_as_it_is(text):
 
 def test_a_links_text_cannot_hide_its_address():
     assert drawn(markdown_blocks("[good.test](https://bad.test)")) == "good.test (https://bad.test)\n"
+
+
+def test_a_code_block_can_begin_on_the_line_of_a_list_item():
+    assert drawn(markdown_blocks("1. ```sh\n   ls **\n   ```\n**Then** this.")).endswith("\nls **\n\nThen this.\n")

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from support.chat import ENTER, ESCAPE, TAB, Chat, ctrl, pasted
+from support.chat import ENTER, ESCAPE, TAB, UP, Chat, ctrl, pasted
 from support.files import put
 from support.model import call, text
 from support.replies import hold
@@ -22,9 +22,9 @@ def ask(chat, model):
     model.replies(text("Looking.\n", "Wait") + WRITE + hold(Wait=released), text("End."))
     chat.send("Go.", until="Looking.")
 
-    def release():
+    def release(meanwhile=""):
         released.set()
-        chat.see("Allow: Write a.txt")
+        chat.wait(lambda: chat.type(meanwhile) or "Allow: Write a.txt" in chat.text)
 
     return release
 
@@ -65,7 +65,10 @@ def test_a_wider_answer_is_one_key_away(chat, model, project):
     model.replies(WRITE, call("write", path="b.txt", content="b"), text("End."))
     chat.send("Go.", until="2  Always allow edits in this project")
     chat.press("2")
-    chat.see("End.")
+    chat.see("› 2")
+    chat.linger(0.6)
+    assert not (project / "a.txt").exists()
+    chat.send("", until="End.")
     assert (project / "b.txt").exists()
 
 
@@ -85,16 +88,18 @@ def test_words_that_were_being_typed_are_kept_and_never_answer(chat, ask, made):
     assert "❯ Also tidy" in chat.lines
 
 
-def test_a_first_letter_that_is_typed_just_as_the_question_comes_goes_to_the_prompt(chat, ask, made):
-    ask()
-    chat.type("y")
+def test_a_letter_that_follows_other_keys_goes_to_the_prompt_even_if_that_is_empty(chat, ask, made):
+    ask(meanwhile=ctrl("a"))
+    for key in ctrl("a") * 10 + "y":
+        chat.type(key)
+        chat.linger(0.05)
     chat.linger(1.2)
     assert "❯ y" in chat.lines
     assert not made.exists()
 
 
-@pytest.mark.parametrize("keys", [ENTER, "you", pasted("y")])
-def test_enter_alone_a_word_that_begins_with_y_and_a_paste_do_not_answer(chat, ask, made, keys):
+@pytest.mark.parametrize("keys", [ENTER, UP + ENTER, "you", "you" + ctrl("h") * 2, pasted("y")])
+def test_enter_a_word_that_begins_with_y_its_deletion_and_a_paste_do_not_answer(chat, ask, made, keys):
     ask()
     chat.press(keys)
     chat.linger(0.8)
@@ -113,11 +118,13 @@ def test_escape_at_a_question_ends_the_turn(chat, ask, made, model, key):
 
 def test_leaving_at_a_question_allows_nothing(chat, ask, made):
     ask()
-    chat.leave()
+    chat.press(ctrl("d"))
+    assert chat.exit_code() == 0
+    assert "bug" not in chat.text
     assert not made.exists()
 
 
-@pytest.mark.parametrize(("keys", "answer"), [("2", "green"), ("mauve" + ENTER, "mauve")])
+@pytest.mark.parametrize(("keys", "answer"), [("2" + ENTER, "green"), ("mauve" + ENTER, "mauve")])
 def test_the_models_question_takes_a_choice_or_words(chat, model, keys, answer):
     model.replies(call("ask_user", question="Which colour?", options=["red", "green"]), text("End."))
     chat.send("Go.", until="Which colour?")
@@ -140,3 +147,22 @@ def test_a_recipes_parameters_are_asked_for_in_a_form(home, project, model):
         chat.press("12" + ENTER)
         chat.see("End.")
     assert "To 12." in "".join(model.requests[0].user_texts)
+
+
+def test_a_command_that_is_typed_at_a_question_runs_and_the_question_stays(chat, ask, made, model):
+    ask()
+    chat.press("/help" + ENTER)
+    chat.see("Change the mode")
+    chat.press("y")
+    chat.see("End.")
+    assert made.exists()
+    assert model.requests[1].user_texts == ["Go."]
+
+
+def test_words_at_a_question_are_printed_if_galley_is_stopped(chat, ask):
+    ask()
+    chat.press("use pears")
+    chat.see("? use pears")
+    chat.process.terminate()
+    chat.exit_code()
+    assert "Not sent: use pears" in chat.lines

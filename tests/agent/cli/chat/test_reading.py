@@ -92,14 +92,16 @@ def test_no_text_reaches_the_terminal_as_an_escape_code(home, project, model):
         chat.type(ctrl("c") + "@bad")
         chat.see(".txt")
         chat.send(ctrl("c") + pasted(f"Go {EVIL[:-1]}"))
-        for question, key in (("Run: cat", "y"), ("Allow: Write", "y"), ("Choose, or type", "1")):
+        for question, key in (("Run: cat", "y"), ("Allow: Write", "y"), ("Choose, or type", "1\r")):
             chat.see(question)
             chat.press(key)
         chat.see("Refused")
         chat.idle()
         chat.type(ctrl("o"))
         chat.send("/diff", until="+++")
-        chat.send("/new", until="Galley 0")
+        chat.idle()
+        chat.send("/new")
+        chat.see("folder  ", times=2)
         chat.send("/resume", until="Go on with a session")
         chat.type(ESCAPE)
         chat.linger(0.3)
@@ -132,7 +134,7 @@ def test_it_uses_only_the_terminals_own_colours_and_none_with_no_color(home, pro
     with Chat(project, env={"NO_COLOR": no_colour}) as chat:
         chat.ready().type("/")
         chat.see("/agents")
-        chat.send(ctrl("c") + "Go.", until="? Press a key")
+        chat.send(ctrl("c") + "Go.", until="? Press y")
     used = {
         int(code) for found in COLOUR.finditer(chat.raw) for code in re.findall(rb"\d+", found[0]) if int(code) >= 30
     }
