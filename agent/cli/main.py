@@ -70,7 +70,7 @@ def _run_command(arguments: list[str]) -> int:
         elif isinstance(error, UnknownOptionError) and arguments[:2] == ["mcp", "add"] and "--" not in arguments:
             advice = "Put -- before the server's command, or see --help."
         elif arguments and " " in arguments[0]:
-            advice = "To begin with a prompt, put `chat` or `run` before it."
+            advice = "To run a prompt with no terminal, put `run` before it."
         print_err(f"galley: {error} {advice}")
         return ExitCode.USAGE
 
@@ -81,8 +81,9 @@ def _run(arguments: list[str]) -> int:
         from .interactive import Start, converse
 
         return converse(Start())
-    is_flag = bool(arguments) and arguments[0].startswith("-") and arguments[0] not in ("-h", "--help", "--version")
-    return _run_command(["chat", *arguments] if is_flag and can_converse() else arguments)
+    first = arguments[0] if arguments else ""
+    is_for_chat = " " in first or (first.startswith("-") and first not in ("-h", "--help", "--version"))
+    return _run_command(["chat", *arguments] if is_for_chat and can_converse() else arguments)
 
 
 def main() -> int:

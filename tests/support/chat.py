@@ -82,7 +82,10 @@ class Chat:
         fcntl.ioctl(self._terminal, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def type(self, keys):
-        os.write(self._terminal, keys.encode())
+        data = keys.encode()
+        for start in range(0, len(data), 1024):  # Galley may wait for its own output to be read.
+            self.read(0)
+            os.write(self._terminal, data[start : start + 1024])
 
     def send(self, text, until=None):
         self.type(text + ENTER)

@@ -11,6 +11,7 @@ from pathlib import Path
 from ....providers.errors import ModelError
 from ....providers.messages import UserMessage
 from ....tools.paths import display_path
+from ....tools.text import pluralize
 from ....tools.workspace.process import in_background, uninterrupted
 from ...base import events
 from ...base.errors import GalleyError, SessionInUseError, UsageError, for_user
@@ -172,9 +173,16 @@ class Chat:
         await self._go_to(session)
         return True
 
+    async def may_leave_session(self) -> bool:
+        self.session.require_idle()
+        if not (count := self.view.job_count):
+            return True
+        choices = [Choice("stay", "Stay in this session"), Choice("leave", "Leave it")]
+        title = f"Leaving this session stops its {pluralize(count, 'background job')}."
+        return await pick(self.screen.dialogs, title, choices) == "leave"
+
     async def begin_anew(self) -> None:
         """The new session keeps the model and the mode."""
-        self.session.require_idle()
         session, now = self.manager.create(SessionOptions(self._cwd)), self.session.choices
         for option, value in (("mode", now.mode), ("model", now.model), ("thought_level", now.thought_level)):
             if value:
@@ -182,7 +190,7 @@ class Chat:
         await self._go_to(session)
 
     async def fork(self, title: str) -> None:
-        (original := self.session).require_idle()
+        original = self.session
         copy = await self.manager.fork(original.id, original.options)
         if title:
             await self.manager.set_title(copy.id, title)

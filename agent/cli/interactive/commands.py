@@ -51,17 +51,20 @@ async def _login(chat: Chat, argument: str) -> None:
 async def _new(chat: Chat, argument: str) -> None:
     if argument:
         raise UsageError("/new takes no text. Send your prompt after it.")
-    await chat.begin_anew()
+    if await chat.may_leave_session():
+        await chat.begin_anew()
 
 
 async def _resume(chat: Chat, argument: str) -> None:
-    chat.session.require_idle()
+    if not await chat.may_leave_session():
+        return
     if session_id := chat.manager.stored.full_id(argument) if argument else await chat.pick_session():
         await chat.resume(session_id)
 
 
 async def _fork(chat: Chat, title: str) -> None:
-    await chat.fork(title)
+    if await chat.may_leave_session():
+        await chat.fork(title)
 
 
 async def _quit(chat: Chat, argument: str) -> None:

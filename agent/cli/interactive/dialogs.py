@@ -1,7 +1,8 @@
 """A list to choose from, with a line to type in. Questions and pickers are both such dialogs.
 
-A question may come while the user is typing a prompt. It gets the keyboard only once the prompt is empty and the keys
-have been still for a moment, or when the user presses Tab. So words that were meant for the prompt never answer it.
+A question may come while the user is typing a prompt. It then waits until they send that prompt or press Tab. In any
+case it gets the keyboard only once the keys have been still for a moment. So words that were meant for the prompt
+never answer it.
 """
 
 import asyncio
@@ -58,6 +59,7 @@ class Dialogs:
         self._reply: asyncio.Future[Reply] | None = None
         self._selected: int | None = None
         self._last_key = 0.0
+        self._waits_for_tab = False
         self._lone_key: asyncio.TimerHandle | None = None
         self._has_keyboard, self._is_line_empty = False, True
         self.has_keyboard = Condition(lambda: self._has_keyboard)
@@ -79,6 +81,7 @@ class Dialogs:
             self.current, self._reply = dialog, asyncio.get_running_loop().create_future()
             values = [choice.value for choice in dialog.choices]
             self._selected = values.index(dialog.selected) if dialog.selected in values else self._first()
+            self._waits_for_tab = False
             self.note_key()
             waiting = asyncio.create_task(self._take_keyboard_when_still())
             if dialog.is_picker or at_once:
@@ -93,6 +96,10 @@ class Dialogs:
 
     def note_key(self) -> None:
         self._last_key = time.monotonic()
+        self._waits_for_tab |= bool(self._draft.text)
+
+    def note_sent_prompt(self) -> None:
+        self._waits_for_tab = False
 
     def take_keyboard(self) -> None:
         self._has_keyboard = True
@@ -105,11 +112,17 @@ class Dialogs:
             get_app().layout.focus(self._draft)
         self._has_keyboard = False
         if self.line.text and self.current and not self.current.is_picker:
-            self._draft.insert_text(self.line.text, fire_event=False)
+            self._draft.cursor_position = len(self._draft.text)
+            self._draft.insert_text("\n" * bool(self._draft.text) + self.line.text, fire_event=False)
+            self.line.text = ""
         self.clear_line()
         get_app().invalidate()
 
     def clear_line(self) -> None:
+        """Words go to the history, from where Up brings them back."""
+        if len(self.line.text) > 1 and self.current and not self.current.is_picker:
+            self._draft.history.append_string(self.line.text)
+            self._draft.reset(self._draft.document)  # This reads the history again.
         self.line.text = ""  # Unlike `reset`, this counts as typing.
         self.line.reset()
 
@@ -145,7 +158,7 @@ class Dialogs:
     async def _take_keyboard_when_still(self) -> None:
         while True:
             is_still = time.monotonic() - self._last_key >= STILL_SECONDS
-            if is_still and not self._draft.text and get_app().current_buffer is self._draft:
+            if is_still and not (self._waits_for_tab or self._draft.text) and get_app().current_buffer is self._draft:
                 self.take_keyboard()
             await asyncio.sleep(0.05)
 
@@ -157,10 +170,11 @@ class Dialogs:
     def _on_typing(self, _: Buffer) -> None:
         self._cancel_lone_key()
         was_empty, self._is_line_empty = self._is_line_empty, not self.line.text
-        choices, typed = self.current.choices if self.current else (), self.line.text.lower()
-        named = next((at for at, it in enumerate(choices) if it.key and typed in (it.key, it.label.lower())), None)
+        typed = self.line.text.lower()
+        choices = self.current.choices if typed and self.current and not self.current.is_picker else ()
+        named = next((at for at, it in enumerate(choices) if typed in (it.key, it.label.lower())), None)
         self._selected = self._first() if named is None else named
-        if named is not None and was_empty and typed.isalpha() and len(typed) == 1:
+        if named is not None and was_empty and typed.isalpha() and typed == choices[named].key:
             self._lone_key = asyncio.get_running_loop().call_later(LONE_KEY_SECONDS, self._finish, choices[named])
 
     def _cancel_lone_key(self) -> None:
@@ -183,8 +197,9 @@ class Dialogs:
         if not (dialog := self.current):
             return []
         fragments: StyleAndTextTuples = [("bold", _one_line(dialog.title))]
-        if not self._has_keyboard and self._draft.text:
-            return [*fragments, ("ansiyellow bold", "\n! "), ("", "Tab answers it. Your words are kept.")]
+        if not self._has_keyboard:  # The choices appear only once their keys work.
+            advice = [("ansiyellow bold", "\n! "), ("", "Tab answers it. Your words are kept.")]
+            return [*fragments, *advice] if self._waits_for_tab or self._draft.text else fragments
         choices, (rows, columns) = self._shown(), get_app().output.get_size()
         room = max(min(MAX_SHOWN, rows - 7), 2)
         start = max(min((self._selected or 0) - room // 2, len(choices) - room), 0)
@@ -192,7 +207,7 @@ class Dialogs:
         label_width = min(max(widths, default=0), MAX_ALIGNED)
         for position, choice in enumerate(choices[start : start + room], start):
             is_selected, key = position == self._selected, f"{choice.key:<2} " if choice.key else ""
-            style = "ansicyan bold" if is_selected else "" if self._has_keyboard else "dim"
+            style = "ansicyan bold" if is_selected else ""
             label, detail = _one_line(choice.label).ljust(label_width), f"  {_one_line(choice.detail)}".rstrip()
             if dialog.is_picker:  # Each takes one line, so that the list does not jump.
                 label = _cut(label, columns - 3)

@@ -28,7 +28,7 @@ HELP = {
     "Ctrl-O": "Show all of the last call",
     "Ctrl-C": "Clear the prompt, or else cancel the turn",
     "Ctrl-D": "Leave",
-    "!command": "Run a command of your own. The model gets its output",
+    "!command": "Run a command of your own, with no terminal. The model gets its output",
 }
 SHIFT_ENTER = "\x1b[27;2;13~"  # Some terminals send this, and prompt_toolkit reports it as Enter.
 SECOND_CTRL_C_SECONDS = 2
@@ -88,6 +88,7 @@ class _Actions:
         elif text := draft.text.strip("\n").rstrip():
             self._screen.sent.put_nowait(text)
             draft.reset(append_to_history=True)
+            self._dialogs.note_sent_prompt()
 
     def new_line(self) -> None:
         self._draft.newline(copy_margin=False)

@@ -9,11 +9,12 @@ from typing import Any, cast
 
 from ....providers.messages import UserMessage
 from ....tools.base import JsonObject
+from ....tools.text import pluralize
 from ...base.text import shorten
 from ...config.sign_in.browser import open_browser
 from ...core.user import Decision, FormReply, PermissionRequest, Question
 from ...sessions.session import Session
-from ..terminal.answers import read_answer
+from ..terminal.answers import WIDER_WORDS, read_answer
 from ..terminal.markdown import markdown_blocks
 from ..terminal.rows import INDENT, rows_of
 from .dialogs import Choice, Dialog, Dialogs, Reply
@@ -39,6 +40,8 @@ class TerminalUser:
             decision, words = await self._decide(request)
         finally:
             self.view.transcript.answered(request)
+        if decision in WIDER_WORDS.values():
+            self.view.say(f"{request.options[decision]}. /permissions lists such answers, and revokes them.")
         if words and (message := self.session.steer(UserMessage.of(words))):
             self.view.waiting.append(message)
         elif words:  # A slash command has asked, and no model is there to be told.
@@ -78,7 +81,10 @@ class TerminalUser:
         labels = request.options
         choices = [Choice("allow", labels.pop("allow"), key="y"), Choice("reject", labels.pop("reject"), key="n")]
         choices += [Choice(it, label, key=str(number)) for number, (it, label) in enumerate(labels.items(), 1)]
-        title = f"{'Run' if request.card.face.kind == 'execute' else 'Allow'}: {shorten(request.card.face.title)}"
+        face = request.card.face
+        title = f"{'Run' if face.kind == 'execute' else 'Allow'}: {shorten(face.title)}"
+        if more := face.title.strip().count("\n"):
+            title += f" … and {pluralize(more, 'line')} more, as shown above"
         dialog = Dialog(
             title, choices, f"Press y or n{', or a number and Enter' * (len(choices) > 2)}", takes_words=True
         )
@@ -119,8 +125,9 @@ class _Field:
     def dialog(self, is_asked_again: bool) -> Dialog:
         kind, default = self.schema.get("type"), self.schema.get("default")
         options = self._options()
+        is_numbered = not any(map(str.isdigit, options.values()))  # Otherwise a digit could mean two choices.
         choices = [
-            Choice(value, label, key=str(number) if number < 10 else "")
+            Choice(value, label, key=str(number) if is_numbered and number < 10 else "")
             for number, (value, label) in enumerate(options.items(), 1)
         ]
         if kind == "boolean":

@@ -163,7 +163,9 @@ class Screen:
         return ANSI(self.view.live(columns, max(rows - below - 4, 0)))
 
     def _status(self) -> ANSI:
-        return ANSI(self.view.status(self.app.output.get_size().columns, self.hint).removesuffix("\n"))
+        lines = self.draft.document.line_count
+        hint = self.hint or (f"{lines:,} lines. Ctrl-G opens them in your editor" if lines > MAX_PROMPT_LINES else "")
+        return ANSI(self.view.status(self.app.output.get_size().columns, hint).removesuffix("\n"))
 
     def _note_key(self, _: object) -> None:
         self.hint = ""

@@ -13,6 +13,7 @@ from ....tools.text import pluralize
 from ...base import events
 from ...base.outcome import Report
 from ...base.text import shorten
+from ...features.toolset.jobs import JobTracker
 from ...sessions.session import Session
 from ..terminal.paint import Block, lines_of, text_of, to_ansi
 from ..terminal.rows import Row, Span, joined, rows_of
@@ -25,7 +26,7 @@ MODE_DELAY = 0.6  # Seconds. During a turn, the modes that Shift-Tab only passes
 MAX_DIFF_ROWS = 40  # Of a change that Galley did not ask about.
 MAX_REPLAYED = 300  # Events of a session that is opened again.
 ENDINGS = {
-    "cancelled": "Interrupted.",
+    "cancelled": "Interrupted. Say how to go on.",
     "max_tokens": "The reply was cut off at the model's output limit.",
     "refusal": "The model refused.",
 }
@@ -41,6 +42,11 @@ class SessionView(View):
         self._screen = screen
         self._started = 0.0
         self._next_mode: tuple[str, asyncio.TimerHandle] | None = None
+
+    @property
+    def job_count(self) -> int:
+        """Of the background jobs that are running."""
+        return sum(job.is_running for job in self.session.find(JobTracker).jobs) if self.session else 0
 
     # What the screen asks for
 
@@ -133,11 +139,12 @@ class SessionView(View):
         self.add(rows_of(str(error), "red", ("✗ ", "bold red")))
 
     async def animate(self) -> None:
-        """Keep the spinner turning, until this is cancelled."""
+        """Keep the spinner turning and the count of jobs right, until this is cancelled."""
         while True:
-            if self.is_busy():
-                self._screen.redraw()
+            jobs = self.job_count
             await asyncio.sleep(FRAME_SECONDS)
+            if self.is_busy() or jobs != self.job_count:
+                self._screen.redraw()
 
     def _mode(self, session: Session) -> str:
         return self._next_mode[0] if self._next_mode else session.choices.mode
@@ -150,7 +157,8 @@ class SessionView(View):
         share = context and f"{context.used / context.size:.0%}"
         spent = session.spend.cost
         cost = None if spent is None else f"${spent:.{2 if spent >= 0.1 else 4}f}"
-        text = joined([model, share and f"{share} of context", cost])
+        jobs = self.job_count and pluralize(self.job_count, "job")
+        text = joined([model, share and f"{share} of context", cost, jobs])
         if cell_len(f"{mode} · {text}") > width:
             name, rest = text_of([(model.rpartition("/")[2], "")]), joined([share, cost])
             name.truncate(max(width - len(f"{mode} ·  · {rest}"), 4), overflow="ellipsis")

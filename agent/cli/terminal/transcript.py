@@ -20,6 +20,7 @@ from .rows import BLANK, INDENT, Row, Span, joined, rows_of
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAME_SECONDS = 0.1
 LIVE_OUTPUT_LINES, LIVE_OUTPUT_CHARACTERS = 6, 4000
+MAX_PROMPT_ROWS = 30  # The middle of a longer prompt, such as a pasted log, is not printed.
 LIVE_STEPS = 8  # Of the checklist.
 MAX_LIVE_BLOCKS = 100  # No more are laid out, since no more could be seen.
 SUMMARISED = "The earlier conversation was summarised, to make room."
@@ -192,7 +193,10 @@ class Transcript:
 
 
 def prompt_rows(text: str) -> list[Row]:
-    return rows_of(text.strip("\n"), "bold", ("❯ ", "bold cyan"))
+    rows = rows_of(text.strip("\n"), "bold", ("❯ ", "bold cyan"))
+    if (folded := len(rows) - MAX_PROMPT_ROWS) > 1:
+        rows[MAX_PROMPT_ROWS - 5 : -5] = rows_of(f"… {folded:,} lines more", "dim", INDENT)
+    return rows
 
 
 def attachment_rows(names: Iterable[str]) -> list[Row]:

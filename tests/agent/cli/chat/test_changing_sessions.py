@@ -116,3 +116,16 @@ def test_a_key_that_is_given_to_a_command_is_not_repeated(chat):
         chat.send(f"{command} {KEY}")
         chat.see("✗ ", times=number)
     assert KEY not in chat.text.replace("\n", "")
+
+
+def test_background_jobs_are_counted_and_a_new_session_asks_before_it_stops_them(home, model, project):
+    model.replies(call("shell", command="until [ -e stop ]; do sleep 0.05; done", background=True), text("Started."))
+    with Chat(project, "--mode", "unrestricted") as chat:
+        chat.ready().send("Go.", until="Started.")
+        chat.idle()
+        chat.send("/new", until="stops its 1 background job")
+        chat.press(ENTER)
+        chat.wait(lambda: "Stay in" not in chat.text)
+        assert chat.status.endswith("1 job")
+        (project / "stop").touch()
+        chat.wait(lambda: "job" not in chat.status)

@@ -37,7 +37,7 @@ def test_a_prompt_that_is_sent_while_galley_loads_is_not_lost(home, project, mod
 
 def test_the_first_prompt_can_be_an_argument(home, project, model):
     model.replies(text("Hello."))
-    with Chat(project, "chat", "From the shell.") as chat:
+    with Chat(project, "From the shell.") as chat:
         chat.see("Hello.")
     assert model.requests[0].user_texts == ["From the shell."]
 

@@ -43,7 +43,7 @@ def test_a_question_shows_a_long_command_whole(chat, model):
     lines = [f"echo  step{n} {'x' * 150}end{n}" for n in range(12)]
     model.replies(call("shell", command="\n".join(lines)))
     chat.send("Go.", until="Reject")
-    assert all(line in chat.text.replace("\n", "") for line in lines)
+    assert all(line in chat.text.replace("\n", "") for line in [*lines, "and 11 lines more"])
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,7 @@ def test_a_wider_answer_is_one_key_away(chat, model, project):
     assert not (project / "a.txt").exists()
     chat.send("", until="End.")
     assert (project / "b.txt").exists()
+    assert "Always allow edits in this project. /permissions" in chat.text
 
 
 def test_words_that_were_being_typed_are_kept_and_never_answer(chat, ask, made):
@@ -124,9 +125,10 @@ def test_leaving_at_a_question_allows_nothing(chat, ask, made):
     assert not made.exists()
 
 
-@pytest.mark.parametrize(("keys", "answer"), [("2" + ENTER, "green"), ("mauve" + ENTER, "mauve")])
+@pytest.mark.parametrize(("keys", "answer"), [("2" + ENTER, "green"), ("mauve" + ENTER, "mauve"), ("3" + ENTER, "3")])
 def test_the_models_question_takes_a_choice_or_words(chat, model, keys, answer):
-    model.replies(call("ask_user", question="Which colour?", options=["red", "green"]), text("End."))
+    options = ["3", "5", "1"] if answer == "3" else ["red", "green"]
+    model.replies(call("ask_user", question="Which colour?", options=options), text("End."))
     chat.send("Go.", until="Which colour?")
     chat.press(keys)
     chat.see("End.")
@@ -166,3 +168,23 @@ def test_words_at_a_question_are_printed_if_galley_is_stopped(chat, ask):
     chat.process.terminate()
     chat.exit_code()
     assert "Not sent: use pears" in chat.lines
+
+
+def test_a_prompt_that_is_deleted_and_typed_anew_still_steers_and_then_the_question_goes_on(chat, ask, made):
+    chat.type("oops")
+    chat.see("❯ oops")
+    ask()
+    chat.type(ctrl("h") * 4)
+    chat.linger(0.8)
+    chat.send("Add a test.", until="↳ Add a test.")
+    chat.press("y")
+    chat.see("End.")
+    assert made.exists()
+
+
+def test_words_that_are_cleared_at_a_question_come_back_with_up(chat, ask):
+    ask()
+    chat.press("a long answer" + ctrl("c") + ctrl("c"))
+    chat.see("Interrupted.")
+    chat.type(UP)
+    chat.see("❯ a long answer")

@@ -157,3 +157,13 @@ def test_ctrl_c_clears_the_prompt_into_the_history_and_twice_more_leaves(chat):
     chat.see("❯ Precious")
     chat.type(ctrl("c") * 3)
     assert chat.exit_code() == 0
+
+
+def test_a_long_paste_is_counted_sent_whole_and_printed_short(chat, model):
+    model.replies(text("Read."))
+    log = "\n".join(f"entry {n}" for n in range(3000))
+    chat.type(pasted(log))
+    chat.see("3,000 lines.")
+    chat.send("", until="Read.")
+    assert model.requests[0].user_texts == [log]
+    assert "  … 2,970 lines more" in chat.lines
