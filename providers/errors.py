@@ -1,29 +1,5 @@
 """The errors of a model call. A message names the cause and says what to do. The class decides on a retry."""
 
-from importlib.util import find_spec
-
-# The modules that each extra of the package installs. The agent has extras too, and takes its advice from here.
-EXTRAS = {
-    "bedrock": ("boto3",),
-    "dictation": ("av", "pywhispercpp"),
-    "nostr": ("nostr_sdk",),
-    "serve": ("hypercorn", "starlette"),
-    "vertex": ("google.auth", "requests"),
-}
-
-
-def has_extra(extra: str) -> bool:
-    try:
-        return all(map(find_spec, EXTRAS[extra]))
-    except ModuleNotFoundError:  # The parent of a dotted name is missing.
-        return False
-
-
-def install_advice(extra: str) -> str:
-    """The command also names the extras that are installed, since uv removes those that it is not given."""
-    wanted = ",".join(it for it in EXTRAS if it == extra or has_extra(it))
-    return f"In Galley's clone, run: uv tool install '.[{wanted}]'"
-
 
 class ModelError(Exception):
     """A failed model call. It is not retried, unless it is a PassingError."""

@@ -1,6 +1,6 @@
 """The optional parts of an install, and what to tell a user who lacks one."""
 
-from ...providers.errors import has_extra, install_advice
+from ...providers.extras import has_extra, install_advice
 from .errors import UsageError
 
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import httpx2
 
-from ..errors import AuthError, ModelError, install_advice
+from ..errors import AuthError, ModelError
+from ..extras import install_advice
 from ..messages import JsonObject
 from ..model import VARIABLE, Endpoint
 from . import HEADERS_FIELD, encode, failures

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from galley.agent.base.extras import missing_extra
-from galley.providers.errors import EXTRAS
+from galley.providers.extras import EXTRAS
 
 
 @pytest.fixture

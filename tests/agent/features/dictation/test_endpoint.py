@@ -4,7 +4,7 @@ import pytest
 
 from galley.agent.config.load import load_settings
 from galley.agent.features.dictation.methods import unavailable
-from galley.providers.errors import EXTRAS
+from galley.providers.extras import EXTRAS
 from support.editor import PATIENCE, Refused
 from support.files import put
 from support.galley import KEY, run

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from galley.agent.wiring import FEATURES, load_feature
-from galley.providers.errors import EXTRAS
+from galley.providers.extras import EXTRAS
 from galley.tools.secrets import HIDDEN
 from support.editor import Refused
 from support.files import put
