@@ -280,7 +280,8 @@ async def test_galley_ends_if_its_editor_leaves_as_a_run_starts(home, project, r
         await editor.end_input()
         await asyncio.gather(reply, return_exceptions=True)
         assert await asyncio.wait_for(editor.process.wait(), 30) == 0
-    assert store.Store(home.path).current("job").runs[0].status in ("cancelled", "interrupted")
+    statuses = [run.status for run in store.Store(home.path).current("job").runs]
+    assert statuses in (["cancelled"], ["interrupted"]) or not (statuses or model.requests)  # It may not have begun.
 
 
 async def test_terms_without_a_time_change_a_recipes_schedule_and_null_clears_one(editor, recipe, project):
