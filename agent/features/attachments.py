@@ -20,6 +20,7 @@ from ...tools.workspace.base import Workspace
 from ..base.events import Listener, Notice
 from ..base.outcome import Outcome
 from ..base.text import code, fenced
+from ..config.user_files import reason_of
 from ..core.feature import Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ..core.turn import Mention
 from ..log.entries import Note
@@ -162,7 +163,7 @@ class Attachments(Hook):
                 turn.touched.add(path)
             builder.add(name, content)
         except (ToolError, OSError) as error:
-            builder.report(f"{name} was not attached: {getattr(error, 'strerror', None) or error}".rstrip(".") + ".")
+            builder.report(f"{name} was not attached: {reason_of(error)}.")
 
 
 class _NoteBuilder:

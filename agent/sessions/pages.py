@@ -24,9 +24,7 @@ KEPT_REPLAYS = 3  # So that a few clients can page through one session at the sa
 AGAIN = "Load the history again, without a cursor."
 
 Group = Sequence[Event]  # Events that stay on one page, such as the chunks of one message.
-Measure = Callable[
-    [Group], tuple[int, int]
-]  # Gives the number of updates that the events are sent as, and their bytes.
+Measure = Callable[[Group], tuple[int, int]]  # Gives how many updates the events are sent as, and their bytes.
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ....tools.workspace import disk
 from ...base.errors import UsageError
 from ...base.text import code
 from ...config.other_agents.translation import MAX_JSON_BYTES, Table, parse_json
-from ...config.user_files import left_out_message, read_text
+from ...config.user_files import left_out_message, read_text, reason_of
 from .found import Found, Gap
 
 MAX_TEXT_BYTES = 1 << 20
@@ -87,7 +87,7 @@ def read_settings(found: Found, path: Path, *, may_restrict: bool = True) -> Tab
 
 
 def name_unreadable(found: Found, path: Path, error: Exception, *, may_restrict: bool = True) -> None:
-    reason = str(getattr(error, "strerror", None) or error).rstrip(".")
+    reason = reason_of(error)
     found.errors.append(f"{code(short_path(path))} cannot be read: {reason}.")
     if may_restrict:
         found.warn(f"Any deny or ask rule in {code(short_path(path))} is left out, as the file cannot be read.", Gap())

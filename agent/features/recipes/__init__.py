@@ -13,6 +13,7 @@ from ....tools.workspace import disk
 from ...base.errors import StoreError, UsageError
 from ...config.places import config_file, replace_file
 from ...config.project import FOLDER, Project
+from ...config.user_files import reason_of
 from ...core.feature import Feature, Part, SessionContext
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def read_file(path: Path) -> bytes:
     try:
         return disk.read(path).data
     except (OSError, ToolError, ValueError) as error:
-        raise UsageError(f"Cannot read {path}: {str(getattr(error, 'strerror', None) or error).rstrip('.')}.") from None
+        raise UsageError(f"Cannot read {path}: {reason_of(error)}.") from None
 
 
 def read_recipe(path: Path, data: bytes | None = None) -> "Recipe":

@@ -50,9 +50,8 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
         raise UsageError(
             f"There is no such way to log in. {suggest(request.method_id, LOGIN_METHODS | BROWSER_METHODS)}"
         )
-    endpoint = (
-        await asyncio.to_thread(client.backend.models().resolve, None)
-    ).endpoint  # The keyring may take seconds.
+    models = client.backend.models()
+    endpoint = (await asyncio.to_thread(models.resolve, None)).endpoint  # The keyring may take seconds.
     if endpoint.needs_key and not endpoint.key:
         raise AuthError(f"{endpoint.name} has no API key. {ADVICE}")
     if endpoint.tokens:
