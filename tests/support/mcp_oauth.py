@@ -4,17 +4,17 @@ import base64
 import hashlib
 import json
 import secrets
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from .mcp_server import answer
 from .oauth import ends_on, started, visit
+from .serving import Serving
 
 CLIENT_SECRET = "the-clients-own-secret"
 
 
-class ProtectedServer(ThreadingHTTPServer):
+class ProtectedServer(Serving, ThreadingHTTPServer):
     """The tool `grow` needs the scope `write`, and everything else the scope `read`."""
 
     def __init__(self):
@@ -28,14 +28,6 @@ class ProtectedServer(ThreadingHTTPServer):
         self.codes, self.access, self.refresh = {}, {}, {}  # The last two give the scopes of each valid token.
         self.issued, self.token_requests, self.authorizations, self.sent_tokens = [], [], [], []
         self.before_token = lambda: None
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
     @property
     def grants(self):

@@ -15,6 +15,7 @@ from time import perf_counter, sleep
 from . import replies
 from .endless import Endless
 from .replies import call, cut, error, finish, no_usage, raw_call, stall, text, thought, usage
+from .serving import Serving
 
 __all__ = ["ModelServer", "call", "cut", "error", "finish", "no_usage", "raw_call", "stall", "text", "thought", "usage"]
 
@@ -86,7 +87,7 @@ class Request:
         return [tool.get("function", tool)["name"] for tool in tools]
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(Serving, ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self):
@@ -94,16 +95,6 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.script = deque()
-        self.closed = False
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closed = True
-        self.shutdown()
-        self.server_close()
 
     def replies(self, *replies):
         """Add to the script. Each is a reply, or a function from the request to one."""

@@ -22,6 +22,7 @@ from galley.agent.config.sign_in import addresses, chatgpt
 
 from .galley import GALLEY
 from .processes import until
+from .serving import Serving
 
 PLAN_SCOPE = "chatgpt.tokens.use.direct"
 SCOPES = {"openid", "profile", "email", "offline_access", "resource.invoke", PLAN_SCOPE}
@@ -60,7 +61,7 @@ def require(condition, code):
         raise OAuthError(code)
 
 
-class OAuthServer(ThreadingHTTPServer):
+class OAuthServer(Serving, ThreadingHTTPServer):
     def __init__(self, resource):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.resource = f"http://127.0.0.1:{self.server_port}", resource
@@ -74,14 +75,9 @@ class OAuthServer(ThreadingHTTPServer):
         self.access_tokens, self.refresh_tokens, self.keys = [], {}, []
         self.refreshes, self.secrets = 0, []
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *exception):
         self.answering.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__(*exception)
 
     def receive_sign_ins(self, monkeypatch, folder):
         """Point this process and its children at this server."""

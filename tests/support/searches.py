@@ -1,11 +1,11 @@
 """Web searches as each vendor streams them, and a SearXNG on loopback."""
 
 import json
-import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 from .replies import raw_events
+from .serving import Serving
 
 PAGES = [("https://a.example.test/", "Other"), ("https://b.example.test/docs", "The docs")]
 CITED_URL, CITED_TITLE = PAGES[1]
@@ -79,21 +79,13 @@ def openrouter(**usage):
     return raw_events(*({"choices": [{"delta": it}]} for it in deltas), {"choices": [], "usage": usage}, "[DONE]")
 
 
-class Searxng(ThreadingHTTPServer):
+class Searxng(Serving, ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []  # The path, the parameters and the headers of each.
         self.status = 200
         self.answer = {"results": [{"url": url, "title": title, "content": "An\n excerpt."} for url, title in PAGES]}
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -2,12 +2,13 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+from .serving import Serving
 
-class Site(ThreadingHTTPServer):
+
+class Site(Serving, ThreadingHTTPServer):
     """GET serves the folder, and POST echoes the body. As a proxy, it leads every CONNECT to the port `tunnels_to`."""
 
     def __init__(self, folder, tls=None):
@@ -17,14 +18,6 @@ class Site(ThreadingHTTPServer):
         self.status = self.tunnels_to = None  # With a status, every request is refused.
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
     @property
     def lines(self):

@@ -2,25 +2,18 @@
 
 import select
 import socket
-import threading
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
+from .serving import Serving
 
-class SocksProxy(ThreadingTCPServer):
+
+class SocksProxy(Serving, ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, leads_to):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.leads_to, self.address, self.hosts = leads_to, f"127.0.0.1:{self.server_address[1]}", []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseRequestHandler):

@@ -12,6 +12,8 @@ from email import message_from_bytes
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from .serving import Serving
+
 SPEECH_KEY = "sk-speech-0123456789abcdef"
 STALL = object()  # An answer that never comes.
 
@@ -49,23 +51,14 @@ class Upload:
         return part.get_filename(), part.get_content_type(), part.get_payload(decode=True)
 
 
-class SpeechServer(ThreadingHTTPServer):
+class SpeechServer(Serving, ThreadingHTTPServer):
     """Each of `answers` is the words, STALL, or a status with a body and headers."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.uploads, self.answers, self.closed = [], [], False
+        self.uploads, self.answers = [], []
         self.stalled = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closed = True
-        self.shutdown()
-        self.server_close()
 
     def provider(self, name="ears", more=""):
         return f'[providers.{name}]\napi = "openai-chat"\nbase_url = "{self.url}"\napi_key_env = "SPEECH_KEY"\n{more}\n'
