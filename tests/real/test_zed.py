@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from support.chat import Chat
 from support.model import call, text
 from support.outside import program
 from support.processes import is_running
-from support.zed import ALLOW, MODE_PICKER, MODEL_PICKER, REJECT, STOP, require_zed, running_zed
+from support.zed import ALLOW, HISTORY, MESSAGE_BOX, MODE_PICKER, MODEL_PICKER, REJECT, STOP, require_zed, running_zed
 
 require_zed()
 pytestmark = pytest.mark.timeout(300)
@@ -87,3 +88,31 @@ def test_an_mcp_server_from_zeds_settings_is_used_after_a_question(start_zed, mo
         zed.send("What has changed?")
         assert len(zed.finish(pressing=ALLOW).questions) == 1
         assert "cart.py" in model.requests[-1].tool_results[-1]
+
+
+def test_a_session_goes_from_zed_to_the_terminal(start_zed, model, project, cart):
+    model.replies(FIX, text("Fixed in Zed."), text("Noted in the terminal."))
+    with start_zed() as zed:
+        zed.send("Fix the subtotal")
+        zed.finish(pressing=ALLOW)
+    with Chat(project, "-c") as chat:
+        assert {"❯ Fix the subtotal", "● Edit cart.py", "Fixed in Zed."} <= set(chat.ready().lines)
+        chat.send("And here?", until="Noted in the terminal.")
+    assert [it.strip() for it in model.requests[-1].user_texts] == ["Fix the subtotal", "And here?"]
+
+
+def test_a_session_goes_from_the_terminal_to_zed(start_zed, model, project):
+    model.replies(text("Noted in the terminal."), text("Noted in Zed."))
+    with Chat(project) as chat:
+        chat.ready().send("Remember 7.", until="Noted in the terminal.")
+        chat.leave()
+    with start_zed() as zed:
+        zed.until(lambda: zed.replies("session/list"))
+        zed.click(*MESSAGE_BOX)
+        zed.press(HISTORY)
+        zed.until(lambda: zed.requests("session/load"), pressing="Return")
+        zed.until(lambda: zed.replies("session/load"))
+        assert "Noted in the terminal." in zed.heard.text
+        zed.send("And here?")
+        zed.finish()
+    assert [it.strip() for it in model.requests[-1].user_texts] == ["Remember 7.", "And here?"]

@@ -19,11 +19,12 @@ from .outside import program
 PATIENCE = 90
 THREAD, MESSAGE_BOX, UNDER_LISTS = (1000, 400), (1000, 700), (1050, 720)
 MODE_PICKER, MODEL_PICKER = (1112, 745), (1155, 745)
-NEW_THREAD, ALLOW, REJECT, STOP = "F6", "F7", "F8", "Escape"
+NEW_THREAD, ALLOW, REJECT, HISTORY, STOP = "F6", "F7", "F8", "F3", "Escape"
 KEYS = {
     NEW_THREAD: ["agent::NewExternalAgentThread", {"agent": {"custom": {"name": "Galley"}}}],
     ALLOW: "agent::AllowOnce",
     REJECT: "agent::RejectOnce",
+    HISTORY: "agent::OpenHistory",
 }
 SETTINGS = {
     "telemetry": {"diagnostics": False, "metrics": False},

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 
+from support.chat import Chat
 from support.galley import KEY, run
 from support.oauth import ends_on, sign_in, started, visit
 from support.terminal import Terminal
@@ -105,3 +106,15 @@ def test_login_says_that_a_stored_key_does_not_go_to_the_gateway_in_the_environm
     assert "not to the address in $ANTHROPIC_BASE_URL" in run("login", "anthropic", input=KEY).stderr
     home.config.write_text(f'[providers.anthropic]\nbase_url = "{model.url}"')
     assert run("login", "anthropic", input=KEY).stderr == ""
+
+
+async def test_a_newcomer_signs_in_with_the_browser_from_the_conversation(keys, browser, project, tmp_path):
+    with Chat(project, env={"HOME": str(tmp_path)}) as chat:
+        chat.press("chatgpt\r")
+        chat.see("Continue with ChatGPT")
+        await visit(await ends_on(await browser.opened()))
+        chat.see("You are signed in as")
+        chat.see("PROVIDER/MODEL")
+        chat.press("chatgpt/m\r")
+        assert "chatgpt/m" in chat.ready().status
+    assert keys.signed_in() == ["chatgpt"]

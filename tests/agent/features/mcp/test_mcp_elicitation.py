@@ -6,6 +6,7 @@ import pytest
 from galley.agent.api import open_session
 from galley.tools.mcp import questions
 from galley.tools.mcp import server as limits
+from support.chat import Chat
 from support.galley import KEY, in_process
 from support.mcp_sdk_server import ON_STDIO, build, on_http
 from support.processes import until
@@ -192,3 +193,18 @@ async def test_a_server_that_was_given_a_folder_keeps_to_it(editor, home, model,
     await editor.new_session()
     await editor.prompt()
     assert (project.as_uri() in model.requests[-1].tool_results[0]) == is_told
+
+
+def test_a_form_with_every_kind_of_field_is_filled_in_on_a_terminal(home, project, model, running):
+    home.configure(f'mode = "unrestricted"\n[mcp_servers.sdk]\nurl = "{running[1]["url"]}"')
+    model.replies(call("sdk__form", fields=EVERY_KIND), text("End."))
+    typed = {"Name": "\r", "age": "0\r", "In percent": "\r", "sure": "y", "colour\n": "2\r", "Small": "2\r"}
+    typed |= {"Any of red": "red, blue\r", "Any of s, l": "\r"}
+    with Chat(project) as chat:
+        chat.ready().send("Go.", until="The MCP server sdk asks: Who are you?")
+        for shown, keys in typed.items():
+            chat.see(shown)
+            chat.press(keys)
+        chat.see("End.")
+    given = {"age": 0, "sure": True, "colour": "blue", "size": "l", "colours": ["red", "blue"]}
+    assert json.loads(model.requests[1].tool_results[0])["content"] == {"name": "a@example.test", "score": 95.5} | given
