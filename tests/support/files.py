@@ -1,4 +1,3 @@
-import resource
 from contextlib import contextmanager
 
 
@@ -12,6 +11,8 @@ def put(path, content):
 @contextmanager
 def room_for(size):
     """Within the context, this process can write no file past this size, as if the disk were full."""
+    import resource  # Windows has none.
+
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
