@@ -7,7 +7,7 @@
     relay.py shell TEXT ARGUMENT...       the same, for a command line from git's configuration, after its first line
 
 A message is one byte that carries descriptors, and then a line of JSON. Many processes share a socket, so each first
-sends a new socket over it, on which it then speaks alone.
+sends a new socket over it. On that it gets one byte as a receipt, and then speaks alone.
 """
 
 import json
@@ -35,9 +35,13 @@ def read_line(channel: socket.socket) -> Any:
 
 
 def open_channel(shared: int) -> socket.socket:
+    """macOS may shut down a socket that is on its way and open nowhere, so `theirs` is kept until it has arrived."""
     ours, theirs = socket.socketpair()
     with theirs, socket.fromfd(shared, socket.AF_UNIX, socket.SOCK_STREAM) as copy:
         socket.send_fds(copy, [b"."], [theirs.fileno()])
+        if ours not in select.select([ours, copy], [], [])[0]:  # The shared socket is readable only at its end.
+            raise ConnectionResetError
+    ours.recv(1)
     return ours
 
 
@@ -46,19 +50,13 @@ def call(git: str, arguments: list[str]) -> int:
         channel, shared, token = connect_to_galley()
         back, their_back = socket.socketpair()
         variables = {name: value for name, value in os.environ.items() if name.startswith("GIT_")}
-        with their_back:
-            request = {"token": token, "arguments": arguments, "cwd": os.getcwd(), "variables": variables}  # noqa: PTH109
-            send(channel, request, [0, 1, 2, their_back.fileno()])
+        request = {"token": token, "arguments": arguments, "cwd": os.getcwd(), "variables": variables}  # noqa: PTH109
+        send(channel, request, [0, 1, 2, their_back.fileno()])  # It stays open here, as in `open_channel`.
     except (OSError, KeyError, ValueError):
         become([git, *arguments])
-    listening = [channel, back]
-    while channel not in select.select(listening, [], [])[0]:
-        if descriptors := socket.recv_fds(back, 1, 1)[1]:
-            threading.Thread(
-                target=run_for_git, args=(socket.socket(fileno=descriptors[0]), shared), daemon=True
-            ).start()
-        else:
-            listening = [channel]
+    while channel not in select.select([channel, back], [], [])[0]:
+        for descriptor in socket.recv_fds(back, 1, 1)[1]:
+            threading.Thread(target=run_for_git, args=(socket.socket(fileno=descriptor), shared), daemon=True).start()
     if (answer := read_line(channel)) == "plain":
         become([git, *arguments])
     if not answer:
@@ -83,6 +81,7 @@ def connect_to_galley() -> tuple[socket.socket, list[int], str]:
 
 def run_for_git(channel: socket.socket, shared: list[int]) -> None:
     with channel:
+        channel.sendall(b".")
         stdin, stdout, stderr = streams = socket.recv_fds(channel, 1, 3)[1]
         job = read_line(channel)
         options = {"cwd": job["cwd"], "env": os.environ | job["variables"], "pass_fds": shared}

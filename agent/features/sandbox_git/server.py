@@ -83,9 +83,14 @@ class _Server:
         while (descriptors := await _receive_descriptors(shared, 1)) is not None:
             for descriptor in descriptors:
                 try:
-                    self._begin(socket.socket(fileno=descriptor))
+                    channel = socket.socket(fileno=descriptor)
                 except OSError:
                     os.close(descriptor)
+                    continue
+                channel.setblocking(False)
+                with suppress(OSError):
+                    channel.send(b".")  # The receipt.
+                self._begin(channel)
 
     async def accept_channels(self, listener: socket.socket) -> None:
         listener.setblocking(False)
