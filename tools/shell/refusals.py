@@ -10,13 +10,15 @@ MAX_QUOTED = 300  # characters of the line that reports a refusal
 
 # The system's own words for each error, which nearly all programs pass on.
 WRITE = "read-only file ?system|device or resource busy|resource busy or locked"
-if sys.platform == "darwin":
-    WRITE += "|operation not permitted"
+# macOS has the same words for a write, a read and a connection.
+ANYTHING_ON_MACOS = r"operation not permitted|\bEPERM\b"
+LOOKUP_ON_MACOS = "nodename nor servname provided|getaddrinfo enotfound"
 SOCKET = r"\.sock\b.{0,80}(permission denied|not permitted)|\[errno 1\] operation not permitted"
 CONNECTION = "network is unreachable|enetunreach|eai_again|temporary failure in name resolution|could not resolve host"
 
 DIRECT = "a direct connection"
 USE_THE_PROXY = "A program must use the proxy, name and password in $HTTPS_PROXY, which is new for each command."
+USE_TMPDIR = "Commands cannot write to /tmp, so use $TMPDIR. The user can open /tmp with `[sandbox] writable`."
 
 
 def refusal_note(output: str, command: Command) -> str | None:
@@ -26,6 +28,9 @@ def refusal_note(output: str, command: Command) -> str | None:
     kinds = {"a write": WRITE, "an operation": SOCKET}
     if not confinement.network:
         kinds[DIRECT] = CONNECTION
+    if sys.platform == "darwin":
+        more = {"an operation": ANYTHING_ON_MACOS, DIRECT: LOOKUP_ON_MACOS}
+        kinds |= {kind: f"{kinds[kind]}|{words}" for kind, words in more.items() if kind in kinds}
     lines = output.splitlines()
     refusals: dict[str, str] = {}
     for kind, words in kinds.items():
@@ -41,4 +46,6 @@ def refusal_note(output: str, command: Command) -> str | None:
         advice = "If the task needs that, set outside_sandbox, which asks the user."
     else:
         advice = "This sandbox is read-only. Except in plan mode, you can set outside_sandbox, which asks the user."
+    if sys.platform == "darwin" and any(re.search(r"(?<![\w/])(/private)?/tmp/(?!galley-)", it) for it in refusals):
+        advice = f"{USE_TMPDIR} {advice}"
     return f"The sandbox seems to have refused {' and '.join(refusals.values())}. {advice}"

@@ -1,5 +1,7 @@
 """Tells the model when the mode changes what its calls can do, and the user when a mode has no sandbox."""
 
+import sys
+
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...core.feature import AccessRules, Feature, Hook, Part, Phase, SessionContext, Turn
@@ -12,6 +14,11 @@ WITHOUT_SANDBOX = {"auto": "commands ask first, as in edit mode", "plan": "no co
 
 def setup(context: SessionContext) -> list[Part]:
     return [ModeNotes(context.access, context.workspace, context.log, context.emit, Prompts(context.parts))]
+
+
+def subagent_setup(context: SessionContext) -> list[Part]:
+    """The session has already told the user if there is no sandbox."""
+    return [ModeNotes(context.access, context.workspace, context.log, lambda _: None, Prompts(context.parts))]
 
 
 class ModeNotes(Hook):
@@ -30,8 +37,9 @@ class ModeNotes(Hook):
                 self._emit(Notice(f"There is no sandbox, so in {mode} mode {WITHOUT_SANDBOX[mode]}. {problem}"))
             self._mode, self._note = mode, mode if mode == "plan" or (mode == "auto" and not problem) else "plain"
         if self._note != self._log.history.note_values.get("mode", "plain"):
-            text = self._prompts.render(f"mode_{self._note}", __file__)
+            name = "auto_macos" if self._note == "auto" and sys.platform == "darwin" else self._note
+            text = self._prompts.render(f"mode_{name}", __file__)
             self._log.append(Note.of(text, topic="mode", value=self._note))
 
 
-FEATURE = Feature(setup, in_subagents=True)
+FEATURE = Feature(setup, in_subagents=True, subagent_setup=subagent_setup)

@@ -16,7 +16,7 @@ from ...permissions.rules import Rulebook
 from .approvals import Approvals, Caller, RefusedError
 from .connection import Connection, ProxyError
 from .environment import USER_NAME, proxy_variables
-from .loopback import forwarded_ports
+from .loopback import allowed_ports, forwarded_ports
 from .streams import CHUNK, ClientReader, Peer
 
 MAX_CONNECTIONS = 256  # at once, in a session
@@ -42,7 +42,9 @@ class Proxy:
         async with self._opening:
             self._server = self._server or await self._listen(command.sandbox, ("127.0.0.1", 0), None)
             await self._update_forwards(command.sandbox, caller)
-        command.environment |= proxy_variables(self._server.sockets[0].getsockname()[1], token)
+        port = self._server.sockets[0].getsockname()[1]
+        command.environment |= proxy_variables(port, token)
+        command.open_ports |= {port, *allowed_ports(self._rules, self._approvals)}
         self._callers[credentials := b64encode(f"{USER_NAME}:{token}".encode())] = caller
         try:
             yield

@@ -12,6 +12,7 @@ from pathlib import Path
 from ....tools.base import Access, Location
 from ....tools.paths import display_path
 from ....tools.repository import Repository
+from ....tools.spelling import fold, real_path
 from ....tools.workspace import process
 from ....tools.workspace.base import Process
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
@@ -52,7 +53,7 @@ class GitCall:
     async def run(self) -> Exit | None:
         """None if the call is not one to relay."""
         folders, words = split_global_options(self.request.arguments)
-        cwd = Path(os.path.realpath(self.request.cwd.joinpath(*folders)))
+        cwd = real_path(self.request.cwd.joinpath(*folders))
         repository = await asyncio.to_thread(self._repository_at, cwd)
         if not repository or (given := self._callers_variables(repository, cwd)) is None:
             return None
@@ -97,7 +98,7 @@ class GitCall:
         if not all(map(FROM_CALLER.fullmatch, changed)) or variables.keys() & {"GIT_DIR", "GIT_WORK_TREE"}:
             return None
         if index := variables.get("GIT_INDEX_FILE"):
-            path = Path(os.path.realpath(cwd / index))
+            path = real_path(cwd / index)
             if path.parent != repository.git_dir or not INDEX_NAMES.fullmatch(path.name):
                 return None
             changed["GIT_INDEX_FILE"] = str(path)
@@ -137,7 +138,7 @@ class GitCall:
     def _new_protected_files(self, form: Form, queries: Queries) -> list[Path]:
         """These go to the trash when the command ends, but a commit would bring them back."""
         untracked = queries.untracked(form.pathspec, with_ignored=form.adds == "all")
-        named = (it for it in untracked if any(part.casefold() in PROTECTED_NAMES for part in it.parts))
+        named = (it for it in untracked if any(fold(part) in PROTECTED_NAMES for part in it.parts))
         return [it for it in named if access_at(it, self.caller.layout) is PathAccess.WRITE and self._is_closed(it)]
 
     async def _locally_changed(self, form: Form, profile: Profile) -> list[Path]:
@@ -239,7 +240,7 @@ def _files_of_commits(form: Form, queries: Queries) -> list[Path]:
     """The files that the form changes because of what the index or a commit has."""
     files = [*queries.tracked(form.pathspec)] if form.removes else []
     if form.creates:
-        destination = Path(os.path.realpath(queries.cwd / form.creates))
+        destination = real_path(queries.cwd / form.creates)
         for source in (Path(os.path.normpath(queries.cwd / name)) for name in form.pathspec):
             target = destination / source.name if destination.is_dir() else destination
             files += [target / path.relative_to(source) for path in files if path.is_relative_to(source)]

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ....tools import durable
 from ....tools.repository import Repository, has_blob_id
+from ....tools.spelling import real_path
 from ....tools.trash import Trash
 from ....tools.workspace import disk
 from ....tools.workspace.sandbox.caches import existing_caches
@@ -74,7 +75,7 @@ class Profile:
             )
             if re.fullmatch(r"include(if\..+)?\.path", key, re.DOTALL):
                 files.append(file.parent / os.path.expanduser(value))
-        return [Path(form(file)) for file in files for form in (os.path.normpath, os.path.realpath)]
+        return [Path(form(file)) for file in files for form in (os.path.normpath, real_path)]
 
     @cached_property
     def hidden_tracked(self) -> dict[Path, bool]:
@@ -98,7 +99,7 @@ class Profile:
             }
             if access_at(path, layout) is not PathAccess.WRITE:
                 layout[repository.top] = PathAccess.WRITE
-        files = (Path(os.path.realpath(it)) for it in self._config_files() if it.is_file())
+        files = (real_path(it) for it in self._config_files() if it.is_file())
         layout |= {it: PathAccess.READ for it in files if access_at(it, layout) is PathAccess.READ}
         hidden = (path for path in self._obeyed() if access_at(path, layout) is PathAccess.HIDDEN)
         hidden_in_git = dict.fromkeys(hidden, PathAccess.HIDDEN)
@@ -138,7 +139,7 @@ class Profile:
         """The user's global ignore file, plus the hidden paths, so that git neither adds nor removes those."""
         environment, top = self.queries.environment, self.repository.top
         default = Path(environment.get("XDG_CONFIG_HOME") or f"{environment.get('HOME')}/.config", "git/ignore")
-        own = Path(os.path.realpath(top / os.path.expanduser(self.setting("core.excludesfile") or default)))
+        own = real_path(top / os.path.expanduser(self.setting("core.excludesfile") or default))
         rules = b""
         with suppress(OSError):
             rules = disk.read(own).data if access_at(own, self.ordinary) is not PathAccess.HIDDEN else b""

@@ -3,16 +3,20 @@
 import os
 import shlex
 import shutil
+import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import mkdtemp
 
+from ....tools.spelling import real_path
 from ....tools.workspace.sandbox import SandboxedCommand
 from ....tools.workspace.sandbox.caches import existing_caches
 from ....tools.workspace.sandbox.layout import Layout, PathAccess, access_at
 from .forms import GLOBAL_OPTIONS, SUBCOMMANDS
+from .queries import QUERY_TIMEOUT
 
+APPLES_SHIM, XCODE_SELECT = "/usr/bin/git", "/usr/bin/xcode-select"
 HOOKS = (
     *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-rewrite", "pre-merge-commit"),
     *("post-merge", "post-checkout", "post-index-change", "reference-transaction", "pre-push"),
@@ -44,6 +48,8 @@ class Programs:
     def install(cls, command: SandboxedCommand) -> "Programs | None":
         """None if there is no git that commands cannot replace."""
         git = shutil.which("git", path=safe_path(command.environment.get("PATH", ""), command.layout))
+        if sys.platform == "darwin" and git and os.path.realpath(git) == APPLES_SHIM:
+            git = _git_behind_shim()
         if not git or not _is_fixed(git, command.layout):
             return None
         programs = cls(Path(mkdtemp(prefix="git-", dir=command.sandbox.scratch.folder)), git)
@@ -76,9 +82,16 @@ def safe_path(path: str, layout: Layout) -> str:
     return os.pathsep.join(folder for folder in folders if _is_fixed(folder, layout))
 
 
+def _git_behind_shim() -> str | None:
+    """The shim looks the real git up in a cache in the temp folder, where a command could name any program."""
+    try:
+        done = subprocess.run([XCODE_SELECT, "-p"], input=b"", capture_output=True, env={}, timeout=QUERY_TIMEOUT)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return None if done.returncode else shutil.which("git", path=f"{os.fsdecode(done.stdout).strip()}/usr/bin")
+
+
 def _is_fixed(path: str, layout: Layout) -> bool:
     """Whether commands can read the path but not change it, not even in their own view of a cache."""
     layout = dict.fromkeys(existing_caches(), PathAccess.WRITE) | layout
-    return all(
-        access_at(Path(it), layout) is PathAccess.READ for it in (os.path.normpath(path), os.path.realpath(path))
-    )
+    return all(access_at(Path(it), layout) is PathAccess.READ for it in (os.path.normpath(path), real_path(path)))

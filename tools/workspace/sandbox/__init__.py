@@ -7,30 +7,43 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...spelling import real_path
 from .. import process
 from ..base import Command, Confinement, Pipes, Process
 from ..process import run_if_killed
-from . import leftovers
+from . import leftovers, self_test
+from .advice import why_not_started
 from .caches import cache_environment
 from .hard_links import HardLinks
-from .layout import Launch, Launcher, Layout, Network, PathAccess, Scratch, access_at, build_layout
+from .layout import (
+    SCRATCH_PREFIX,
+    Launch,
+    Launcher,
+    Layout,
+    Network,
+    PathAccess,
+    Scratch,
+    access_at,
+    build_layout,
+    scratch_parent,
+)
 from .protected import ProtectedSearch
 from .seatbelt import Seatbelt
 from .view import SandboxView
 from .walk import Match
 
-PROBE_TIMEOUT = 10
+NO_SANDBOX = "Galley has a sandbox only on Linux (which includes WSL 2) and macOS."
 REMOVE_SCRIPT = 'chmod -R u+rwx "$1"; rm -rf "$1"'  # Some tools, such as Go, make their caches read-only.
 
 
 @dataclass
 class SandboxedCommand:
-    """A command that is about to start in the sandbox. A feature may add to the last three fields."""
+    """A command that is about to start in the sandbox. A feature may add to the last four fields."""
 
     command: Command
     confinement: Confinement
@@ -39,6 +52,7 @@ class SandboxedCommand:
     layout: Layout
     environment: dict[str, str]
     descriptors: list[int] = field(default_factory=list[int])  # open files that it inherits
+    open_ports: set[int] = field(default_factory=set[int])  # on macOS, the machine's own ports that it may reach
 
 
 AroundCommand = Callable[[SandboxedCommand], AbstractAsyncContextManager[object]]
@@ -73,8 +87,7 @@ class Sandbox:
         layout = await process.uninterrupted(asyncio.to_thread(self.layout_for, confinement, protected))
         layout |= await self._protect_linked_files(command, confinement, layout)
         self._report_failed_overlays(command)
-        environment = {**environment, **self._environment(layout)}
-        it = SandboxedCommand(command, confinement, self, protected, layout, environment)
+        it = SandboxedCommand(command, confinement, self, protected, layout, self.environment(layout, environment))
         on_leftovers = command.supervision.note_leftovers
         async with self._around(it), AsyncExitStack() as stack:
             if sys.platform == "linux" and not command.pipes:  # The watch would merge stderr into the output.
@@ -91,6 +104,7 @@ class Sandbox:
                     it.descriptors,
                     on_leftovers,
                     command.pipes,
+                    it.open_ports,
                 )
             )
 
@@ -105,10 +119,11 @@ class Sandbox:
         descriptors: Sequence[int] = (),
         on_leftovers: Callable[[], None] | None = None,
         pipes: Pipes | None = None,
+        open_ports: Collection[int] = (),
     ) -> AsyncGenerator[Process]:
         """Run a program with exactly this layout and environment. No feature sees it."""
         with ExitStack() as stack:
-            preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack)
+            preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack, open_ports)
             launch = await process.uninterrupted(preparing)
             async with process.spawn(
                 launch.arguments,
@@ -124,6 +139,10 @@ class Sandbox:
         """A new TCP socket in the network that the sandboxed commands share. The caller binds and closes it."""
         return await asyncio.to_thread(lambda: self._open_once()[1].loopback_socket())
 
+    async def host_ports(self) -> Collection[int]:
+        """The ports of the machine's own servers, which a command reaches only if a rule allows it."""
+        return await asyncio.to_thread(lambda: self._open_once()[1].host_ports())
+
     def view(self, confinement: Confinement) -> SandboxView:
         return SandboxView(confinement, self.scratch)
 
@@ -133,21 +152,28 @@ class Sandbox:
         return build_layout(confinement, protected) | self._readable | private
 
     def prepare(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
+        self,
+        program: Sequence[str],
+        cwd: Path,
+        layout: Layout,
+        network: Network,
+        kept: Sequence[int],
+        stack: ExitStack,
+        open_ports: Collection[int] = (),
     ) -> Launch:
         """Close `stack` once the program has ended."""
-        return self._open_once()[1].launch(program, cwd, layout, network, kept, stack)
+        return self._open_once()[1].launch(program, cwd, layout, network, kept, stack, open_ports)
 
     def close(self) -> None:
         with self._lock:
             self._opened = None
             self._resources.close()
 
-    def _environment(self, layout: Layout) -> dict[str, str]:
+    def environment(self, layout: Layout, inherited: Mapping[str, str]) -> dict[str, str]:
         scratch, launcher = self._open_once()
         with_overlays = layout | dict.fromkeys(launcher.overlaid_caches(layout), PathAccess.WRITE)
         caches = cache_environment(lambda path: access_at(path, with_overlays) is PathAccess.WRITE, scratch.cache)
-        return caches | scratch.environment()
+        return {**inherited, **caches, **scratch.environment(), **launcher.environment(inherited)}
 
     async def _protect_linked_files(self, command: Command, confinement: Confinement, layout: Layout) -> Layout:
         """Returns what to add to the layout, so that no hard link lets the command write to a cache."""
@@ -174,8 +200,9 @@ class Sandbox:
 
     def _open(self) -> tuple[Scratch, Launcher]:
         if sys.platform not in ("linux", "darwin"):
-            raise OSError("Galley has a sandbox only on Linux (which includes WSL 2) and macOS.")
-        scratch = Scratch(Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="galley-"))).resolve())
+            raise OSError(NO_SANDBOX)
+        made = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=scratch_parent())
+        scratch = Scratch(real_path(self._resources.enter_context(made)))
         self._resources.enter_context(run_if_killed(REMOVE_SCRIPT, str(scratch.folder)))
         for folder in scratch.writable:
             folder.mkdir()
@@ -195,25 +222,14 @@ def _network_for(confinement: Confinement) -> Network:
 
 @functools.cache
 def problem() -> str | None:
-    """Try the sandbox on a command that does nothing. Returns None if it works, and otherwise an error message."""
+    """Run the self-test. Returns None if the sandbox passes, and otherwise a message that says why there is none."""
+    if sys.platform not in ("linux", "darwin"):
+        return NO_SANDBOX
     try:
-        with closing(Sandbox()) as sandbox, ExitStack() as stack:
-            layout = sandbox.layout_for(Confinement((), (), (), ()))
-            launch = sandbox.prepare(["/bin/sh", "-c", ":"], Path("/"), layout, Network.SESSION, (), stack)
-            subprocess.run(
-                launch.arguments,
-                pass_fds=launch.descriptors,
-                input="",
-                capture_output=True,
-                errors="replace",
-                env={},
-                timeout=PROBE_TIMEOUT,
-                check=True,
-            )
-    except subprocess.CalledProcessError as error:
-        return f"The sandbox does not start: {error.stderr.strip()} (docs/guides/sandbox.md says what it needs)"
+        with closing(Sandbox()) as sandbox:
+            failures = self_test.failures_of(sandbox)
     except subprocess.TimeoutExpired:
-        return f"The sandbox did not start within {PROBE_TIMEOUT} seconds. Restart Galley to try again."
+        return f"The sandbox did not start within {self_test.TIMEOUT} seconds. Restart Galley to try again."
     except OSError as error:
-        return f"The sandbox does not start: {error}"
-    return None
+        return why_not_started(str(error))
+    return f"The sandbox failed its self-test: a command {', and '.join(failures)}." if failures else None

@@ -6,13 +6,14 @@ import socket
 import stat
 import subprocess
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 from .caches import cache_locations, existing_caches
 from .layout import TMP, Launch, Layout, Network, PathAccess, Scratch, access_at, needed_in_tmp, unmovable_folders
 from .namespaces import Namespaces, Overlay
+from .ports import listening_ports
 
 assert sys.platform == "linux"
 
@@ -38,7 +39,14 @@ class Bubblewrap:
         self._empty_settings.write_text("<settings/>\n")  # Maven does not start with a blank file.
 
     def launch(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
+        self,
+        program: Sequence[str],
+        cwd: Path,
+        layout: Layout,
+        network: Network,
+        kept: Sequence[int],
+        stack: ExitStack,
+        open_ports: Collection[int] = (),
     ) -> Launch:
         python = os.path.realpath(sys.executable)
         overlays = self.overlaid_caches(layout)
@@ -78,6 +86,12 @@ class Bubblewrap:
         block_sockets.append(" ".join(map(str, kept)))
         start = self._scratch.name_of(cwd)
         return Launch([*arguments, "--chdir", str(start), "--", *block_sockets, *program], [*descriptors, *kept])
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        return {}
+
+    def host_ports(self) -> Collection[int]:
+        return listening_ports()
 
     def loopback_socket(self) -> socket.socket:
         """A socket stays in the network in which it was made, so a short-lived process makes it and hands it over."""

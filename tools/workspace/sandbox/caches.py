@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from ...spelling import real_path
+
 # These folders also hold settings or programs, so a read-only one is of more use than an empty one.
 USEFUL_READ_ONLY = ("CARGO_HOME", "GOPATH", "GOMODCACHE")
 
@@ -42,7 +44,7 @@ def cache_environment(can_write: Callable[[Path], bool], private: Path) -> dict[
     """
     environment = {"UV_LINK_MODE": "copy"}  # uv warns when it cannot link from its cache, which is another mount.
     for variable, folder in cache_locations().items():
-        if can_write(Path(os.path.realpath(folder))):
+        if can_write(real_path(folder)):
             environment[variable] = os.environ[variable] if _named(variable) else str(folder)
         elif not (variable in USEFUL_READ_ONLY and os.path.lexists(folder)):
             environment[variable] = str(private if variable == "XDG_CACHE_HOME" else private / variable.lower())

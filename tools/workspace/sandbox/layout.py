@@ -3,19 +3,21 @@
 import os
 import socket
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Protocol
 
+from ...spelling import real_path
 from ..base import Confinement
 from .caches import secrets_in_caches
 from .protected import PROTECTED_NAMES
-from .walk import Match, find_matches
+from .walk import Match, find_matches, named_paths
 
 TMP = Path("/tmp")
+SCRATCH_PREFIX = "galley-sandbox-"
 HOME_SECRETS = """
     .ssh .gnupg .netrc .authinfo .password-store .git-credentials .config/git/credentials .config/gh .config/hub
     .config/glab-cli .aws .azure .config/gcloud .boto .s3cfg .oci .kube .config/doctl .config/rclone .vault-token
@@ -25,7 +27,9 @@ HOME_SECRETS = """
     .config/composer/auth.json .cache/huggingface/token .pgpass .my.cnf .claude .claude.json .codex .gemini
     .config/github-copilot .bash_history .zsh_history .local/share/fish/fish_history .local/share/keyrings
     .local/share/kwalletd .Xauthority .mozilla .config/google-chrome .config/chromium Library/Keychains Library/Cookies
+    Library/Safari .zsh_sessions .bash_sessions
 """.split()  # noqa: SIM905
+IN_APPLICATION_SUPPORT = ("Google/Chrome", "Chromium", "Firefox", "pypoetry/auth.toml", "sops", "doctl", "glab-cli")
 
 
 class PathAccess(Enum):
@@ -83,12 +87,28 @@ class Launch:
 
 class Launcher(Protocol):
     def launch(
-        self, program: Sequence[str], cwd: Path, layout: Layout, network: Network, kept: Sequence[int], stack: ExitStack
+        self,
+        program: Sequence[str],
+        cwd: Path,
+        layout: Layout,
+        network: Network,
+        kept: Sequence[int],
+        stack: ExitStack,
+        open_ports: Collection[int] = (),
     ) -> Launch:
         """Return the command line that runs `program` confined, with the descriptors `kept` open.
 
-        `stack` is closed once the program has ended.
+        `stack` is closed once the program has ended. Where the session shares the machine's loopback, `open_ports` are
+        those of the machine's ports that the program may reach.
         """
+        ...
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """The variables that this system's programs need in order to work in the sandbox."""
+        ...
+
+    def host_ports(self) -> Collection[int]:
+        """The ports on which the machine's own servers listen, as opposed to the session's."""
         ...
 
     def loopback_socket(self) -> socket.socket: ...
@@ -102,6 +122,11 @@ class Launcher(Protocol):
         ...
 
 
+def scratch_parent() -> Path | None:
+    """None means the usual temp folder. On macOS, a socket in that would pass the limit of 104 bytes for its path."""
+    return TMP if sys.platform == "darwin" else None
+
+
 def build_layout(confinement: Confinement, protected: Iterable[Match]) -> Layout:
     """`protected` is what a ProtectedSearch has found. The layout may name paths that do not exist."""
     roots, writable = confinement.roots, confinement.writable
@@ -109,6 +134,7 @@ def build_layout(confinement: Confinement, protected: Iterable[Match]) -> Layout
     hidden = hidden_paths(confinement) | _resolved(it.path for root in roots for it in find_matches(root, globs))
     # A mount needs something to cover, so only macOS can keep a command from creating a path.
     named = [it.base for it in confinement.read_only if not it.glob and sys.platform == "darwin"]
+    named = [path for path in named if path.name != ".git" or os.path.lexists(path)]  # `git init` must work.
     found = (it.path.parent if it.kind == "head" and it.path.parent not in roots else it.path for it in protected)
     read_only = _resolved([*found, *named])
     # A root stays usable even inside a folder that is hidden and read-only, such as Galley's own data folder.
@@ -125,8 +151,9 @@ def build_layout(confinement: Confinement, protected: Iterable[Match]) -> Layout
 
 def hidden_paths(confinement: Confinement) -> set[Path]:
     """The resolved paths that no command can read, without the matches of globs."""
-    secrets = (Path.home() / path for path in (*HOME_SECRETS, *secrets_in_caches()))
-    return _resolved([*secrets, *(pattern.base for pattern in confinement.hidden if not pattern.glob)])
+    of_macos = (f"Library/Application Support/{name}" for name in IN_APPLICATION_SUPPORT)
+    secrets = (Path.home() / path for path in (*HOME_SECRETS, *of_macos, *secrets_in_caches()))
+    return _resolved([*secrets, *named_paths(confinement.hidden, confinement.roots)])
 
 
 def access_at(path: Path, layout: Layout) -> PathAccess:
@@ -146,9 +173,11 @@ def needed_in_tmp(layout: Layout) -> list[Path]:
 def unmovable_folders(layout: Layout) -> set[Path]:
     """The writable folders that must not be renamed, because that would move a path out from under its entry.
 
-    A path that is protected by its own name may move with its folder. It stays read-only, and is found again.
+    On Linux, a path that is protected by its own name may move with its folder. Its mount moves along, and it is found
+    again. A rule of macOS would stay behind.
     """
-    fixed = (it for it, access in layout.items() if access is not PathAccess.READ or it.name not in PROTECTED_NAMES)
+    moving = {"linux": PROTECTED_NAMES}.get(sys.platform, ())
+    fixed = (it for it, access in layout.items() if access is not PathAccess.READ or it.name not in moving)
     return {parent for path in fixed for parent in path.parents if access_at(parent, layout) is PathAccess.WRITE}
 
 
@@ -157,4 +186,4 @@ def _is_in_any(path: Path, folders: set[Path]) -> bool:
 
 
 def _resolved(paths: Iterable[Path]) -> set[Path]:
-    return {Path(os.path.realpath(path)) for path in paths}
+    return {real_path(path) for path in paths}

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...programs import query_git
+from ...spelling import fold
 from ..base import Confinement
-from .walk import UNSEARCHED, Match, OnFolder, find_matches, walk
+from .walk import UNSEARCHED, Match, OnFolder, find_matches, named_paths, walk
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -36,7 +37,7 @@ class ProtectedSearch:
         if not confinement.writable:
             return
         patterns = confinement.read_only
-        yield from filter(None, (_match_at(it.base) for it in patterns if not it.glob))
+        yield from filter(None, map(_match_at, named_paths(patterns, confinement.roots)))
         for root in confinement.roots:
             yield from self._find_names(root, on_folder)
             yield from find_matches(root, [it for it in patterns if it.glob], on_folder)
@@ -48,12 +49,12 @@ class ProtectedSearch:
             if entries is None:
                 yield Match(Path(folder), "closed")
                 continue
-            names = {entry.name.casefold() for entry in entries}
+            names = {fold(entry.name) for entry in entries}
             if is_git_folder(names.__contains__):
-                yield from (Match(Path(entry), "head") for entry in entries if entry.name.casefold() == "head")
+                yield from (Match(Path(entry), "head") for entry in entries if fold(entry.name) == "head")
             if not names.isdisjoint(PROTECTED_NAMES):
-                found = [Path(entry) for entry in entries if entry.name.casefold() in PROTECTED_NAMES]
-                repositories += [path for path in found if path.name.casefold() == ".git"]
+                found = [Path(entry) for entry in entries if fold(entry.name) in PROTECTED_NAMES]
+                repositories += [path for path in found if fold(path.name) == ".git"]
                 yield from map(Match, found)
             entries[:] = [it for it in entries if it.is_dir(follow_symlinks=False) and self._is_searched(root, it)]
         # `git status` enters each repository that the index lists, also in a folder that was left out above.
@@ -66,7 +67,7 @@ class ProtectedSearch:
                     yield match
 
     def _is_searched(self, root: Path, folder: os.DirEntry[str]) -> bool:
-        is_left_out = folder.name in UNSEARCHED or folder.name.casefold() in PROTECTED_NAMES
+        is_left_out = folder.name in UNSEARCHED or fold(folder.name) in PROTECTED_NAMES
         return not (is_left_out or self._ignored.covers(root, folder.path))
 
     def _gitlinks_of(self, dot_git: Path, root: Path) -> list[Path]:

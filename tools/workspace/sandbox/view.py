@@ -6,8 +6,9 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
+from ...spelling import fold, real_path
 from ..base import Confinement
-from .layout import TMP, PathAccess, Scratch, hidden_paths, needed_in_tmp
+from .layout import SCRATCH_PREFIX, TMP, PathAccess, Scratch, hidden_paths, needed_in_tmp
 
 MAX_LINKS = 40  # in one path, as on Linux
 OWN_MOUNTS = (Path("/proc"), Path("/dev"))  # A command has its own. Those of the machine show other processes.
@@ -31,7 +32,7 @@ class SandboxView:
                 raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(path))
             else:
                 reached, pending = Path("/"), [*pending, *reversed((reached / real.readlink()).parts[1:])]
-        return self._real(reached)
+        return self._real(reached) if sys.platform == "linux" else real_path(reached)
 
     def name_of(self, real: Path) -> Path:
         return self._scratch.name_of(real)
@@ -44,7 +45,10 @@ class SandboxView:
             return True
         if self._is_covered(real) and self._shown_in_tmp.isdisjoint((real, *real.parents)):
             return False
-        return self._hidden.isdisjoint((real, *real.parents))
+        if sys.platform == "darwin" and fold(str(real)).startswith(f"{self._scratch.folder.parent}/{SCRATCH_PREFIX}"):
+            return False  # It is another session's.
+        folded = Path(fold(str(real)))
+        return self._folded_hidden.isdisjoint((folded, *folded.parents))
 
     def _real(self, path: Path) -> Path:
         is_private = self._is_covered(path) and Path(*path.parts[:3]) not in self._machines_in_tmp
@@ -57,6 +61,11 @@ class SandboxView:
     @cached_property
     def _hidden(self) -> set[Path]:
         return {*hidden_paths(self._confinement), *OWN_MOUNTS, self._scratch.folder}
+
+    @cached_property
+    def _folded_hidden(self) -> set[Path]:
+        """Where the disk ignores case, ~/.SSH is ~/.ssh."""
+        return {Path(fold(str(path))) for path in self._hidden}
 
     @cached_property
     def _shown_in_tmp(self) -> set[Path]:

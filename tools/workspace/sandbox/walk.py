@@ -4,11 +4,14 @@ import fnmatch
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from ...patterns import PathPattern
+from ...spelling import fold
 
 MAX_ENTRIES = 2_000_000  # files and folders in one search
 UNSEARCHED = frozenset(".git .hg .svn node_modules .venv venv site-packages .tox .nox __pycache__ .mypy_cache".split())  # noqa: SIM905
@@ -54,7 +57,7 @@ def find_matches(root: Path, patterns: Sequence[PathPattern], on_folder: OnFolde
         yield Match(root)
         return
     may_match = name_filter(patterns)
-    skipped = UNSEARCHED - {name for it in patterns for name in (*it.base.parts, *it.glob.split("/")[:-1])}
+    skipped = UNSEARCHED - {fold(name) for it in patterns for name in (*it.base.parts, *it.glob.split("/")[:-1])}
     for folder, entries in walk(root, on_folder) if patterns else ():
         if entries is None:
             yield Match(Path(folder), "closed")  # A command could chmod it, and reach a match inside.
@@ -65,9 +68,30 @@ def find_matches(root: Path, patterns: Sequence[PathPattern], on_folder: OnFolde
         entries[:] = [it for it in folders if it.name not in skipped and it not in found]
 
 
+def named_paths(patterns: Sequence[PathPattern], roots: Sequence[Path]) -> list[Path]:
+    """The paths of the patterns that have no glob, and the other spellings in the roots that such a pattern covers."""
+
+    @cache
+    def listing(folder: Path) -> list[tuple[str, str]]:
+        with suppress(OSError):
+            return [(fold(name), name) for name in os.listdir(folder)]  # noqa: PTH208
+        return []
+
+    named = [it for it in patterns if not it.glob]
+    paths = [it.base for it in named]
+    for base, root in ((it.base, root) for it in named if it.ignore_case for root in roots if root in it.base.parents):
+        found = [root]
+        for wanted in map(fold, base.relative_to(root).parts):
+            found = [folder / name for folder in found for folded, name in listing(folder) if folded == wanted]
+        paths += found
+    return [*dict.fromkeys(paths)]
+
+
 def name_filter(patterns: Sequence[PathPattern]) -> Callable[[str], object]:
     """A quick test that the file name of every match passes. It spares most files the slow, exact test."""
-    return re.compile("|".join({_name_expression(it.glob or it.base.name) for it in patterns}), re.IGNORECASE).match
+    globs = {spelt for it in patterns for glob in [it.glob or it.base.name] for spelt in (glob, fold(glob))}
+    match = re.compile("|".join(map(_name_expression, globs)), re.IGNORECASE).match
+    return lambda name: match(name) or (not name.isascii() and match(fold(name)))
 
 
 def _name_expression(glob: str) -> str:
