@@ -2,7 +2,7 @@
 
 import os
 import shlex
-import shutil
+import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from ..providers.catalog.presets import PRESETS
 from ..providers.errors import AuthError, ModelError
 from ..providers.model import Model
 from ..tools.lsp.servers import find_command, languages
+from ..tools.programs import find_program
 from ..tools.workspace import sandbox
+from ..tools.workspace.shells import kind_of
 from .base.errors import GalleyError, StoreError
 from .config.endpoints import gateway_in_environment, variable
 from .config.load import SessionConfig
@@ -74,14 +76,25 @@ class Checkup:
         if problem := sandbox.problem():
             self.report("warning", "sandbox", f"{problem} Without it, auto mode asks before each command.")
         else:
-            self.report("ok", "sandbox", "Commands can be confined.")
+            self.report("ok", "sandbox", "Commands can be confined. The self-test has passed.")
         for name, program, consequence in OPTIONAL_PROGRAMS:
-            found = shutil.which(program)
+            found = find_program(program, self.cwd)
             advice = f"It is not on PATH, so {consequence}. Install {name} with your package manager."
             self.report("ok" if found else "warning", name, found or advice)
         if self._config:
+            with self.checking("shell"):
+                self._check_shell(self._config)
             with self.checking("lsp", "warning"):
                 self._check_language_servers(self._config)
+
+    def _check_shell(self, config: SessionConfig) -> None:
+        if kind_of(shell := config.shell(self.cwd)) == "bash":
+            self.report("ok", "shell", shell)
+            return
+        cost = "Galley understands only bash, so no allow pattern applies, and each command outside the sandbox asks."
+        package = "Git for Windows" if sys.platform == "win32" else "bash"
+        cure = "Take `shell` out of the config" if config.settings.shell else f"Install {package}"
+        self.report("warning", "shell", f"{shell}. {cost} {cure} to change that.")
 
     def _check_language_servers(self, config: SessionConfig) -> None:
         enabled, mistakes = languages(config.settings.lsp)

@@ -12,8 +12,10 @@ from ..providers.http import name_socks_versions
 from ..providers.pool import ProviderPool
 from ..providers.registry import open_provider
 from ..tools.secrets import Secrets
-from ..tools.workspace.local import LocalWorkspace, shell_program
+from ..tools.spelling import real_path
+from ..tools.workspace.local import LocalWorkspace
 from ..tools.workspace.login_path import LoginPath
+from ..tools.workspace.shells import kind_of
 from ..tools.workspace.unfinished import UnfinishedWrites
 from .base.errors import GalleyError
 from .config.credentials import Keys
@@ -163,7 +165,7 @@ class Wiring:
         answers = decisions.read()
         if unattended:
             config, answers = unattended.restrict(config, answers)
-        rules = config.rulebook(roots, answers)
+        rules, shell = config.rulebook(roots, answers), config.shell(cwd)
         if not log.records:
             log.append(Choice(config.settings.mode, models.default(), config.settings.thought_level))
         options.record_in(log)
@@ -173,10 +175,10 @@ class Wiring:
         keep_out_of_log(secrets)
         unfinished = UnfinishedWrites(self.data / "unfinished", roots)
         parts = Parts()
-        policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, shell_program())
+        policy = self._policy(rules, config.settings.sandbox, log.journal.scratch, shell)
         output_folder = _if_readable(log.journal.scratch, policy)
         around = parts.around_sandboxed
-        local_workspace = LocalWorkspace(secrets, unfinished, around, self.login_path, output_folder, roots)
+        local_workspace = LocalWorkspace(secrets, unfinished, around, self.login_path, output_folder, roots, shell)
         front_ends = FrontEnds(local_workspace)
         context = SessionContext(
             cwd=cwd,
@@ -216,6 +218,6 @@ class Wiring:
         return with_rules_of_original(SessionConfig.load(cwd, self.data, flags or self.flags), cwd, self.data)
 
     def _policy(self, rules: Rulebook, sandbox: Sandbox, scratch: Path, shell: str) -> Policy:
-        writable = tuple((rules.roots[0] / os.path.expanduser(path)).resolve() for path in sandbox.writable)
-        is_bash = Path(shell).stem == "bash"
+        writable = tuple(real_path(rules.roots[0] / os.path.expanduser(path)) for path in sandbox.writable)
+        is_bash = kind_of(shell) == "bash"
         return Policy(rules, galley_paths(self.data, rules.roots), scratch, is_bash, writable, sandbox.network)

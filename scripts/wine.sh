@@ -38,7 +38,8 @@ build() {
     x86_64-w64-mingw32-ld --shared -e 0 -o python/bcryptprimitives.dll stub.o stub.def
 
     # The folders are those of Git for Windows. The bash is a real one, from MSYS2.
-    mkdir -p Git/cmd Git/tmp && mv python/Library/usr Git/ && ln -s usr/bin Git/bin
+    mkdir -p Git/{cmd,etc,tmp} && mv python/Library/usr Git/ && ln -s usr/bin Git/bin
+    echo 'none / cygdrive binary,posix=0,noacl,user 0 0' >Git/etc/fstab  # It makes /c the name of drive C:.
     cp "$checkout/tests/support/wine_git.py" __main__.py && make_exe Git/cmd/git.exe -IS
     echo 'from galley.agent.cli.main import main; raise SystemExit(main())' >__main__.py && make_exe python/galley.exe
 
@@ -51,7 +52,7 @@ pip_install() {
 }
 
 install_dependencies() {
-    uv export --quiet --project "$checkout" --locked --no-emit-project --no-default-groups --group windows >pins.txt
+    uv export --quiet --project "$checkout" --locked --no-emit-project --no-default-groups --group portable >pins.txt
     pip_install --requirements pins.txt
 }
 
@@ -74,7 +75,7 @@ if_changed() {
 mkdir -p "$tools" && cd "$tools"
 if_changed build "$checkout/scripts/wine.sh" "$checkout/tests/support/wine_git.py"
 if_changed install_dependencies "$checkout/uv.lock"
-git -C "$checkout" ls-files -zco --exclude-standard agent prompts providers tools pyproject.toml README.md |
+git -C "$checkout" ls-files -zco --exclude-standard agent prompts providers system tools pyproject.toml README.md |
     tar -cf source.tar -C "$checkout" --null -T - --ignore-failed-read --mtime=@0
 if_changed install_galley source.tar
 

@@ -5,7 +5,9 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+
+from .spelling import fold, join, real_path
 
 MAX_GLOB_LENGTH = 500
 MAX_ALTERNATIVES = 64
@@ -77,19 +79,23 @@ def _match(segments: list[str], names: list[str]) -> bool:
 class PathPattern:
     """The paths below `base` that `glob` matches, or `base` itself if there is no glob. Folders include contents."""
 
-    base: Path  # a resolved path
+    base: Path  # a resolved path, or the empty path for the top of every drive
     glob: str = ""
-    ignore_case: bool = False  # for rules that refuse, since many file systems treat .ENV and .env as one file
+    ignore_case: bool = False  # for rules that refuse, since a disk may ignore case and Unicode form
 
     @classmethod
     def parse(cls, pattern: str, folder: Path, ignore_case: bool = False) -> "PathPattern":
-        """Relative to `folder` unless it starts with `/` or `~`. A pattern with no slash matches at any depth."""
+        """Relative to `folder` unless it starts with `/`, `~` or a drive. With no slash, it matches at any depth."""
         if "/" not in pattern.rstrip("/") and pattern not in ("/", "~", "~/", ".", "./", "..", "../"):
             pattern = f"**/{pattern}"
-        parts = PurePosixPath(re.sub(r"(/\*\*)+/?$", "/", os.path.expanduser(pattern))).parts
-        first_glob = next((index for index, part in enumerate(parts) if _GLOB_CHARACTER.search(part)), len(parts))
-        base = Path(os.path.realpath(folder.joinpath(*parts[:first_glob])))
-        return cls(base, "/".join(parts[first_glob:]), ignore_case)
+        names = re.sub(r"(/\*\*)+/?$", "/", os.path.expanduser(pattern)).split("/")
+        first_glob = next((index for index, name in enumerate(names) if _GLOB_CHARACTER.search(name)), len(names))
+        start = "".join(f"{name}/" for name in names[:first_glob])
+        try:
+            base = real_path(join(folder, start))
+        except ValueError:  # Such a path is not looked at. A config that several systems share may still name it.
+            base = folder / start
+        return cls(base, "/".join(name for name in names[first_glob:] if name not in ("", ".")), ignore_case)
 
     def covers(self, path: Path) -> bool:
         base, names = self._parts(self.base), self._parts(path)
@@ -99,7 +105,7 @@ class PathPattern:
 
     @cached_property
     def _wildcard(self) -> Wildcard:
-        return Wildcard(f"./{self.glob.casefold() if self.ignore_case else self.glob}")
+        return Wildcard(f"./{fold(self.glob) if self.ignore_case else self.glob}")
 
     def _parts(self, path: Path) -> tuple[str, ...]:
-        return tuple(map(str.casefold, path.parts)) if self.ignore_case else path.parts
+        return tuple(map(fold, path.parts)) if self.ignore_case else path.parts

@@ -1,28 +1,30 @@
 """Finds the programs that Galley runs for itself, outside the sandbox and without asking."""
 
 import os
-import shutil
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
+
+from ..system.search_path import programs_named
+from .spelling import real_path
 
 QUERY_TIMEOUT = 10  # seconds
 
 
 def plain_environment() -> dict[str, str]:
     """Enough to start a program, and no API keys."""
-    return {name: os.environ[name] for name in ("PATH", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ}
+    return _inherited("PATH", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT", "USERPROFILE")
 
 
-def find_program(name: str, project: Path) -> str | None:
-    """Search PATH, except for the folders in which a sandboxed command may have put a program of that name.
+def find_program(name: str, project: Path, folders: Iterable[Path] | None = None) -> str | None:
+    """Search PATH or `folders`, except for those in which a sandboxed command may have put a program of that name.
 
     Those are the project's own, and those of any virtual environment or `node_modules`, which another root may hold.
     """
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        if program := shutil.which(name, path=folder):
-            places = (Path(folder), Path(folder).resolve(), Path(program).resolve().parent)
-            if not any(_commands_can_write(place, project) for place in places):
-                return program
+    for program in programs_named(name, folders):
+        folder = Path(program).parent
+        if not any(_commands_can_write(it, project) for it in (folder, real_path(folder), real_path(program).parent)):
+            return program
     return None
 
 
@@ -36,11 +38,15 @@ def query_git(git_dir: Path, project: Path, *arguments: str) -> bytes:
         return b""
     command = [git, f"--git-dir={git_dir}", "-c", "core.fsmonitor=", *arguments]
     try:
-        variables = {"GIT_ALLOW_PROTOCOL": "none"}
+        variables = _inherited("SYSTEMROOT") | {"GIT_ALLOW_PROTOCOL": "none"}
         done = subprocess.run(command, cwd="/", env=variables, input=b"", capture_output=True, timeout=QUERY_TIMEOUT)
     except subprocess.TimeoutExpired:
         raise OSError(f"Git took over {QUERY_TIMEOUT} seconds to read {git_dir}.") from None
     return done.stdout
+
+
+def _inherited(*names: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 def _commands_can_write(folder: Path, project: Path) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .spelling import real_path
 from .workspace import disk
 
 
@@ -54,4 +55,4 @@ def _follow(pointer: Path, prefix: str = "") -> Path | None:
     if not pointer.is_file():
         return None
     text = os.fsdecode(disk.read(pointer).data).rstrip("\r\n").removeprefix(prefix)
-    return Path(os.path.realpath(pointer.parent / text))
+    return real_path(pointer.parent / text)

@@ -1,6 +1,6 @@
 """One spelling for each file, so that a rule about a path covers the file however the path is written.
 
-Only `real_path` looks at the disk. The rest is pure, so its tests for all three systems run on each of them.
+Only `real_path` and its callers look at the disk. The rest is pure, so the tests for all three systems run on each.
 """
 
 import ntpath
@@ -16,7 +16,7 @@ from pathlib import Path, PurePath
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 _DEVICE_NAME = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE | re.DOTALL)
-_NOT_IN_WINDOWS_NAMES = re.compile(r'[\x00-\x1f<>"|?*]')
+_NOT_IN_WINDOWS_NAMES = re.compile(r'[\x00-\x1f<>"|]')  # Nor are * and ?, which a command's glob may hold.
 _GIT_BASH_DRIVE = re.compile(r"^/([a-zA-Z])(?:/|\Z)")
 _DEVICE_PREFIX = r"\\(?:\\[?.]|\?\?)\\"
 _PREFIXED_DRIVE = re.compile(rf"^{_DEVICE_PREFIX}(?=[a-zA-Z]:\\)")
@@ -55,6 +55,13 @@ def join(folder: Path, text: str, roots: Iterable[Path] = ()) -> Path:
     return path
 
 
+def join_for_bash(folder: Path, word: str) -> Path:
+    """As `join`. Git Bash has a /tmp, a /usr and so on of its own, so a path in those raises a ValueError too."""
+    if sys.platform == "win32" and word.startswith("/") and not _GIT_BASH_DRIVE.match(word):
+        raise ValueError("only bash knows where it leads")
+    return join(folder, word)
+
+
 def is_on_known_share(path: PurePath, folders: Iterable[PurePath]) -> bool:
     """Also true of a path that is on no network share."""
     return not path.drive.startswith("\\\\") or any(fold(path.drive) == fold(it.drive) for it in folders)
@@ -83,6 +90,11 @@ def real_path(path: str | os.PathLike[str]) -> Path:
     real = spell_resolved(os.path.realpath(path), sys.platform)
     # On Windows, `realpath` has already put the disk's own name for a short one, or for one in another case.
     return Path(real if sys.platform == "win32" else _as_on_disk(real))
+
+
+def is_stored_name_of(stored: str, folder: Path) -> bool:
+    """Whether a stored path names this real folder. Format version 1 has a folder spelt as the client gave it."""
+    return stored == str(folder) or (fold(stored) == fold(str(folder)) and real_path(stored) == folder)
 
 
 def _without_prefix(path: str) -> str:

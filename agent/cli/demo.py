@@ -42,7 +42,7 @@ def demo() -> int:
     print_err(f"Prompt: {PROMPT}")
     with tempfile.TemporaryDirectory(prefix="galley-demo-") as scratch:
         for name, text in PROJECT.items():
-            Path(scratch, name).write_text(text)
+            Path(scratch, name).write_text(text, encoding="utf-8")
         result = asyncio.run(HeadlessRun(Path(scratch), PROMPT, provider=_script()).run(open_progress(is_demo=True)))
     print_result(result, "text")
     print_out("\nThe model was scripted. The loop, the tools, the permission gate and the test runs were real.")

@@ -1,6 +1,5 @@
 """The flags that several commands share."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from ...tools.secrets import Secrets
+from ...tools.spelling import real_path
 from ..base.errors import UsageError
 from ..config.load import Layer, validate_layer
 from ..config.places import data_folder
@@ -38,7 +38,7 @@ NO_FLAGS = SessionFlags()
 
 def absolute_folder(given: Path | None) -> Path:
     try:
-        return Path(os.path.realpath(given or "."))
+        return real_path(given or ".")
     except FileNotFoundError:
         raise UsageError("The current folder no longer exists. Change to another folder.") from None
 

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import sys
 import sysconfig
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any, Literal, cast
 
 import platformdirs
 
+from ...system.search_path import programs_named
 from ...tools.syncing import sync
 from ...tools.workspace import disk
 from ..base.errors import UsageError
@@ -49,9 +49,14 @@ def _settings_file(editor: Editor) -> Path:
 
 def _command() -> str:
     """The path of `galley`. A link is not resolved, because an upgrade keeps the link but may move its target."""
-    if not (command := shutil.which(sys.argv[0]) or shutil.which("galley", path=sysconfig.get_path("scripts"))):
+    started = Path(sys.argv[0]).absolute()
+    found = (
+        *programs_named(started.name, [started.parent]),
+        *programs_named("galley", [sysconfig.get_path("scripts")]),
+    )
+    if not found:
         raise UsageError("The galley command is not installed. Install the package galley-acp, and run this again.")
-    return str(Path(command).absolute())
+    return found[0]
 
 
 def _merge_into(path: Path, entry: dict[str, Any]) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from ...tools.spelling import real_path
 from ..base.errors import UsageError
 from ..core.options import existing_folder
 from .flags import SessionFlags, absolute_folder, stored_sessions
@@ -37,7 +38,7 @@ class StartingPoint:
 
     def counterpart(self, path: Path) -> Path:
         """Where a path of the checkout is in the worktree, if there is one. Any other path is returned as it is."""
-        return (self.worktree and self.worktree.counterpart(path.resolve())) or path
+        return (self.worktree and self.worktree.counterpart(real_path(path))) or path
 
 
 @Parameter(name="*")

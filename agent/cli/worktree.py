@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from ...tools.programs import find_program, plain_environment
 from ...tools.repository import Repository
+from ...tools.spelling import real_path
 from ..base.errors import GalleyError, UsageError
 from ..sessions.worktree_rules import SUFFIX, original_checkout
 
@@ -37,7 +38,7 @@ class Worktree:
             raise UsageError(f'--worktree: "{name}" is not a valid name for a branch. Use one like fix-login.')
         if not git.succeeds("rev-parse", "--verify", "--quiet", "HEAD"):
             raise UsageError(f"--worktree needs a commit to start from, and {origin.top} has none. Make one first.")
-        return cls(name, Path(os.path.realpath(_folder_of_worktrees(origin))) / name, origin)
+        return cls(name, real_path(_folder_of_worktrees(origin)) / name, origin)
 
     def counterpart(self, path: Path) -> Path | None:
         """Where a path of the original checkout is in this worktree. None if the path is outside that checkout."""

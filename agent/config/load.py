@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from ...tools.workspace.shells import find_shell
 from ..base.errors import UsageError
 from ..base.text import code, escape_controls
 from ..permissions.rules import Rulebook
@@ -80,6 +81,14 @@ class SessionConfig:
         """For work that nobody watches, where a warning of lost rules would not be seen in time."""
         if self.lost_rules:
             raise UsageError(escape_controls(f"{' '.join(self.lost_rules)} Correct that first."))
+
+    def shell(self, cwd: Path) -> str:
+        try:
+            return find_shell(self.settings.shell, cwd)
+        except ValueError as error:
+            raise UsageError(
+                escape_controls(f'The setting shell = "{self.settings.shell}" is wrong. {error}')
+            ) from None
 
     def rulebook(self, roots: tuple[Path, ...], decisions: Decisions | None) -> Rulebook:
         rules = Rulebook(roots)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from ...tools.in_use import when_free
+from ...tools.spelling import real_path
 from ...tools.syncing import sync
 from ..base.errors import StoreError
 
@@ -22,7 +24,7 @@ OWN_NAMES = (
 
 
 def _galley_home() -> Path | None:
-    return Path(home).expanduser().resolve() if (home := os.environ.get("GALLEY_HOME")) else None
+    return real_path(Path(home).expanduser()) if (home := os.environ.get("GALLEY_HOME")) else None
 
 
 def config_file() -> Path:
@@ -40,10 +42,10 @@ def log_file() -> Path:
 def galley_paths(data: Path, roots: tuple[Path, ...]) -> tuple[Path, ...]:
     """Returns Galley's config and data folders. A folder that contains a root is replaced by its OWN_NAMES."""
     paths: list[Path] = []
-    for folder in {config_file().parent.resolve(), data.resolve()}:
+    for folder in {real_path(config_file().parent), real_path(data)}:
         holds_project = any(root.is_relative_to(folder) for root in roots)
         paths += [folder / name for name in OWN_NAMES] if holds_project else [folder]
-    return (*paths, config_file().resolve())
+    return (*paths, real_path(config_file()))
 
 
 @contextmanager
@@ -68,7 +70,7 @@ def replace_file(path: Path, text: str) -> None:
             file.write(text)
             file.flush()
             os.fsync(descriptor)
-        Path(temporary).replace(target)
+        when_free(target, lambda: Path(temporary).replace(target))
         sync(*target.parents)
     finally:
         Path(temporary).unlink(missing_ok=True)

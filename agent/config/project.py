@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,6 +12,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from ...tools.repository import Repository
+from ...tools.spelling import is_stored_name_of, real_path
 from ..base.errors import UsageError
 from .places import config_file, locked, replace_file
 from .settings import RuleText
@@ -45,7 +46,7 @@ class ProjectDecisions:
         try:
             return Decisions.model_validate(json.loads(self.path.read_bytes()))
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            return self._under_another_spelling()
         except (OSError, ValueError):
             raise UsageError(
                 f"{self.path} holds your decisions about {self._folder}, but it cannot be read: it is damaged, or from "
@@ -59,6 +60,17 @@ class ProjectDecisions:
             yield decisions
             replace_file(self.path, json.dumps(decisions.model_dump(), indent=2) + "\n")
 
+    def _under_another_spelling(self) -> Decisions | None:
+        """On a disk that ignores case, the file may be named after the folder as a client once spelt it."""
+        if not os.path.lexists(self._folder.parent / self._folder.name.swapcase()):
+            return None
+        for path in sorted(self.path.parent.glob("*.json")):
+            with suppress(OSError, ValueError):
+                decisions = Decisions.model_validate_json(path.read_bytes())
+                if is_stored_name_of(decisions.folder, self._folder):
+                    return decisions
+        return None
+
 
 @dataclass(frozen=True)
 class Project:
@@ -71,7 +83,7 @@ class Project:
     def find(cls, cwd: Path) -> "Project":
         """Finds the nearest .galley, from `cwd` up to the top of its repository. Galley's own folder is skipped."""
         for folder in reversed(folders_from_repo_root(cwd)):
-            if (folder / FOLDER).is_dir() and (folder / FOLDER).resolve() != config_file().parent.resolve():
+            if (folder / FOLDER).is_dir() and real_path(folder / FOLDER) != real_path(config_file().parent):
                 return cls(folder, _read_files(folder / FOLDER))
         return cls(cwd)
 
@@ -99,7 +111,7 @@ def decisions_for(data: Path, folder: Path) -> list[ProjectDecisions]:
 
 def find_other_settings(cwd: Path) -> list[tuple[Path, str]]:
     """Each file's folder and name, the nearest last. Those in the home folder are the user's, and not a project's."""
-    folders = (folder for folder in folders_from_repo_root(cwd) if folder != Path.home().resolve())
+    folders = (folder for folder in folders_from_repo_root(cwd) if folder != real_path(Path.home()))
     return [(folder, name) for folder in folders for name in OTHER_SETTINGS if os.path.isfile(folder / name)]  # noqa: PTH113
 
 

@@ -308,6 +308,7 @@ class Settings(Section):
     fallback: list[ModelId] = []
     thought_level: Annotated[ThoughtLevel, _one_of(get_args(ThoughtLevel))] = "default"
     mode: Annotated[Mode, _one_of(MODES)] = "ask"
+    shell: Annotated[str, Field(min_length=1)] | None = None
     providers: dict[str, ProviderSettings] = {}
     permissions: Permissions = Field(default_factory=Permissions)
     sandbox: Sandbox = Field(default_factory=Sandbox)

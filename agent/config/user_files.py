@@ -9,6 +9,7 @@ from typing import cast
 
 from ...tools.base import ToolError
 from ...tools.paths import MAX_PATH_CHARACTERS, is_within, resolve
+from ...tools.spelling import join
 from ...tools.text import TextFile, replace_surrogates
 from ...tools.workspace import disk
 from ..base.text import code
@@ -61,7 +62,10 @@ def find_referenced(reference: str, folders: Sequence[Path]) -> Path | None:
     """Returns what an `@path` names, relative to the first of the folders that has it. Links are not resolved."""
     if len(reference) > MAX_PATH_CHARACTERS or "\0" in reference:
         return None
-    paths = (Path(os.path.normpath(folder / os.path.expanduser(reference))) for folder in folders)
+    try:
+        paths = [Path(os.path.normpath(join(folder, os.path.expanduser(reference)))) for folder in folders]
+    except ValueError:
+        return None
     return next(filter(os.path.exists, paths), None)
 
 

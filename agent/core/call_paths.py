@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...tools.base import Access
-from ...tools.paths import display_path, resolve
+from ...tools.paths import display_path, name_as_written, resolve
 from ...tools.workspace.base import View, Workspace
 from ..permissions.policy import SANDBOXED_MODES, Policy
 from ..permissions.verdict import Mode
@@ -21,10 +21,11 @@ class CallPaths:
         self._is_unasked = False  # Whether a path outside the roots is open only because the sandbox shows it.
 
     async def resolve(self, text: str, may_create: bool) -> Path:
-        path = resolve(self._cwd, text)
+        roots = self._policy.rules.roots
+        path = resolve(self._cwd, text, roots)
         if not self._policy.rules.within_roots(path) and (confinement := self._policy.confinement(self._mode())):
             self._view = self._view or await self._workspace.sandbox_view(confinement)
-        names = [Path(os.path.normpath(self._cwd / text))]
+        names = [name_as_written(self._cwd, text, roots)]
         if self._view and not self._policy.rules.within_roots(path):
             path = self._choose(self._view.resolve(self._cwd / os.path.expanduser(text)), path, may_create)
             names.append(self._view.name_of(path))

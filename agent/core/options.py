@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...tools.base import JsonObject
+from ...tools.spelling import real_path
 from ..base.errors import UsageError
 from ..log.entries import Choice, Instructions
 from ..log.log import Log
@@ -57,4 +58,4 @@ def absolute_path(name: str, path: str | Path) -> Path:
 def existing_folder(name: str, path: str | Path) -> Path:
     if not os.path.isdir(absolute_path(name, path)):
         raise UsageError(f'{name} must be an existing folder, and "{path}" is not. Create it, or give another.')
-    return Path(path).resolve()
+    return real_path(path)

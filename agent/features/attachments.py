@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -13,8 +14,9 @@ from ...providers.messages import Media, Text, UserMessage
 from ...providers.speech import detect_format
 from ...tools.base import ToolError
 from ...tools.files.read import detect_image
-from ...tools.paths import display_path, resolve
+from ...tools.paths import display_path, name_as_written, resolve
 from ...tools.secrets import Secrets
+from ...tools.spelling import join
 from ...tools.text import TextFile, count_lines, pluralize, replace_surrogates
 from ...tools.workspace.base import Workspace
 from ..base.events import Listener, Notice
@@ -53,8 +55,9 @@ class Target:
 
 def target_of(uri: str, cwd: Path, windows: bool = os.name == "nt") -> Target | None:
     """None if the URI does not point to a file of this machine."""
-    if os.path.lexists(cwd / uri):  # A file's own name may hold ?, # or a colon.
-        return Target(uri)
+    with suppress(ValueError):
+        if os.path.lexists(join(cwd, uri)):  # A file's own name may hold ?, # or a colon.
+            return Target(uri)
     try:
         parts = urlsplit(uri)
     except ValueError:
@@ -95,7 +98,7 @@ class MentionedFiles:
     policy: Policy
 
     def require_undenied(self, target: Target, path: Path) -> None:
-        for name in (path, Path(os.path.normpath(self.cwd / target.path))):
+        for name in (path, name_as_written(self.cwd, target.path, self.policy.rules.roots)):
             if (verdict := self.policy.restriction("read", name)).effect == "deny":
                 raise ToolError(verdict.reason)
 
@@ -155,7 +158,7 @@ class Attachments(Hook):
         cwd, name, content = self._files.cwd, code(mention.uri[:MAX_NAME]), mention.content
         try:
             if target := target_of(mention.uri, cwd):
-                path = resolve(cwd, target.path)
+                path = resolve(cwd, target.path, self._files.policy.rules.roots)
                 name = code(display_path(cwd, path))
                 name += " (lines {} to {})".format(*target.lines) if target.lines else ""
                 self._files.require_undenied(target, path)

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
+from ...tools.spelling import real_path
 from ...tools.syncing import Unsynced, sync
 from ..base import jsonl
 from ..base.errors import GalleyError, SessionInUseError, StoreError, UnknownSessionError
@@ -124,7 +125,7 @@ class FileStore:
 
 class FileJournal:
     def __init__(self, folder: Path, hide_keys: Callable[[str], str]) -> None:
-        self.scratch = folder.resolve() / "output"
+        self.scratch = real_path(folder) / "output"
         self.hide_keys = hide_keys
         self._folder, self._path = folder, folder / LOG
         self._unsynced = Unsynced()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...tools.base import Access
 from ...tools.patterns import PathPattern
+from ...tools.spelling import fold, real_path
 from ...tools.workspace.base import Confinement
 from ...tools.workspace.sandbox.protected import PROTECTED_NAMES, is_git_folder
 from .commands import CommandPolicy
@@ -77,7 +78,7 @@ class Policy:
         """Whether the file could run code later, or change the rules."""
         for root in filter(path.is_relative_to, self.rules.roots):
             for it in (it for it in (path, *path.parents) if root in it.parents):
-                if it.name.casefold() in PROTECTED_NAMES or _is_part_of_bare_repository(it):
+                if fold(it.name) in PROTECTED_NAMES or _is_part_of_bare_repository(it):
                     return True
         return any(pattern.covers(path) for pattern in self._protected)
 
@@ -90,7 +91,7 @@ class Policy:
         in_home = [PathPattern.parse(f"./{name}", Path.home(), ignore_case=True) for name in PROTECTED_IN_HOME]
         # Leave out a folder that contains a root: someone who opens ~/.config/nvim as the project means to change it.
         in_home = [it for it in in_home if not any(root != it.base and it.covers(root) for root in roots)]
-        relocated = [path.resolve() for root in roots for path in _relocated_hooks_and_settings(root)]
+        relocated = [real_path(path) for root in roots for path in _relocated_hooks_and_settings(root)]
         others = [PathPattern(path, ignore_case=True) for path in (*relocated, *self.galley_paths)]
         return (*in_projects, *in_home, *others)
 
@@ -161,7 +162,7 @@ class Policy:
 
 def _is_part_of_bare_repository(path: Path) -> bool:
     """Whether creating the path would make git take its folder for a repository, or git would obey it in one."""
-    if (name := path.name.casefold()) not in ("head", "objects", "refs", "commondir", "config", "hooks"):
+    if (name := fold(path.name)) not in ("head", "objects", "refs", "commondir", "config", "hooks"):
         return False
     return is_git_folder(lambda it: it == name or os.path.lexists(path.parent / it.replace("head", "HEAD")))
 
@@ -172,6 +173,6 @@ def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:
     with suppress(OSError):
         candidates = [top / ".git/hooks", *top.glob(".git/hooks/*"), *root.glob(".galley/*"), *root.glob(".vscode/*")]
         yield from (path for path in candidates if path.is_symlink() and path.exists())
-        config = (top / ".git/config").read_text(errors="replace")
+        config = (top / ".git/config").read_text(encoding="utf-8", errors="replace")
         for folder in re.findall(r'(?im)^\s*hooksPath\s*=\s*"?([^"#;\n]*[^"#;\s])', config):
             yield top / folder

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
 from ...tools.patterns import PathPattern, Wildcard
+from ...tools.spelling import is_on_known_share, real_path
 from ..base.errors import suggest
 from .network import HostPattern
 from .shell.patterns import CommandPattern
@@ -152,9 +153,13 @@ class Rulebook:
             return _BoundRule(effect, rule, inside, inside if rule.reaches_outside_roots else ())
         # If the rule names a link, such as a .env that projects share, it covers the link's target too.
         named = [pattern.base / pattern.glob.removeprefix("**/") for pattern in inside if pattern.glob]
+        named = [path for path in named if is_on_known_share(path, self.roots)]
         links = [path for path in named if os.path.islink(path) and os.path.exists(path)]  # noqa: PTH110, PTH114
-        inside += tuple(PathPattern(link.resolve(), ignore_case=True) for link in links)
-        # A pattern that matches at any depth, such as `.env`, applies to the whole disk.
-        anywhere = rule.path_pattern(Path(self.roots[0].anchor), ignore_case=True)
+        inside += tuple(PathPattern(real_path(link), ignore_case=True) for link in links)
+        # A pattern that matches at any depth, such as `.env`, applies to every disk.
+        anywhere = rule.path_pattern(top := Path(self.roots[0].anchor), ignore_case=True)
+        anywhere = (
+            replace(anywhere, base=Path()) if anywhere.base == top and not rule.reaches_outside_roots else anywhere
+        )
         at_any_depth = rule.pattern is None or anywhere.glob.startswith("**")
         return _BoundRule(effect, rule, inside, (*inside, anywhere) if at_any_depth else inside)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 from ...providers.pool import ProviderPool
+from ...tools.spelling import is_stored_name_of
 from ...tools.workspace.process import uninterrupted, wait_despite_cancel
 from ..base.errors import GalleyError, StoreError, UnknownSessionError, UsageError
 from ..base.text import escape_controls, shorten
@@ -209,5 +210,5 @@ async def _log_from_thread(open_log: Callable[[], Log], on_cancel: Callable[[Log
 
 def _require_same_folder(stored: str, options: SessionOptions) -> None:
     """A session may be opened in another folder only if its own is gone, as when the project has been moved."""
-    if os.path.isdir(stored) and stored != str(options.roots()[0]):
+    if os.path.isdir(stored) and not is_stored_name_of(stored, options.roots()[0]):
         raise UsageError(f"This session belongs to {stored}. Open it there, or fork it.")

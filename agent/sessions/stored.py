@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...tools.secrets import Secrets
+from ...tools.spelling import is_stored_name_of, real_path
 from ..base.errors import GalleyError, UnknownSessionError, UsageError
 from ..base.text import shorten
 from ..log.entries import Aside, Choice, Entry, Header, Listing, Prompt, Record, StoredLog
@@ -87,10 +88,10 @@ class StoredSessions:
         self, cwd: str | Path | None = None, cursor: str | None = None, archived: bool | None = False
     ) -> Iterator[Listing]:
         """The latest come first, and empty ones are left out. With `archived` None, archived ones are listed too."""
-        folder = cwd and os.path.realpath(cwd)
+        folder = real_path(cwd) if cwd else None
         for listing in self.store.listings(_parse_cursor(cursor) if cursor else None):
             if (
-                folder in (None, listing.roots[0])
+                (not folder or is_stored_name_of(listing.roots[0], folder))
                 and archived in (None, listing.archived)
                 and not self._is_empty(listing)
             ):
@@ -103,7 +104,8 @@ class StoredSessions:
 
     def latest(self, cwd: Path) -> str | None:
         """The id of the folder's latest session that has a title. Editors open others, which are never used."""
-        here = (it for it in self.store.listings() if it.roots[0] == str(cwd) and it.title and not it.archived)
+        in_use = (it for it in self.store.listings() if it.title and not it.archived)
+        here = (it for it in in_use if is_stored_name_of(it.roots[0], cwd))
         return next((it.id for it in here), None)
 
     def page(

@@ -4,16 +4,20 @@ import os
 import re
 import secrets
 import shlex
-import shutil
 import subprocess
 import sys
 import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from ...system.search_path import programs_named
 from ..errors import ModelError
 from ..model import Model
+
+if sys.platform == "win32":
+    from ...system.job_object import CREATION_FLAGS, JobObject
 
 MAX_LINE_LENGTH = 300
 QUOTED_LINES = 4  # how many lines of the server's output an error quotes
@@ -51,6 +55,7 @@ class LlamaServer:
         if self.may_download and "HF_TOKEN" in os.environ:
             environment["HF_TOKEN"] = os.environ["HF_TOKEN"]
         self._process, output = _spawn(command, environment | {"LLAMA_API_KEY": self.key})
+        self._job = _end_with_galley(self._process)
         self._reader = threading.Thread(target=self._read_output, args=(output,), daemon=True)
         self._reader.start()
 
@@ -115,7 +120,7 @@ def _environment() -> dict[str, str]:
 
 
 def _program(needed_by: str) -> str:
-    if not (program := shutil.which("llama-server")):
+    if not (program := next(programs_named("llama-server"), None)):
         raise ModelError(
             f"{needed_by} needs llama-server, which is not on PATH. Install llama.cpp, with `brew install llama.cpp`, "
             "`conda install -c conda-forge llama.cpp` or `winget install llama.cpp`, and try again."
@@ -143,14 +148,16 @@ def _model_arguments(name: str) -> list[str]:
 
 
 def _spawn(command: list[str], environment: dict[str, str]) -> tuple[subprocess.Popen[bytes], int]:
+    options: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":
         reader, writer = os.pipe()
+        options = {"creationflags": CREATION_FLAGS}
     else:
         reader, writer = os.openpty()  # The server shows a download's progress only on a terminal.
         command = ["/bin/sh", "-c", _KILL_WITH_PARENT, "sh", *command]
     try:
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=writer, stderr=writer, env=environment, start_new_session=True
+        process = subprocess.Popen[bytes](
+            command, stdin=subprocess.PIPE, stdout=writer, stderr=writer, env=environment, **options
         )
     except OSError as error:
         os.close(reader)
@@ -158,3 +165,14 @@ def _spawn(command: list[str], environment: dict[str, str]) -> tuple[subprocess.
     finally:
         os.close(writer)
     return process, reader
+
+
+def _end_with_galley(process: subprocess.Popen[bytes]) -> object:
+    """On Windows the server runs for as long as the returned object exists. Elsewhere its wrapper sees to that."""
+    if sys.platform != "win32":
+        return None
+    try:
+        return JobObject(process.pid)
+    except OSError as error:
+        process.kill()
+        raise ModelError(f"Cannot start llama-server: {error}") from None

@@ -75,9 +75,22 @@ def test_the_declared_dependencies_are_those_that_the_source_imports():
     required = [*project["dependencies"], *(it for extra in project["optional-dependencies"].values() for it in extra)]
     sources = (path for marker in ROOT.glob("*/__init__.py") for path in marker.parent.rglob("*.py"))
     modules = {module for path in sources for module in imported_by(path)} - sys.stdlib_module_names
-    providing = packages_distributions()
+    providing = packages_distributions() | {it: ["pywin32"] for it in modules if re.match("(py)?win(32|types)", it)}
     imported = {name.lower().replace("_", "-") for module in modules for name in providing[module]}
-    assert imported == {re.match(r"[\w-]+", requirement)[0] for requirement in required}
+    only_capped = {"cryptography"}
+    assert imported == {re.match(r"[\w-]+", requirement)[0] for requirement in required} - only_capped
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.14"])
+@pytest.mark.parametrize("platform", ["x86_64-pc-windows-msvc", "aarch64-apple-darwin", "x86_64-apple-darwin"])
+def test_the_lock_has_a_wheel_of_every_dependency(platform, python, tmp_path):
+    # whisper.cpp has no wheel for an Intel Mac, and PyAV has none for an ARM Mac before macOS 14.
+    extras = ["--all-extras", *["--no-extra=dictation"] * (platform == "x86_64-apple-darwin")]
+    pins = output(program("uv"), "export", "--locked", "--no-emit-project", "--no-default-groups", *extras, cwd=ROOT)
+    (tmp_path / "pins.txt").write_text(pins)
+    target = [f"--python-platform={platform}", f"--python-version={python}", f"--target={tmp_path / 'site'}"]
+    install = [program("uv"), "pip", "install", "--dry-run", "--only-binary=:all:", "--requirements=pins.txt", *target]
+    assert "pydantic-core==" in output(*install, cwd=tmp_path, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"})
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])
@@ -88,7 +101,7 @@ def test_an_install_runs_the_demo_even_among_packages_named_like_ours(origin, re
     demo = [tmp_path / "bin/galley", "demo"]
     assert "Both tests pass." in output(*demo, cwd=project)
 
-    for name in ("agent", "prompts", "providers", "tools"):
+    for name in ("agent", "prompts", "providers", "system", "tools"):
         (project / name).mkdir()
         (project / name / "__init__.py").write_text(f"raise SystemExit('The {name} of the project was imported.')")
     assert "Both tests pass." in output(*demo, cwd=project, env=os.environ | {"PYTHONPATH": str(project)})

@@ -14,7 +14,7 @@ from pygls.protocol import JsonRPCProtocol
 
 from ..base import JsonObject, ToolError
 from ..workspace.base import Pipes, Process
-from ..workspace.process import EXIT_TIMEOUT
+from ..workspace.process_group import EXIT_TIMEOUT
 
 MAX_BYTES = 32 << 20  # in one message, in all of the output between two checks, and waiting in the server's input
 MAX_LINES = 100_000  # of headers between two checks; a message has two or three

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+from ...system.search_path import programs_named
 from ..base import JsonObject
 from ..patterns import Wildcard
 
@@ -111,12 +111,12 @@ def find_command(language: Language, cwd: Path, path: Sequence[str]) -> list[str
     in_project = [str(it / sub) for it in project_folders(cwd) for sub in _PROGRAM_FOLDERS]
     # What was installed along with Galley, as in a checkout of Galley, was not chosen for this project.
     own = Path(sys.prefix, BIN) if sys.prefix != sys.base_prefix else None
-    on_path = [it for it in path if os.path.isabs(it) and Path(it) != own]
+    on_path = [it for it in path if Path(it) != own]
     for folders in (in_project, on_path):
         for name, *arguments in language.commands:
             name = os.path.expanduser(name)
-            candidates = [cwd / name] if os.sep in name or "/" in name else [Path(it, name) for it in folders]
-            for program in filter(None, (shutil.which(it.name, path=it.parent) for it in candidates)):
+            places = [(cwd / name).parent] if os.sep in name or "/" in name else folders
+            for program in programs_named(Path(name).name, places, batch_files=True):
                 if name != "tsc" or _has_server(Path(program)):
                     return [program, *arguments]
     return None

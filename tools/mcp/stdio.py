@@ -1,8 +1,8 @@
 """Runs a server as a child process. The SDK's own transport would leave it running if Galley were killed."""
 
 import asyncio
+import errno
 import os
-import shutil
 from collections.abc import AsyncGenerator, Callable
 from contextlib import asynccontextmanager, suppress
 from subprocess import PIPE
@@ -12,8 +12,11 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
+from ...system.search_path import programs_named
 from ..base import ToolError
-from ..workspace.process import EXIT_TIMEOUT, ProcessGroup, wait_despite_cancel
+from ..workspace import invocation
+from ..workspace.process import wait_despite_cancel
+from ..workspace.process_group import EXIT_TIMEOUT, LEADER_OPTIONS, ProcessGroup
 from .address import Address
 from .base import MAX_MESSAGE_BYTES
 
@@ -26,8 +29,7 @@ async def connect(address: Address, on_stderr: Callable[[bytes], None]) -> Async
 
     `on_stderr` gets its stderr, and any line on its stdout that is not a JSON-RPC message.
     """
-    process = await _start(address)
-    group = ProcessGroup(process.pid)
+    process, group = await _start(address)
     inbox, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     sent, outbox = anyio.create_memory_object_stream[SessionMessage]()
 
@@ -65,23 +67,38 @@ async def connect(address: Address, on_stderr: Callable[[bytes], None]) -> Async
         await wait_despite_cancel(asyncio.create_task(_shut_down(process, group)))
 
 
-async def _start(address: Address) -> asyncio.subprocess.Process:
+async def _start(address: Address) -> tuple[asyncio.subprocess.Process, ProcessGroup]:
     command = os.path.expanduser(address.command or "")
-    # Windows finds npx.cmd only through `which`.
-    program = command if os.sep in command else shutil.which(command, path=address.env.get("PATH")) or command
     try:
-        return await asyncio.create_subprocess_exec(
-            *(program, *address.args),
+        start = invocation.of_program([_find(command, address), *address.args])
+        process = await asyncio.create_subprocess_exec(
+            *start.arguments,
             stdin=PIPE,
             stdout=PIPE,
             stderr=PIPE,
             cwd=address.cwd,
-            env=address.env,
+            env=address.env | start.variables,
             limit=MAX_MESSAGE_BYTES,
-            start_new_session=True,
+            **LEADER_OPTIONS,
         )
     except OSError as error:
-        raise ToolError(f"{command} cannot be started: {error.strerror}. Install it, or give its path.") from None
+        reason = f"{error.strerror}. Install it, or give its path." if error.strerror else error
+        raise ToolError(f"{command} cannot be started: {reason}") from None
+    try:
+        return process, ProcessGroup(process.pid)
+    except OSError as error:
+        process.kill()
+        raise ToolError(f"{command} cannot be started: {error}") from None
+
+
+def _find(command: str, address: Address) -> str:
+    """A program is taken from the project's folder only if the command is a path that leads there."""
+    if os.path.dirname(command):  # noqa: PTH120 (Path drops a leading ./)
+        path = address.cwd / command
+        return next(programs_named(path.name, [path.parent], batch_files=True), str(path))
+    if program := next(programs_named(command, os.get_exec_path(address.env), batch_files=True), None):
+        return program
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
 
 def _parse(line: bytes) -> SessionMessage | None:

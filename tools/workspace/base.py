@@ -92,11 +92,12 @@ class Pipes:
 
 @dataclass(frozen=True, slots=True)
 class Command:
-    script: str  # run by the workspace's shell
+    script: str
     cwd: Path
     confinement: Confinement | None = None  # If set, the command runs in a sandbox, or fails if there is none.
     call_id: str | None = None  # the tool call that shows the command; None for a background job
     off_path: tuple[Path, ...] = ()  # folders in which its PATH must not find a program
+    shell: str | None = None  # the program that runs the script, if not the workspace's shell
     supervision: Supervision = field(default_factory=Supervision, compare=False)
     pipes: Pipes | None = field(default=None, compare=False)  # only for a command with a confinement
 

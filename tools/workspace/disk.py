@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from ..in_use import when_free
+from ..spelling import fold, real_path, spell_resolved
 from ..syncing import sync
 from .base import ChangedError, Snapshot, Version, version_of
 from .memory import LARGE_BYTES, free_large_blocks_at_once
@@ -41,7 +43,7 @@ def read(path: Path, is_resolved: bool = False) -> Snapshot:
     """With `is_resolved`, a link that has appeared in the path since it was resolved is not followed."""
     # Checked before the file is opened, since opening a device can itself do something.
     _require_regular_file(path, path.stat())
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | getattr(os, "O_NONBLOCK", 0))) as file:
+    with when_free(path, lambda: open(path, "rb", opener=_open_without_blocking)) as file:
         _require_regular_file(path, status := os.fstat(file.fileno()))
         if is_resolved and not _was_opened_as(path, file.fileno()):
             raise ChangedError(f"{path} now leads elsewhere through a symbolic link. Read it again.")
@@ -71,7 +73,11 @@ def write(
 def remove(path: Path, expected: Version) -> None:
     with _write_lock:
         _require_changeable(path, expected)
-        path.unlink()
+        when_free(path, path.unlink)
+
+
+def _open_without_blocking(name: str, flags: int) -> int:
+    return os.open(name, flags | getattr(os, "O_NONBLOCK", 0))
 
 
 def _create(path: Path, data: bytes, mode: int | None, spare: SpareFiles) -> None:
@@ -84,7 +90,7 @@ def _create(path: Path, data: bytes, mode: int | None, spare: SpareFiles) -> Non
         _require_absent(path)
         if mode is not None:
             temp.chmod(mode)
-        temp.replace(path)
+        when_free(path, lambda: temp.replace(path))
 
 
 def _replace_by_rename(path: Path, data: bytes, expected: Version, spare: SpareFiles) -> bool:
@@ -111,8 +117,8 @@ def _overwrite_in_place(path: Path, data: bytes, expected: Version, spare: Spare
     old = _require_changeable(path, expected)
     with _temp_file(spare.temp, old, mode=0o600) as temp, _write_lock:
         _require_changeable(path, expected)
-        with path.open("r+b", buffering=0) as file:
-            backup = temp.replace(spare.backup)
+        with when_free(path, lambda: path.open("r+b", buffering=0)) as file:
+            backup = when_free(temp, lambda: temp.replace(spare.backup))
             try:
                 sync(backup.parent)  # A power cut must not find the file half written and the backup missing.
                 _write_and_sync(file, data)
@@ -121,9 +127,9 @@ def _overwrite_in_place(path: Path, data: bytes, expected: Version, spare: Spare
                     _write_and_sync(file, old)
                 except OSError:
                     raise OSError(f"Writing {path} failed ({error}). Its old content is in {backup}.") from error
-                backup.unlink()
+                when_free(backup, backup.unlink)
                 raise
-            backup.unlink()
+            when_free(backup, backup.unlink)
 
 
 @contextmanager
@@ -203,11 +209,11 @@ def _was_opened_as(path: Path, descriptor: int) -> bool:
     try:
         opened = str(Path(f"/proc/self/fd/{descriptor}").readlink()).removesuffix(" (deleted)")
     except OSError:
-        opened = os.path.realpath(path)
-    return opened.casefold() == str(path).removesuffix(" (deleted)").casefold()  # A file system may ignore case.
+        opened = str(real_path(path))
+    return fold(opened) == fold(str(path).removesuffix(" (deleted)"))
 
 
 def _require_resolved(path: Path) -> None:
     """Permission was given for the resolved path, so a link that has appeared in it since must not be followed."""
-    if Path(os.path.realpath(path)) != path:
+    if Path(spell_resolved(os.path.realpath(path), sys.platform)) != path:
         raise ChangedError(f"{path} now leads elsewhere through a symbolic link, and was left alone. Read it again.")

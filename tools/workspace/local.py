@@ -2,17 +2,19 @@
 
 import asyncio
 import os
-import shutil
 import sys
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
+from ...system.search_path import absolute_folders
 from ..secrets import Secrets
+from ..spelling import real_path
 from ..syncing import Unsynced, folders_changed_by_writing, in_sync_thread
-from . import disk, process, sandbox
+from . import disk, invocation, process, sandbox
 from .base import Command, Confinement, Process, Snapshot, Version, View, version_of
 from .login_path import LoginPath, merge_paths
+from .shells import default_shell
 from .unfinished import UnfinishedWrites
 
 # Keeps programs from waiting for input. Git keeps a message that it has prepared, as `git rebase --continue` needs, and
@@ -50,9 +52,11 @@ class LocalWorkspace:
         login_path: LoginPath | None = None,
         output_folder: Path | None = None,
         roots: Sequence[Path] = (),
+        shell: str | None = None,
     ) -> None:
         """Without `unfinished`, nothing records the temporary files that a kill in the middle of a write leaves."""
         self._secrets = secrets or Secrets()
+        self._shell = shell or default_shell(roots[0] if roots else Path.cwd())
         self._unfinished = unfinished
         self._login_path = login_path
         self._unsynced = Unsynced()
@@ -60,7 +64,7 @@ class LocalWorkspace:
 
     @property
     def shell(self) -> str:
-        return shell_program()
+        return self._shell
 
     async def read(self, path: Path) -> Snapshot:
         return await asyncio.to_thread(disk.read, path, is_resolved=True)
@@ -82,8 +86,8 @@ class LocalWorkspace:
 
     @asynccontextmanager
     async def spawn(self, command: Command) -> AsyncGenerator[Process]:
-        program = command.script if sys.platform == "win32" else [self.shell, "-c", "--", command.script]
-        environment = self._secrets.environment() | NON_INTERACTIVE_ENV
+        start = invocation.of_script_in_own_console(command.shell or self.shell, command.script)
+        program, environment = start.arguments, self._secrets.environment() | NON_INTERACTIVE_ENV | start.variables
         environment["PATH"] = await self.extended_path(command) or os.pathsep.join(_path_without_galley())
         if command.confinement:
             starting = self._sandbox.spawn(program, command, command.confinement, environment)
@@ -122,22 +126,18 @@ class LocalWorkspace:
         return version
 
 
-def shell_program() -> str:
-    if sys.platform == "win32":
-        return os.environ.get("COMSPEC", "cmd.exe")
-    return shutil.which("bash") or "/bin/sh"
-
-
 def _is_in_any(folder: str, others: Sequence[Path]) -> bool:
     """A relative folder counts too, since it lies in the command's own."""
-    names = (Path(folder), Path(folder).resolve())
+    names = (Path(folder), real_path(folder))
     return not os.path.isabs(folder) or any(name.is_relative_to(other) for name in names for other in others)
 
 
 def _path_without_galley() -> list[str]:
     """uvx puts Galley's own environment first on PATH. Take it off, so that `python` is the project's, not Galley's."""
     own = Path(sys.prefix)
+    # On Windows, PATH often has an empty entry by mistake, which bash could take for the current folder.
+    folders = absolute_folders(os.get_exec_path()) if sys.platform == "win32" else os.get_exec_path()
     # These files mark an environment that `uv tool install` made, and one in the cache of uvx.
     if not ((own / "uv-receipt.toml").exists() or (own.parent.parent / "CACHEDIR.TAG").exists()):
-        return os.get_exec_path()
-    return [folder for folder in os.get_exec_path() if Path(folder).parent != own]
+        return folders
+    return [folder for folder in folders if Path(folder).parent != own]

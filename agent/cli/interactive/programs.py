@@ -1,6 +1,7 @@
 """Lends the terminal to another program: the user's editor, or one of Galley's own commands."""
 
 import asyncio
+import errno
 import os
 import shlex
 import signal
@@ -12,6 +13,9 @@ from pathlib import Path
 
 from prompt_toolkit.application import in_terminal
 
+from ....system.search_path import programs_named
+from ....tools.workspace import invocation
+
 DEFAULT_EDITOR = "notepad" if sys.platform == "win32" else "vi"
 
 
@@ -21,7 +25,8 @@ async def edit_in_editor(text: str, environment: Mapping[str, str]) -> str:
     with tempfile.TemporaryDirectory(prefix="galley-") as folder:
         (file := Path(folder, "prompt.md")).write_text(text, encoding="utf-8", errors="replace")
         try:
-            status = await _run([*shlex.split(editor, posix=os.name != "nt"), str(file)], environment)
+            start = invocation.of_program([*_editor_command(editor), str(file)])
+            status = await _run(start.arguments, {**environment, **start.variables})
         except (OSError, ValueError) as error:
             raise OSError(
                 f"Cannot start {editor}: {getattr(error, 'strerror', error)}. Set EDITOR to your editor."
@@ -29,6 +34,15 @@ async def edit_in_editor(text: str, environment: Mapping[str, str]) -> str:
         if status:
             raise OSError(f"{editor} ended with status {status}, so the prompt stays as it was.")
         return file.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n")
+
+
+def _editor_command(editor: str) -> list[str]:
+    is_windows = sys.platform == "win32"
+    name, *arguments = (it.strip('"') if is_windows else it for it in shlex.split(editor, posix=not is_windows))
+    folders = [Path(name).absolute().parent] if os.path.dirname(name) else None  # noqa: PTH120 (Path drops a leading ./)
+    if program := next(programs_named(Path(name).name, folders, batch_files=True), None):
+        return [program, *arguments]
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
 
 async def run_galley(*arguments: str) -> bool:

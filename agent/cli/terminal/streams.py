@@ -12,6 +12,7 @@ from ...base.text import escape_controls
 
 STDIN_TIMEOUT = 3  # Seconds. CI runners and other programs often leave a pipe open that they never write to.
 MAX_STDIN_BYTES = 32 << 20
+END_OF_INPUT = "Enter, Ctrl-Z and Enter" if os.name == "nt" else "Ctrl-D"
 
 _diversions: list[Callable[[str], None]] = []
 
@@ -48,7 +49,7 @@ def can_converse() -> bool:
 
 
 def _write(descriptor: int, text: str) -> None:
-    with open(descriptor, "w", encoding="utf-8", closefd=False) as stream:
+    with open(descriptor, "w", encoding="utf-8", newline="", closefd=False) as stream:
         stream.write(printable(text))
 
 
@@ -85,7 +86,7 @@ def read_prompt(argument: str | None) -> str:
     """The argument followed by any piped input. If the argument is None or `-`, stdin alone is the prompt."""
     if argument in (None, "-"):
         if os.isatty(0):
-            print_err("Type the prompt, then press Ctrl-D.")
+            print_err(f"Type the prompt, then press {END_OF_INPUT}.")
         parts = [_read_stdin(None)]
     else:
         parts = [argument, "" if os.isatty(0) else _read_stdin(STDIN_TIMEOUT)]
@@ -100,9 +101,11 @@ def _read_stdin(timeout: float | None) -> str:
 
     def read() -> None:
         try:
-            while len(data) <= MAX_STDIN_BYTES and (piece := os.read(0, 1 << 16)):
-                data.extend(piece)
-                begun.set()
+            # From a console of Windows, `open` gives UTF-8, where `os.read` would give the console's code page.
+            with open(0, "rb", buffering=0, closefd=False) as stream:
+                while len(data) <= MAX_STDIN_BYTES and (piece := stream.read(1 << 16)):
+                    data.extend(piece)
+                    begun.set()
         finally:
             begun.set()
 

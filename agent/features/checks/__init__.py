@@ -13,6 +13,7 @@ from ....tools.base import Action, ToolResult
 from ....tools.output import Output
 from ....tools.shell.runner import MAX_TIMEOUT, run_command
 from ....tools.workspace.base import Command, Workspace
+from ....tools.workspace.shells import bash_or_default
 from ...base.cards import CallSummary, Card
 from ...base.events import Listener, Notice
 from ...base.text import escape_controls
@@ -69,7 +70,8 @@ class CheckRunner:
                 return ToolResult(refusal, is_error=True)
             confinement = None
         try:
-            return await run_command(self.workspace, Command(script, self.cwd, confinement), timeout, output)
+            command = Command(script, self.cwd, confinement, shell=bash_or_default(self.workspace.shell, self.cwd))
+            return await run_command(self.workspace, command, timeout, output)
         except OSError as error:
             return ToolResult(str(error), is_error=True)
 

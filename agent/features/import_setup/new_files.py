@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ....tools.base import ToolError
+from ....tools.spelling import real_path
 from ....tools.text import replace_surrogates
 from ...base.text import code
 from ...config.user_files import find_file, list_folder, read_text
@@ -115,7 +116,7 @@ class NewFiles:
         self._files[path] = _Content(data)
 
     def _reserve(self, path: Path, size: int) -> None:
-        real = Path(os.path.realpath(path))
+        real = real_path(path)
         for reader in READERS.values():
             if real.is_relative_to(os.path.realpath(self._cwd / reader.folder())):
                 raise ToolError(

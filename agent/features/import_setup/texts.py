@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from ....tools.base import ToolError
+from ....tools.spelling import real_path
 from ...base.text import code
 from ...config.other_agents.translation import Table
 from ...config.user_files import (
@@ -116,7 +117,7 @@ def add_skills(found: Found, folder: Path) -> None:
     """Galley reads ~/.agents/skills by itself, and other agents' folders often hold links to that."""
     shared = (Path.home() / ".agents/skills").resolve()
     for skill in list_folder(folder):
-        is_shared = Path(os.path.realpath(skill)).parent == shared
+        is_shared = real_path(skill).parent == shared
         if not (skill.name.startswith(".") or is_shared) and find_file(skill, "SKILL.md"):
             found.skills.append(skill)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from ....tools.base import ToolError
 from ....tools.paths import is_within
 from ....tools.secrets import Secrets
+from ....tools.spelling import real_path
 from ...base.markdown import file_references
 from ...base.text import code
 from ...config.user_files import find_referenced, left_out_message, read_text, require_readable, resolve_inside
@@ -90,7 +91,7 @@ class Reader:
         self, document: Document, project: Path | None, more_folders: list[Path], seen: set[str], hops: int
     ) -> Iterator[Document]:
         is_prose = hops == 0 or document.path.suffix.lower() in PROSE
-        folders = [Path(os.path.realpath(document.path)).parent, document.path.parent, *more_folders]
+        folders = [real_path(document.path).parent, document.path.parent, *more_folders]
         imports: set[str] = set()
         for reference in dict.fromkeys(file_references(document.text) if is_prose else ()):
             if not (path := self._find(reference, folders, document.path)):

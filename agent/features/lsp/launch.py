@@ -12,8 +12,9 @@ from ....tools.base import Access, ToolError
 from ....tools.lsp.servers import Language, find_command
 from ....tools.patterns import PathPattern
 from ....tools.secrets import Secrets
-from ....tools.workspace import process
+from ....tools.workspace import invocation, process
 from ....tools.workspace.base import Command, Pipes, Process, Workspace
+from ....tools.workspace.shells import bash_or_default
 from ...base.cards import CallSummary
 from ...base.text import escape_controls
 from ...core.command_gate import CommandGate
@@ -59,14 +60,16 @@ class Launcher:
     async def spawn(self, command: Sequence[str], pipes: Pipes) -> AbstractAsyncContextManager[Process]:
         """If there is no sandbox, call `ask` first."""
         if not await self.has_sandbox():
-            environment = self.secrets.environment() | {"PATH": await self._path()}
-            return process.spawn(command, self.cwd, environment, pipes=pipes)
+            start = invocation.of_program(command)
+            environment = self.secrets.environment() | {"PATH": await self._path()} | start.variables
+            return process.spawn(start.arguments, self.cwd, environment, pipes=pipes)
         line = shlex.join(command)
         if (verdict := self.gate.verdict([Access("shell", line, "inside")])).effect == "deny":
             raise ToolError(f"It may not run: {verdict.reason}.")
         read_only = self.access.policy.confinement("plan")
         assert read_only
-        return self.workspace.spawn(Command(f"{SANDBOX_SETUP}; exec {line}", self.cwd, read_only, pipes=pipes))
+        script, shell = f"{SANDBOX_SETUP}; exec {line}", bash_or_default(self.workspace.shell, self.cwd)
+        return self.workspace.spawn(Command(script, self.cwd, read_only, shell=shell, pipes=pipes))
 
     async def _path(self) -> str:
         return await self.workspace.extended_path(Command("", self.cwd)) or os.pathsep.join(os.get_exec_path())

@@ -22,7 +22,8 @@ def address_of(
     except UsageError as error:
         return f"Its settings are wrong: {error}"
     oauth = oauth_of(name, server, ServerTokens(keys, server.url)) if server.url else None
-    env = secrets.environment() | server.env
+    # Windows takes Path and PATH for one variable, which Python has in upper case.
+    env = secrets.environment() | {it.upper() if os.name == "nt" else it: value for it, value in server.env.items()}
     # Some servers work in the roots in place of the folders in their arguments, which the user has chosen for them.
     names_folder = any(os.path.isdir(cwd / os.path.expanduser(it)) for it in server.args if it)
     roots = not names_folder if server.roots is None else server.roots

@@ -39,7 +39,7 @@ class ReadAccess:
         if not (path := path_of(uri)):
             return None
         try:
-            real, folder = resolve(self._roots[0], str(path)), resolve(self._roots[0], str(path.parent))
+            real, folder = (resolve(self._roots[0], str(it), self._roots) for it in (path, path.parent))
         except ToolError:
             return None
         if not any(is_within(real, root) for root in self._roots):

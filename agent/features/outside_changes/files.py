@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ....tools.paths import is_within
+from ....tools.spelling import real_path
 from ....tools.workspace import disk
 from ....tools.workspace.base import version_of
 from ...permissions.policy import Policy
@@ -53,5 +54,5 @@ def look_at(path: str, policy: Policy) -> Found:
 
 
 def _may_read(path: Path, policy: Policy) -> bool:
-    is_inside = Path(os.path.realpath(path)) == path and any(is_within(path, root) for root in policy.rules.roots)
+    is_inside = real_path(path) == path and any(is_within(path, root) for root in policy.rules.roots)
     return is_inside and policy.restriction("read", path) == ALLOW

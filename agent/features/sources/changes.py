@@ -12,6 +12,7 @@ from pathlib import Path
 from ....tools.base import ToolError
 from ....tools.durable import is_behind_link
 from ....tools.paths import is_within
+from ....tools.spelling import is_windows_device, real_path
 from ...base.errors import UsageError
 from ...config.places import config_file
 from ...config.project import FOLDER, MAX_BYTES, MAX_FILES, Project
@@ -23,7 +24,6 @@ from .scope import Scope
 
 MAX_NEW_NAME = 64  # Characters.
 _PART = re.compile(r"[^\W_]([\w.-]*[^\W_])?")
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\..*)?")
 
 
 def save(scope: Scope, kind: Kind, name: str, text: str) -> str | None:
@@ -47,7 +47,7 @@ def save(scope: Scope, kind: Kind, name: str, text: str) -> str | None:
     content, trash_id = save_file(real, text, root, scope.data)
     if scope.project:
         top, files = root / FOLDER, scope.project.files
-        names = [path.relative_to(top).as_posix(), *(it for it in files if Path(os.path.realpath(top / it)) == real)]
+        names = [path.relative_to(top).as_posix(), *(it for it in files if real_path(top / it) == real)]
         _keep_trust(scope, files | dict.fromkeys(names, content))  # A link to the file has the new content too.
     return trash_id
 
@@ -71,7 +71,7 @@ def _new_path(folder: Path, kind: Kind, name: str) -> Path:
     parts = name.lower().split(":") if kind.name == "command" else [name.lower()]  # git:commit is git/commit.md.
     if len(name) > MAX_NEW_NAME or not all(map(_PART.fullmatch, parts)):
         raise UsageError(f"A name has up to {MAX_NEW_NAME} letters and digits, with `-`, `_` or `.` between them.")
-    if any(map(_WINDOWS_DEVICE.fullmatch, parts)):
+    if any(map(is_windows_device, parts)):
         raise UsageError(f'"{name}" names a device on Windows, where no file can have that name. Choose another.')
     path = folder
     for part in kind.file.format("/".join(parts)).split("/"):
@@ -86,10 +86,10 @@ def _new_path(folder: Path, kind: Kind, name: str) -> Path:
 def _real_place(scope: Scope, kind: Kind, path: Path) -> tuple[Path, Path]:
     """The folder that the trash lists the change under, and the path with no link among its folders."""
     folder = scope.own_folder(kind)
-    if scope.project and scope.project.root / FOLDER == config_file().parent.resolve():
+    if scope.project and scope.project.root / FOLDER == real_path(config_file().parent):
         raise UsageError(f"{folder.parent} is the user's own folder, and no project's. Give no cwd.")
     # The user may have made their folder a link. A project's links may be a stranger's.
-    real_folder = folder if scope.project else Path(os.path.realpath(folder))
+    real_folder = folder if scope.project else real_path(folder)
     if is_behind_link(real := real_folder / path.relative_to(folder)):
         raise UsageError(f"A folder of {path} is a link, and Galley changes nothing through one. Use an editor.")
     return scope.project.root if scope.project else real_folder, real

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ....tools.base import ToolError
 from ....tools.paths import is_within
+from ....tools.spelling import real_path
 from ....tools.workspace import disk
 from ...base.errors import UsageError, suggest
 from ...config import user_files
@@ -93,11 +94,11 @@ class Scope:
         """One of the user's folders may itself be a link. A project's may not, since it may come from a stranger."""
         users = [config_file().parent / kind.folder, *(Path(os.path.expanduser(it)) for it in kind.shared_in_home)]
         if any(is_within(path, folder) for folder in users):
-            folders = [Path(os.path.realpath(it)) for it in users]
+            folders = [real_path(it) for it in users]
         else:
             shared = (folder / name for folder in self.search.folders for name in kind.shared_in_project)
             folders = [self.own_folder(kind), *shared]
-        return any(is_within(Path(os.path.realpath(path)), folder) for folder in folders)
+        return any(is_within(real_path(path), folder) for folder in folders)
 
 
 def _policy(rules: Rulebook, data: Path) -> Policy:

@@ -25,7 +25,7 @@ def assemble(context: SessionContext) -> list[Part]:
     protect([script for hook in hooks for script in hook.scripts], policy)
     context.warnings.extend(filter(None, (hook.warning for hook in hooks)))
 
-    processes = HookProcesses(context.local_workspace)
+    processes = HookProcesses(context.local_workspace, context.cwd)
     runner = HookRunner(hooks, processes, context.access, context.local_workspace, log, context.secrets, emit)
     changes = HookChanges(context.cwd, context.workspace, context.parts.hooks)
     calls = CallHooks(context.cwd, runner, changes, Confirmations(context.calls, context.dialogs), emit)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -15,6 +14,7 @@ from ....tools.workspace.base import Command, Process, Workspace
 from ....tools.workspace.process import in_background
 from ....tools.workspace.sandbox import SandboxedCommand
 from ....tools.workspace.sandbox.layout import Layout, PathAccess
+from ....tools.workspace.shells import bash_or_default, kind_of
 from ...core.feature import Hook, Phase
 
 MAX_KEPT_BYTES = 1 << 20  # Of each output.
@@ -34,8 +34,9 @@ class HookProcesses(Hook):
 
     phase = Phase.GUARD
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, project: Path) -> None:
         self._workspace = workspace
+        self._shell = bash_or_default(workspace.shell, project)
         self._layouts: dict[str, Layout] = {}  # What each running script needs in the sandbox.
 
     async def run(
@@ -45,12 +46,12 @@ class HookProcesses(Hook):
         with tempfile.TemporaryDirectory(prefix="galley-hook-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
             (folder / "stdin").write_bytes(stdin)
-            script = _redirected(command.script, folder, variables)
+            script = _redirected(command.script, self._shell, folder, variables)
             self._layouts[script] = dict.fromkeys(readable, PathAccess.READ) | {folder: PathAccess.WRITE}
             try:
                 # It is opened now, since the command could put a link to another file in its place.
                 with (folder / "stderr").open("w+b") as stderr:
-                    return await self._run(replace(command, script=script), stderr, timeout)
+                    return await self._run(replace(command, script=script, shell=self._shell), stderr, timeout)
             finally:
                 del self._layouts[script]
 
@@ -89,9 +90,9 @@ def _text(data: bytes) -> str:
     return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
 
 
-def _redirected(script: str, folder: Path, variables: Mapping[str, str]) -> str:
+def _redirected(script: str, shell: str, folder: Path, variables: Mapping[str, str]) -> str:
     stdin, stderr = str(folder / "stdin"), str(folder / "stderr")
-    if sys.platform == "win32":
+    if kind_of(shell) == "cmd":
         settings = "".join(f'set "{name}={value}" & ' for name, value in variables.items())
         return f'{settings}({script}) <"{stdin}" 2>>"{stderr}"'
     settings = shlex.join(f"{name}={value}" for name, value in variables.items())

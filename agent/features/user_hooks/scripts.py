@@ -1,11 +1,11 @@
 """The scripts that a hook's command names. The model must not be able to change what a hook does by editing one."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ....tools.base import FileChange
+from ....tools.spelling import real_path
 from ....tools.workspace.base import version_of
 from ....tools.workspace.sandbox.walk import UNSEARCHED
 from ...permissions.policy import Policy
@@ -15,7 +15,7 @@ from .versions import DiskVersions
 
 def is_open_to_model(path: Path, policy: Policy) -> bool:
     """Whether the path is in the folders where some mode lets the model write without asking."""
-    names = (path, Path(os.path.realpath(path)))
+    names = (path, real_path(path))
     return any(name.is_relative_to(it) for name in names for it in (*policy.rules.roots, *policy.sandbox_writable))
 
 
@@ -35,7 +35,7 @@ class Script:
     def accept(self, change: FileChange) -> None:
         """Take over an edit that the user has approved."""
         before, after = (None if data is None else version_of(data) for data in (change.before, change.after))
-        if self.edits_need_approval and change.path == self.path.resolve() and before in self._accepted:
+        if self.edits_need_approval and change.path == real_path(self.path) and before in self._accepted:
             self._accepted.add(after)
 
 
@@ -47,7 +47,7 @@ def protect(scripts: Iterable[Script], policy: Policy) -> None:
         name = f"./{path.relative_to(root).as_posix()}" if path.is_relative_to(root) else path.as_posix()
         with suppress(ValueError):  # No rule can hold this name. A change is still noticed before the hook runs.
             policy.rules.add("ask", [f"edit({name})"], root)
-            script.edits_need_approval = policy.restriction("edit", path.resolve()) != ALLOW
+            script.edits_need_approval = policy.restriction("edit", real_path(path)) != ALLOW
 
 
 def _is_installed(path: Path) -> bool:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ....tools.spelling import join_for_bash, real_path
 from .script import Script
 from .words import Word
 from .wrappers import nested_scripts
@@ -24,8 +25,8 @@ def named_files(script: Script, cwd: Path) -> set[Path]:
     folders = {cwd, *(folder for it in scripts for folder in it.folders)}
     names = {name for it in scripts for word in it.words for name in _names_in(word)}
     search = _Search()
-    paths = [path for folder in folders for name, is_glob in names for path in search.find(folder / name, is_glob)]
-    return {Path(spell(path)) for path in paths for spell in (os.path.normpath, os.path.realpath)}
+    paths = [path for folder in folders for name, is_glob in names for path in search.find(folder, name, is_glob)]
+    return {Path(spell(path)) for path in paths for spell in (os.path.normpath, real_path)}
 
 
 def _names_in(word: Word) -> Iterator[tuple[str, bool]]:
@@ -43,11 +44,15 @@ class _Search:
     def __init__(self) -> None:
         self._count = 0
 
-    def find(self, pattern: Path, is_glob: bool) -> list[Path]:
+    def find(self, cwd: Path, name: str, is_glob: bool) -> list[Path]:
         self._spend(1)
+        try:
+            pattern = join_for_bash(cwd, name)
+        except ValueError:
+            return []
         paths = [Path()] if is_glob else [pattern]
         for part in pattern.parts if is_glob else ():
-            paths = [folder / name for folder in paths for name in self._expand(folder, part)]
+            paths = [folder / it for folder in paths for it in self._expand(folder, part)]
         return [path for path in paths if os.path.lexists(path)]
 
     def _expand(self, folder: Path, part: str) -> list[str]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ....tools.spelling import join_for_bash, real_path
 from . import syntax
 from .syntax import ASSIGNMENT, REDIRECTS, RESERVED_WORDS, SEQUENCES, SUBSTITUTIONS
 from .variables import Variables
@@ -42,6 +44,8 @@ _WORDS = {
     "extglob_pattern",
 } | {"simple_expansion", "expansion", "arithmetic_expansion", "brace_expression"}
 _OPERATORS = {"&&", "||", "|", "|&", ";", "&", "!", "(", ")", "$(", "<(", ">(", ";;", ";&", ";;&"}
+# These open a socket, or lead to a different file in the shell's process than in Galley's.
+_SPECIAL_FILE = re.compile(r"/+(dev/(fd|std\w+|tcp|udp)|proc)(/|$)")
 # Builtins that run text as code, or change what later commands and paths mean. Some do so only with an option.
 _CHANGES_SHELL = re.compile(
     r"(?:\.|alias|bind|builtin|cd|command(?! -[vV] )|compgen|complete|declare|enable|eval|exec|export|fc|getopts|hash"
@@ -69,7 +73,7 @@ class Script:
 
     def is_current(self) -> bool:
         """Whether parsing the line again would give the same result. Only links on the disk can change that."""
-        return all(_real_path(path) == real for path, real in self.real_paths)
+        return all(real_path(path) == real for path, real in self.real_paths)
 
 
 def parse(line: str, cwd: Path, *, is_whole_line: bool = True) -> Script:
@@ -117,7 +121,7 @@ class _Parser:
 
     def resolve(self, path: Path) -> Path:
         """This is the parser's only look at the disk, which `Script.is_current` relies on."""
-        return self.real_paths.setdefault(path, _real_path(path))
+        return self.real_paths.setdefault(path, real_path(path))
 
     def expect(self, condition: object) -> None:
         """Unless the condition holds, note that bash may read the line differently and run a command that we missed."""
@@ -375,17 +379,13 @@ class _Parser:
         if self.path_count > MAX_PATHS or len(name) > 4096:
             self.understood = False
             return []
-        paths = [folder / name for folder in self.cwds]
-        # These open a socket, or lead to a different file in the shell's process than in Galley's.
-        if any(re.match(r"/+(dev/(fd|std\w+|tcp|udp)|proc)(/|$)", os.path.normpath(path)) for path in paths):
-            self.understood = False
-            return []
-        return paths
+        with suppress(ValueError):
+            paths = [join_for_bash(folder, name) for folder in self.cwds]
+            if not any(_SPECIAL_FILE.match(os.path.normpath(path)) for path in paths):
+                return paths
+        self.understood = False
+        return []
 
 
 def _with_other_home(word: Word) -> Word:
     return replace(word, home_may_differ=True) if word.kind == "glob" and word.text.startswith("~") else word
-
-
-def _real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.

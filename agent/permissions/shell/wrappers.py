@@ -22,6 +22,7 @@ _WRAPPERS = (
     dict.fromkeys(("env", "sudo", "doas", "command", "builtin", "exec", "time", "nice", "ionice", "nohup", "jobs"), 0)
     | dict.fromkeys(("setsid", "stdbuf", "xargs", "busybox", "caffeinate", "strace", "unshare", "npx", "uvx"), 0)
     | dict.fromkeys(("timeout", "gtimeout", "flock", "chroot", "taskset", "chrt"), 1)
+    | {"winpty": 0}
 )
 # Options that make a wrapper split text into a command, or start a shell.
 _TEXT_OPTIONS = {"env": r"-\w*S|--sp", "sudo": r"-[is]$|--shell|--login", "flock": r"-c$|--comm", "npx": r"-c$|--call"}
@@ -30,7 +31,9 @@ _PACKAGE_MANAGERS = {"uv", "poetry", "pipenv", "pdm", "pipx", "bundle", "npm", "
 _PACKAGE_MANAGER_FLAGS = {"--frozen", "--locked", "--no-sync", "--no-dev", "--no-project", "--isolated", "--all-extras"}
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _CODE_BUILTINS = {"alias", "hash", "enable", "let", "compgen", "fc"}
-_RUNS_ANYTHING = RESERVED_WORDS | _CODE_BUILTINS | {"parallel"}
+_OTHER_SHELLS = {"cmd", "powershell", "pwsh", "wsl", "start"}  # They read a command by other rules than bash.
+_RUNS_ANYTHING = RESERVED_WORDS | _CODE_BUILTINS | _OTHER_SHELLS | {"parallel"}
+_WINDOWS_SUFFIX = re.compile(r"\.(exe|com|cmd|bat)$")
 
 
 def candidates(words: Words) -> Iterator[Words]:
@@ -58,7 +61,7 @@ def _unwrap(words: Words, script_count: Iterator[int]) -> Iterator[Words]:
     yield (program, *arguments)
     if program != words[0]:  # A rule may be written with the `~`.
         yield (Word(words[0].text), *arguments)
-    name = program.text.rpartition("/")[2].lower()
+    name = _WINDOWS_SUFFIX.sub("", re.split(r"[/\\]", program.text)[-1].lower())
     # Without its folder and leading options, `/bin/git -C x push` matches `git push`.
     yield from ((replace(program, text=name), *rest) for rest in _skip_options(arguments))
     if program.kind != "literal" or words[0].home_may_differ:  # A rule may name it by a path that is not known here.

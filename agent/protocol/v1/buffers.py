@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....tools.base import ToolError
+from ....tools.spelling import real_path
 from ....tools.syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
@@ -41,7 +42,7 @@ class _BufferState:
 class Buffers(EditorWorkspace):
     def __init__(self, inner: Workspace, request: Request, roots: Sequence[Path], reads: bool, writes: bool) -> None:
         super().__init__(inner, request)
-        self._roots = {root.resolve(): root for root in roots}
+        self._roots = {real_path(root): root for root in roots}
         self._reads, self._writes = reads, writes
         self._last_seen: dict[Path, _BufferState] = {}
         self._replaced: set[tuple[Path, Version]] = set()  # Each version of a file that a write has replaced.

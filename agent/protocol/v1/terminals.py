@@ -2,13 +2,13 @@
 
 import asyncio
 import signal
-import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import cast
 
 from acp import RequestError
 
+from ....tools.workspace import invocation
 from ....tools.workspace.base import Command, ForwardingWorkspace, Process, Workspace
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
 from ..content import NOT_FOUND, Message
@@ -56,10 +56,11 @@ class Terminals(EditorWorkspace):
         terminal = _Terminal(self._call_editor)
         # The editor's own PATH may be better than Galley's, so it is replaced only if the login shell adds to that.
         path = await self.extended_path(command)
-        environment = self._environment | ({"PATH": path} if path else {})
+        start = invocation.of_script(command.shell or self.shell, command.script)
+        environment = self._environment | start.variables | ({"PATH": path} if path else {})
         params = {
-            "command": self.shell,
-            "args": ["/c", command.script] if sys.platform == "win32" else ["-c", "--", command.script],
+            "command": start.arguments[0],
+            "args": start.arguments[1:],
             "cwd": str(command.cwd),
             "env": [{"name": name, "value": value} for name, value in environment.items()],
             "outputByteLimit": OUTPUT_LIMIT,

@@ -15,7 +15,7 @@ from pathlib import Path
 from ...spelling import real_path
 from .. import process
 from ..base import Command, Confinement, Pipes, Process
-from ..process import run_if_killed
+from ..process_group import run_if_killed
 from . import leftovers, self_test
 from .advice import why_not_started
 from .caches import cache_environment

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..process import LEFTOVER_GRACE
+from ..process_group import LEFTOVER_GRACE
 
 # `kill -0 -1` succeeds if the sandbox has a process besides this shell and its init. The trap keeps the shell alive
 # while the command handles a SIGTERM. The shell's own messages, such as "Killed", are not the command's output.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from ...patterns import PathPattern
 from ...spelling import real_path
 from ..base import Confinement
-from ..process import run_if_killed
+from ..process_group import run_if_killed
 from .layout import Network
 from .walk import Match
 

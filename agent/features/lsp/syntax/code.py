@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import os
 import re
-import shutil
 import subprocess
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from .....system.search_path import programs_named
 from .....tools.lsp.problems import Problem, line_of, split_lines
 
 if TYPE_CHECKING:
@@ -76,9 +76,8 @@ def bash(text: str) -> Problem | None:
     import tree_sitter_bash
 
     text = text.replace("\r\n", "\n")
-    if not _parse(tree_sitter_bash.language(), text).has_error or not (
-        program := shutil.which("bash", path=os.defpath)
-    ):
+    program = next(programs_named("bash", os.defpath.split(os.pathsep)), None) if os.name != "nt" else None
+    if not program or not _parse(tree_sitter_bash.language(), text).has_error:
         return None
     with suppress(OSError, subprocess.TimeoutExpired):
         command = [program, "--norc", "-n", "-O", "extglob"]

@@ -14,7 +14,7 @@ if problem := sandbox.problem():
 
 COMPOSED = "privé"
 DECOMPOSED = unicodedata.normalize("NFD", COMPOSED)
-RULES = [f"{COMPOSED}/**", f"./{COMPOSED.upper()}/key"]
+RULES = [f"{COMPOSED}/**", f"./{COMPOSED.upper()}/key", COMPOSED, f"**/{COMPOSED}/k*"]
 
 
 @pytest.mark.parametrize("rule", RULES)
