@@ -11,7 +11,8 @@ from pathlib import Path
 
 # Any other error means that the path has gone, may not be opened, or is of a kind that its system does not sync.
 WRITE_ERRORS = (errno.EIO, errno.ENOSPC, errno.EDQUOT)
-OPEN_FLAGS = os.O_RDWR if sys.platform == "win32" else os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+# Windows syncs only a file that is open for writing. In text mode, opening it so would cut a Ctrl-Z off its end.
+OPEN_FLAGS = os.O_RDWR | os.O_BINARY if sys.platform == "win32" else os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 
 _threads = ThreadPoolExecutor(thread_name_prefix="sync")
 

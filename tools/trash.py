@@ -5,7 +5,6 @@ An entry is a folder, named after its id. It holds `entry.json`, and under `file
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +14,8 @@ from pathlib import Path
 
 from . import durable
 from .approved import ApprovedWrites
-from .durable import is_free, require_real_folder
+from .disk_names import DiskNames
+from .durable import is_free, is_link, remove_tree, require_real_folder, why_it_failed
 from .syncing import sync
 
 VERSION = 1
@@ -61,8 +61,7 @@ class Entry:
 
     def names(self) -> list[Path]:
         """The files and symbolic links in it, relative to `root`."""
-        paths = (Path(folder, name) for folder, folders, files in os.walk(self.files) for name in folders + files)
-        files = (path for path in paths if not (_is_folder(path) or fnmatchcase(path.name, durable.DRAFTS)))
+        files = (path for path in durable.files_below(self.files) if not fnmatchcase(path.name, durable.DRAFTS))
         return sorted(path.relative_to(self.files) for path in files)
 
     def place_for(self, path: Path) -> Path:
@@ -149,27 +148,28 @@ class Trash:
         """Move the entry's files back. A file that is in the way goes to the trash in its turn."""
         result = Recovered(self.batch("restore"))
         self._approved.announce(paths := [entry.root / name for name in entry.names()])
+        disk = DiskNames(entry.root)
         for path in paths:
             try:
                 require_real_folder(path)
                 if _is_folder(path):
                     path.rmdir()
                 elif os.path.lexists(path):
-                    result.displaced.take(entry.root, path)
+                    result.displaced.take(entry.root, disk.of_path(path))
                 durable.move(entry.place_for(path), path)
                 result.restored.append(path)
             except OSError as error:
-                result.left[path] = error.strerror or str(error)
+                result.left[path] = why_it_failed(error)
         if not result.left:
-            shutil.rmtree(entry.folder, ignore_errors=True)
+            remove_tree(entry.folder, ignore_errors=True)
         return result
 
     def remove_expired(self) -> None:
         for entry in self._all_entries():
             if entry.expires < time.time():
-                shutil.rmtree(entry.files, ignore_errors=True)
+                remove_tree(entry.files, ignore_errors=True)
                 if not entry.files.exists():  # `entry.json` goes last, so that a later call finishes a killed one.
-                    shutil.rmtree(entry.folder, ignore_errors=True)
+                    remove_tree(entry.folder, ignore_errors=True)
 
     def check_size(self) -> str | None:
         """Give the oldest entries past the size limit one more day. Returns a warning, which the user must be shown."""
@@ -197,4 +197,4 @@ class Trash:
 
 
 def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+    return path.is_dir() and not is_link(path)

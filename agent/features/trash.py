@@ -94,7 +94,8 @@ def outcome(result: Recovered) -> list[str]:
 
 
 def _name(path: Path) -> str:
-    return str(path) if str(path).isprintable() else repr(str(path))
+    name = str(path) if path.is_absolute() else path.as_posix()
+    return name if name.isprintable() else repr(name)
 
 
 def _time(timestamp: float) -> str:

@@ -4,8 +4,8 @@ There are three groups of modules:
 
 - Recording. `recorder` has `checkpoints` store what each call changed. An edit's content goes to `versions`. A command
   gets two `snapshots` in a `repository`, and `attribution` decides which of the differences are its work.
-- Going back. `commands` finds the changes with `turns`. `plan` merges them with the files as they are now, `restore`
-  makes them, and `report` writes the answer.
+- Going back. `commands` finds the changes with `turns`. `respelling` fits their names to the disk, `plan` merges them
+  with the files as they are now, `restore` makes them, and `report` writes the answer.
 - Upkeep. `recovery` uses the `journal` of an undo that was killed, and `retention` removes old checkpoints.
 """
 

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from .changes import Identity
+from ....tools.disk_names import DiskNames
+from .changes import Identity, changed_at
 from .snapshots import HUGE, REPOSITORY, Difference, TreeSnapshot, with_parents
 
 
@@ -52,6 +54,10 @@ class Attribution:
         found.uncovered |= self._gone_or_new(old_names, new_names)
         return found
 
+    @cached_property
+    def _disk(self) -> DiskNames:
+        return DiskNames(self.root)
+
     def _renamings(self, differences: list[Difference]) -> Iterator[Renaming]:
         """Find where the things that the first snapshot left out have gone."""
         gone: dict[int, tuple[str, Identity]] = {}  # By inode.
@@ -71,7 +77,10 @@ class Attribution:
 
     def _recognise(self, name: str, was: Identity) -> bool:
         """A folder changes when an entry is added. It is the old one if it has an entry from before the command."""
-        now = self.after.left_out[name].identity if name in self.after.left_out else Identity.of(self.root / name)
+        if name in self.after.left_out:
+            now = self.after.left_out[name].identity
+        else:
+            now = Identity.of(self.root / name) if self._disk.has(name) else None
         if now == was or not now or now.inode != was.inode:
             return now == was
         with suppress(OSError), os.scandir(self.root / name) as entries:
@@ -81,7 +90,7 @@ class Attribution:
     def _gone_or_new(self, old_names: set[str], new_names: set[str]) -> Iterator[tuple[str, str]]:
         """What the user should hear of, among the things of which there is no copy."""
         for name, left_out in self.before.left_out.items():
-            if name not in old_names and _is_absent(self.root / name):
+            if name not in old_names and name not in self.after.left_out and _is_absent(self.root / name):
                 advice = "If it was packed or moved, the result may now be the only copy"
                 yield name, f"it was removed, and Galley has no copy because it was {left_out.reason}. {advice}"
         for name, left_out in self.after.left_out.items():
@@ -95,7 +104,7 @@ class Attribution:
             reason = self.before.why_left_out(difference.name)
             return reason and f"Galley has no earlier copy, because it was {reason}"
         if not difference.after and not _is_absent(self.root / difference.name):
-            reason = self.after.why_left_out(difference.name)
+            reason = self.after.why_left_out(self._disk.of(difference.name))
             return reason and f"it is {reason}"
         return None
 
@@ -111,7 +120,7 @@ class Attribution:
     def _last_changed(self, name: str, is_new: bool) -> float:
         """Moving a folder changes its ctime, but not that of its files. A removed file is safe to bring back."""
         with suppress(OSError):
-            own, *folders = ((self.root / it).lstat().st_ctime for it in with_parents(name))
+            own, *folders = (changed_at((self.root / it).lstat()) for it in with_parents(name))
             may_have_come_with_its_folder = is_new or own < self.began
             return max([own, *folders]) if may_have_come_with_its_folder else own
         return 0

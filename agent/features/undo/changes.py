@@ -3,12 +3,14 @@
 import hashlib
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....tools.durable import is_behind_link
+from ....tools.spelling import spell_resolved
 from ....tools.workspace.base import Version, Workspace
 
 
@@ -17,6 +19,16 @@ def content_id(data: bytes) -> str:
     digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
     digest.update(data)
     return digest.hexdigest()
+
+
+def mode_of(status: os.stat_result) -> int:
+    """Windows has no executable bit. Python makes one up for a name such as `a.bat`, but not once the file is open."""
+    return status.st_mode & ~0o111 if sys.platform == "win32" else status.st_mode
+
+
+def changed_at(status: os.stat_result) -> float:
+    """When the file or folder was last changed. On Windows, the ctime is when it was created."""
+    return max(status.st_ctime, status.st_mtime) if sys.platform == "win32" else status.st_ctime
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,8 @@ class State:
 
     @property
     def is_executable(self) -> bool:
-        return bool(self.mode & stat.S_IXUSR)
+        # An earlier Galley has stored the bit that Python makes up on Windows.
+        return bool(self.mode & stat.S_IXUSR) and sys.platform != "win32"
 
 
 def same(one: State | None, other: State | None) -> bool:
@@ -112,14 +125,15 @@ def joined(operations: Iterable[Operation]) -> list[Operation]:
 
 
 def _joined(changes: list[Change]) -> list[Change]:
-    runs: dict[Path, list[Change]] = {}
+    runs: dict[str, list[Change]] = {}  # By the path's text, since a `WindowsPath` ignores case.
     for change in changes:
-        run = runs.setdefault(change.path, [])
+        run = runs.setdefault(str(change.path), [])
         if run and same(run[-1].after, change.before):
             run[-1] = replace(run[-1], after=change.after, in_place=run[-1].in_place and change.in_place)
         elif not (run and same(run[-1].after, change.after)):  # Nested roots both record the same change.
             run.append(change)
-    return [change for path in sorted(runs) for change in runs[path] if not same(change.before, change.after)]
+    in_order = (change for path in sorted(runs, key=Path) for change in runs[path])
+    return [change for change in in_order if not same(change.before, change.after)]
 
 
 @dataclass(frozen=True)
@@ -135,9 +149,15 @@ class Present:
         """A folder counts as nothing, and so does a path that leads through a symbolic link."""
         if not is_behind_link(path):
             if path.is_symlink():
-                target = os.readlink(os.fsencode(path))  # noqa: PTH115 (a Path would tidy it)
+                target = _target_of(path)
                 return cls(State(content_id(target), stat.S_IFLNK), target)
             with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
                 found = await workspace.read(path)
                 return cls(State(content_id(found.data), stat.S_IFREG | (found.mode or 0)), found.data, found.version)
         return cls()
+
+
+def _target_of(link: Path) -> bytes:
+    """As git stores it, which on Windows is with forward slashes."""
+    target = os.readlink(link)  # noqa: PTH115 (a Path would tidy it)
+    return os.fsencode(spell_resolved(target, "win32").replace(os.sep, "/") if os.sep == "\\" else target)

@@ -19,11 +19,12 @@ from typing import Any
 
 from ....tools import durable
 from ....tools.base import FileChange
+from ....tools.disk_names import DiskNames
 from ....tools.secrets import Secrets
 from ....tools.syncing import sync
 from ....tools.workspace.base import Workspace
 from .attribution import Attribution, Effects
-from .changes import Present, State
+from .changes import Present, State, mode_of
 from .claims import Claims
 from .git import merged
 from .repository import SnapshotRepository
@@ -75,7 +76,7 @@ class CheckpointStore:
         require_room(self._folder, sum(max(len(it.before or b""), len(it.after or b"")) for it in changes))
         differences: list[Difference] = []
         for change in changes:
-            mode = change.path.stat().st_mode if os.path.exists(change.path) else stat.S_IFREG  # noqa: PTH110
+            mode = mode_of(change.path.stat()) if os.path.exists(change.path) else stat.S_IFREG  # noqa: PTH110
             name = change.path.relative_to(self.root).as_posix()
             differences.append(Difference(name, self._put(change.before, mode), self._put(change.after, mode)))
         sync(self.versions.folder)
@@ -125,9 +126,12 @@ class CheckpointStore:
         return Checkpoint(is_open=False, effects=effects, heads=(before.head, after.head)), names
 
     async def _finish_edit(self, edit: Checkpoint, workspace: Workspace, succeeded: bool | None) -> Checkpoint:
-        effects = Effects()
+        effects, disk = Effects(), DiskNames(self.root)
+        names = {it.name for it in edit.effects.differences}
         for intended in edit.effects.differences:
-            present = await Present.at(workspace, self.root / intended.name)
+            # After a patch that renames `README.md` to `readme.md`, a disk may find the file under both names.
+            has_the_other_name = len(names) > 1 and disk.of(intended.name) in names - {intended.name}
+            present = Present() if has_the_other_name else await Present.at(workspace, self.root / intended.name)
             before, after, now = (state and state.id for state in (intended.before, intended.after, present.state))
             if now == after:
                 effects.differences.append(intended)

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,6 +13,9 @@ from pathlib import Path
 from ....tools.programs import find_program
 from ....tools.secrets import Secrets
 from .storage import CheckpointError
+
+# Windows would open a console window for each git, if the editor has started Galley without one.
+CREATION_FLAGS = subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0
 
 
 class GitError(CheckpointError):
@@ -52,13 +57,21 @@ class Git:
         options = [word for name, value in self.settings.items() for word in ("-c", f"{name}={value}")]
         pipe = asyncio.subprocess.PIPE
         return await asyncio.create_subprocess_exec(
-            program, *options, *arguments, cwd=self.cwd, env=environment, stdin=pipe, stdout=pipe, stderr=stderr
+            program,
+            *options,
+            *arguments,
+            cwd=self.cwd,
+            env=environment,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=stderr,
+            creationflags=CREATION_FLAGS,
         )
 
 
 async def merged(git: Git, scratch: Path, present: bytes, base: bytes, other: bytes) -> bytes | None:
     """`present` with the changes from `base` to `other`. None if they conflict, or are not text."""
-    with tempfile.TemporaryDirectory(dir=scratch) as folder, suppress(GitError):
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder, suppress(GitError):
         paths = [Path(folder, name) for name in ("present", "base", "other")]
         for path, data in zip(paths, (present, base, other), strict=True):
             path.write_bytes(data)
@@ -69,6 +82,8 @@ async def merged(git: Git, scratch: Path, present: bytes, base: bytes, other: by
 async def stop(process: asyncio.subprocess.Process) -> None:
     with suppress(ProcessLookupError):
         process.kill()
+    if process.stdin:  # The git.exe on PATH only starts the real one, which outlives it and may be waiting for input.
+        process.stdin.close()
     await process.communicate()
 
 

@@ -18,6 +18,7 @@ from typing import Literal
 
 from filelock import FileLock
 
+from ....tools import durable
 from ....tools.syncing import sync
 from .changes import Operation
 from .storage import to_json, validated
@@ -91,4 +92,4 @@ class Journal:
     def remove(self) -> None:
         for path in (self.path, self.path.with_suffix(".lock")):
             with suppress(OSError):
-                path.unlink()
+                durable.remove(path)

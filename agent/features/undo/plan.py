@@ -8,10 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ....tools.durable import is_free
+from ....tools.durable import is_free, why_it_failed
 from ....tools.workspace.base import Workspace
 from .changes import Change, Move, Operation, Present, State, same
 from .checkpoints import CheckpointStore
+from .respelling import respelled
 
 
 class RestoreError(Exception):
@@ -23,7 +24,7 @@ class RestoreError(Exception):
 
 def reason_of(error: OSError) -> str:
     """The workspace's errors are written for the model, so the advice after their first sentence is left out."""
-    return error.strerror or str(error).partition(". ")[0]
+    return why_it_failed(error) if error.strerror else str(error).partition(". ")[0]
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,23 @@ class Plan:
 
 async def plan(workspace: Workspace, stores: Mapping[Path, CheckpointStore], changes: list[Change]) -> Plan:
     """Raises a RestoreError if any of the changes conflicts with a later one."""
-    net: dict[Path, Change] = {}
+    changes, renames = await asyncio.to_thread(respelled, changes)
+    net: dict[str, Change] = {}  # By the path's text, since a `WindowsPath` ignores case where a folder may not.
     conflicts: dict[Path, str] = {}
     for change in changes:
-        path, store = change.path, stores[change.root]
+        path, store = str(change.path), stores[change.root]
         try:
             if path not in net:
-                state = (await Present.at(workspace, path)).state
+                state = (await Present.at(workspace, change.path)).state
                 net[path] = replace(change, before=state, after=state)
             goal = await _applied(change, net[path], workspace, store)
             net[path] = replace(net[path], after=goal, in_place=net[path].in_place and change.in_place)
         except OSError as error:
-            conflicts[path] = reason_of(error)
+            conflicts[change.path] = reason_of(error)
     if conflicts:
         raise RestoreError(conflicts)
-    return await asyncio.to_thread(_in_order, [change for change in net.values() if change.before != change.after])
+    planned = await asyncio.to_thread(_in_order, [change for change in net.values() if change.before != change.after])
+    return replace(planned, operations=[*planned.operations, *renames])
 
 
 async def _applied(change: Change, so_far: Change, workspace: Workspace, store: CheckpointStore) -> State | None:
@@ -74,11 +77,11 @@ async def _applied(change: Change, so_far: Change, workspace: Workspace, store: 
 def _in_order(changes: list[Change]) -> Plan:
     """Removals come before writes, since a file may be in the way of a folder, or a folder of a file."""
     moves = list(_renames(changes))
-    moved = {path for move in moves for path in (move.source, move.destination)}
+    moved = {str(path) for move in moves for path in (move.source, move.destination)}
     shared = _with_other_links(changes)
     removals: list[Change] = []
     writes: list[Change] = []
-    for change in (change for change in changes if change.path not in moved):
+    for change in (change for change in changes if str(change.path) not in moved):
         if not (change.before and change.after):
             (writes if change.after else removals).append(change)
         elif change.before.is_link or change.after.is_link or change.path in shared:

@@ -13,7 +13,7 @@ from ...base.events import Listener, Notice
 from ...core.feature import Hook, Phase, Turn
 from ...log.entries import Rewind
 from ...log.log import Log
-from .changes import Change, Move, Operation, Present, paths_of, same
+from .changes import Change, Move, Operation, Present, changed_at, paths_of, same
 from .journal import Header, Interrupted, Journal
 from .report import ChangeReport
 from .restore import roll_back
@@ -107,5 +107,5 @@ def _changed_after(path: Path, time: float) -> bool:
     with suppress(OSError):
         status = path.lstat()
         # Writing one hard link changes the ctime of the others, so their content alone decides.
-        return status.st_ctime > time and status.st_nlink == 1
+        return changed_at(status) > time and status.st_nlink == 1
     return False

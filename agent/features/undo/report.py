@@ -105,7 +105,7 @@ class ChangeReport:
         return await asyncio.to_thread(list, lines)
 
     def _name(self, path: Path) -> str:
-        name = str(path.relative_to(self.cwd) if self.cwd in path.parents else path)
+        name = path.relative_to(self.cwd).as_posix() if self.cwd in path.parents else str(path)
         return name if name.isprintable() else repr(name)
 
     def _block(self, lines: Iterable[str], language: str = "") -> str:

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import re
-import shutil
 import time
 from collections.abc import AsyncGenerator, Collection
 from contextlib import asynccontextmanager, suppress
@@ -25,9 +24,13 @@ SETTINGS = {
     "core.excludesFile": "",
     "core.fileMode": str(os.name != "nt"),
     "core.fsync": "objects,pack-metadata,index",
+    "core.ignoreCase": "false",  # So a name that has changed only in case is reported as new.
     "core.logAllRefUpdates": "false",
+    "core.longPaths": "true",
     "core.looseCompression": "1",
+    "core.precomposeUnicode": "false",
     "core.protectNTFS": "false",
+    "core.symlinks": "true",
     "pack.compression": "1",
     "pack.threads": "1",
     "pack.windowMemory": "32m",
@@ -45,9 +48,11 @@ class SnapshotRepository:
         root = root or folder.parent
         self.folder = folder.absolute()
         variables = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(root)}
-        self.git = Git(
-            root, secrets, SETTINGS, variables | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        )
+        variables |= {
+            "GIT_CONFIG_GLOBAL": "/dev/null",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }  # Git knows that name on Windows too.
+        self.git = Git(root, secrets, SETTINGS, variables)
         self._suspect = self.folder / "suspect"  # This file has the next snapshot, in any session, check for damage.
         self._was_checked = False
         self._reader: asyncio.subprocess.Process | None = None
@@ -121,13 +126,13 @@ class SnapshotRepository:
         """Forget the snapshots that were last used before that time, and pack the rest."""
         for aside in self._set_aside():
             if aside.stat().st_mtime < oldest:
-                await asyncio.to_thread(shutil.rmtree, aside)
+                await asyncio.to_thread(durable.remove_tree, aside)
         if not self.folder.exists():
             return
         async with self._locked():
             removed = await asyncio.to_thread(remove_older, self.folder / "refs/kept", oldest)
             if not any(self.folder.glob("refs/kept/*")):
-                await asyncio.to_thread(shutil.rmtree, self.folder)
+                await asyncio.to_thread(durable.remove_tree, self.folder)
             elif removed:
                 await self.git("repack", "-a", "-d", "-n", "-q")
                 await self.git("prune")

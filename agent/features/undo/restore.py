@@ -13,7 +13,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ....tools import durable
-from ....tools.durable import is_behind_link, is_free, require_real_folder
+from ....tools.disk_names import are_spellings, on_disk
+from ....tools.durable import is_behind_link, is_free, is_link, require_real_folder
 from ....tools.syncing import sync
 from ....tools.trash import Batch
 from ....tools.workspace.base import Workspace
@@ -64,7 +65,8 @@ class Restore:
         moves = [replace(move, identity=None) if move.source in written else move for move in moves]
         while possible := [move for move in moves if _can_be_made(move)]:
             await self._make_all(possible)
-            moves = sorted(set(moves) - set(possible), key=lambda move: move.destination)
+            made = set(map(id, possible))  # On Windows, a rename that changes only case is equal to its reverse.
+            moves = sorted((move for move in moves if id(move) not in made), key=lambda move: move.destination)
         for move in moves:
             if _is_at_source(move):
                 self.uncovered[move.source] = f"it was not moved, because something else is at {move.destination}"
@@ -142,7 +144,10 @@ async def _take_back(workspace: Workspace, trash: Batch, change: Change) -> None
     if not same(present.state, change.after):
         return
     if not before:
-        await (workspace.remove(path, present.version) if present.version else asyncio.to_thread(path.unlink))
+        if present.version and path.stat().st_mode & stat.S_IWUSR:
+            await workspace.remove(path, present.version)
+        else:
+            await asyncio.to_thread(durable.remove, path)
         _remove_empty_folders(change.root, path)
     elif present.state and present.state.id == before.id:
         path.chmod(stat.S_IMODE(before.mode))
@@ -158,13 +163,13 @@ async def _take_back(workspace: Workspace, trash: Batch, change: Change) -> None
 
 
 async def _write(workspace: Workspace, path: Path, present: Present, goal: State, data: bytes) -> None:
-    if not present.state and not is_behind_link(path):
+    if not present.state and not is_behind_link(path) and not is_link(path):
         with suppress(OSError):
             path.rmdir()  # An empty folder may be in the way.
     if goal.is_link:
         require_real_folder(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.symlink_to(os.fsdecode(data))
+        path.symlink_to(os.fsdecode(data).replace("/", os.sep))
         return
     if not present.state or present.state.id != goal.id:
         await workspace.write(path, data, present.version, stat.S_IMODE(goal.mode) or None)
@@ -173,14 +178,22 @@ async def _write(workspace: Workspace, path: Path, present: Present, goal: State
 
 
 def _can_be_made(move: Move) -> bool:
-    return _is_at_source(move) and is_free(move.destination)
+    return _is_at_source(move) and (is_free(move.destination) or are_spellings(move.source, move.destination))
 
 
 def _is_at_source(move: Move) -> bool:
     """A folder is known by its inode alone, since what is in it may change."""
     if is_behind_link(move.source) or not (now := Identity.of(move.source)):
         return False
+    if are_spellings(move.source, move.destination) and _has_new_spelling(move):
+        return False
     return not move.identity or now == move.identity or (move.source.is_dir() and now.inode == move.identity.inode)
+
+
+def _has_new_spelling(move: Move) -> bool:
+    """Only the names that the move changes count, since a folder above them may be renamed by another."""
+    names = zip(move.source.parts, move.destination.parts, on_disk(move.source).parts, strict=True)
+    return all(new in (old, now) for old, new, now in names)
 
 
 def _move(move: Move) -> None:

@@ -5,13 +5,16 @@ import json
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ....tools.disk_names import DiskNames, may_have_other_spellings
 from ....tools.durable import DRAFTS, is_behind_link
-from .changes import Identity, State
+from ....tools.spelling import fold, is_windows_device
+from .changes import Identity, State, mode_of
 from .git import GitError, join, split
 from .repository import SnapshotRepository
 from .storage import CheckpointError, require_room
@@ -23,12 +26,14 @@ MAX_NEW_FILES = 500_000
 BATCH_FILES = 25_000  # Files that one git process adds. Progress is counted between two of them.
 PACKED_FROM = 200  # This many new files go into one pack, which is much faster to write and sync than a file each.
 PACKING_GIT = (2, 37)  # An older git would make a pack of each file.
+USUAL_MODE = 0o100666 if sys.platform == "win32" else 0o100644
 
 # Why something is left out.
 IGNORED = "ignored"
 HUGE = f"over {MAX_FILE_MIB} MiB"
 UNREADABLE = "unreadable"
 REPOSITORY = "a repository's own data"
+MISNAMED = "under a name that Windows does not allow"
 
 _UNREADABLE_FOLDER = re.compile(r"^warning: could not open directory '(.*?)/?': [^\n']*$", re.DOTALL | re.MULTILINE)
 
@@ -103,7 +108,7 @@ class Snapshots:
             raise CheckpointError("its snapshot is damaged") from error
 
         def state(name: str, git_mode: str, blob: str) -> State | None:
-            mode, exact = int(git_mode, 8), modes.get(name, 0)
+            mode, exact = USUAL_MODE if git_mode == "100644" else int(git_mode, 8), modes.get(name, 0)
             agrees = stat.S_IFMT(mode) == stat.S_IFMT(exact) and not (mode ^ exact) & stat.S_IXUSR
             return State(blob, exact if agrees else mode) if mode else None
 
@@ -112,8 +117,11 @@ class Snapshots:
 
     def _identified(self, reasons: dict[str, str]) -> dict[str, LeftOut]:
         repositories = (f"{folder}.git" for folder in ("", *self._repository.nested_repositories()))
-        reasons = reasons | {name: REPOSITORY for name in repositories if os.path.lexists(self._root / name)}
-        return {name: LeftOut(reason, Identity.of(self._root / name)) for name, reason in reasons.items()}
+        reasons = reasons | dict.fromkeys(filter(DiskNames(self._root).has, repositories), REPOSITORY)
+        return {
+            name: LeftOut(reason, None if reason == MISNAMED else Identity.of(self._root / name))
+            for name, reason in reasons.items()
+        }
 
     async def _commit(self) -> tuple[str, dict[str, str]]:
         """Bring the index up to date, and commit it if it has changed. Also returns what was left out, and why."""
@@ -123,18 +131,20 @@ class Snapshots:
         ignored = {name.rstrip("/") for code, name in rows if code == "!!"}
         indexed = {name for code, name in rows if code[0] not in "?!"}
         stale = {name for code, name in rows if code != "!!" and code[1] != " "}
+        respelled = await self._old_spellings([name for code, name in rows if code == "??"])
+        stale -= respelled
 
         tracked = await self._user.tracked_though_ignored()
         newly_ignored = await self._ignored_among((stale & indexed) - tracked)
         wrongly_ignored = {name for name in tracked if not ignored.isdisjoint(with_parents(name))}
         wanted, skipped = await asyncio.to_thread(self._examine, (stale | wrongly_ignored) - newly_ignored)
 
-        if gone := (stale & indexed) - wanted.keys():
+        if gone := ((stale & indexed) - wanted.keys()) | respelled:
             await self._git("update-index", "--force-remove", "-z", "--stdin", stdin=join(gone))
         if wanted:
             await self._add(wanted)
         commit = self._repository.head
-        if wanted or indexed or not commit:
+        if wanted or indexed or gone or not commit:
             commit = await self._git.line("commit-tree", "-m", "Snapshot", await self._git.line("write-tree"))
         await self._repository.keep(commit)
         skipped |= dict.fromkeys((ignored - wanted.keys()) | newly_ignored, IGNORED)
@@ -158,6 +168,21 @@ class Snapshots:
             entries = (f"100644 {empty}\t{name}.galley-placeholder" for name in nested)
             await self._git("update-index", "-z", "--index-info", stdin=join(entries))
 
+    async def _old_spellings(self, new: list[str]) -> set[str]:
+        """On a disk that ignores case, git reports `readme.md` as new, and still finds it as `README.md` too."""
+
+        def may_be_respelled() -> bool:
+            paths = {it for name in new for it in with_parents(name)}
+            return any(may_have_other_spellings(self._root, it) for it in paths)
+
+        def find(indexed: list[str]) -> set[str]:
+            folded, disk = set(map(fold, new)), DiskNames(self._root)
+            return {name for name in indexed if fold(name) in folded and not disk.has(name)}
+
+        if not (new and self._repository.head and await asyncio.to_thread(may_be_respelled)):
+            return set()
+        return await asyncio.to_thread(find, split(await self._git("ls-files", "-z")))
+
     async def _ignored_among(self, names: set[str]) -> set[str]:
         """Git goes on tracking a file once it has it. So this finds those that a rule has come to name since."""
         if not (present := [f"./{name}" for name in names if os.path.lexists(self._root / name)]):
@@ -176,6 +201,9 @@ class Snapshots:
         skipped: dict[str, str] = {}
         total = 0
         for name in _not_behind_links(self._root, names):
+            if sys.platform == "win32" and not _is_allowed_on_windows(name):
+                skipped[name] = MISNAMED
+                continue
             try:
                 status = os.lstat(path := f"{self._root}/{name}")
             except OSError as error:
@@ -185,17 +213,17 @@ class Snapshots:
             is_file = stat.S_ISREG(status.st_mode)
             if is_file and status.st_size > MAX_FILE_MIB * 2**20:
                 skipped[name] = HUGE
-            elif is_file and not os.access(path, os.R_OK):
+            elif is_file and not _can_read(path):
                 skipped[name] = UNREADABLE
             elif is_file or stat.S_ISLNK(status.st_mode):
-                wanted[name], total = status.st_mode, total + status.st_size
+                wanted[name], total = mode_of(status), total + status.st_size
         if total > MAX_NEW_GIB * 2**30:
             raise TooLargeError(f"its new files come to over {MAX_NEW_GIB} GiB; list some in .gitignore")
         require_room(self._repository.folder, total)
         return wanted, skipped
 
     async def _add(self, wanted: dict[str, int]) -> None:
-        modes = {name: mode for name, mode in (self._repository.modes() | wanted).items() if mode != 0o100644}
+        modes = {name: mode for name, mode in (self._repository.modes() | wanted).items() if mode != USUAL_MODE}
         await self._repository.store("modes", json.dumps(modes).encode())
         git, names = self._git, sorted(wanted)
         if len(names) >= PACKED_FROM and await self._git_version() >= PACKING_GIT:
@@ -210,6 +238,21 @@ class Snapshots:
 
     async def _git_version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall("[0-9]+", await self._git.line("version"))))
+
+
+def _is_allowed_on_windows(name: str) -> bool:
+    """Git Bash can make `nul` and `notes.`, under which other programs open a device and the file `notes`."""
+    return not any(is_windows_device(it) or re.search(r"[:\\]|[. ]\Z", it) for it in name.split("/"))
+
+
+def _can_read(path: str) -> bool:
+    """On Windows, `access` knows nothing of rights, or of a program that lets no other open the file."""
+    if sys.platform != "win32":
+        return os.access(path, os.R_OK)
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        file.read(1)
+        return True
+    return False
 
 
 def _not_behind_links(root: Path, names: Iterable[str]) -> Iterator[str]:

@@ -60,7 +60,7 @@ class UserRepository:
         with suppress(GitError, FileNotFoundError):
             if layout := await self._layout():
                 status = layout.index.stat()
-                version = status.st_ino, status.st_ctime_ns
+                version = status.st_ino, status.st_ctime_ns, status.st_mtime_ns
                 if refresh or version != self._tracked[0]:
                     names = await self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
                     self._tracked = version, frozenset(split(names))
