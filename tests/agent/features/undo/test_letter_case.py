@@ -100,6 +100,12 @@ async def test_what_has_no_copy_is_renamed_back(editor, model, project, monkeypa
     await goes_back_and_forth(editor, model, project, "rename huge Huge; rename src/a.log src/A.log", "rename src SRC")
 
 
+async def test_what_the_user_has_renamed_back_is_not_said_to_be_moved(editor, model, project):
+    await work(editor, model, f"{RENAME} rename src/a.log src/A.log")
+    shell(project, f"{RENAME} rename src/A.log src/a.log")
+    assert "No file was changed" in await say(editor, "/undo")
+
+
 async def test_a_renamed_file_that_has_grown_huge_is_left_alone(editor, model, project, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE_MIB", 0.001)
     await work(editor, model, f"{RENAME} rename README.md readme.md; seq 1000 >> readme.md; touch new")
@@ -127,18 +133,18 @@ async def test_an_undo_that_fails_leaves_the_names_as_they_were(editor, model, p
 
 
 async def test_a_rename_by_the_user_between_turns_is_kept(editor, model, project):
-    await work(editor, model, "echo more >> src/main.py; touch src/new")
+    await work(editor, model, "echo more >> src/deep/util.py; rm src/main.py")
     shell(project, f"{RENAME} rename src Src")
     await work(editor, model, "rm Src/deep/util.py")
     for _ in range(2):
         await say(editor, "/undo")
-    assert sorted(it for it in contents(project) if it.endswith(("py", "new"))) == ["Src/deep/util.py", "Src/main.py"]
+    assert sorted(it for it in contents(project) if it.endswith("py")) == ["Src/deep/util.py", "Src/main.py"]
     assert (project / "Src/main.py").read_text() == f"src/main.py\n{LINES}"
 
 
 @pytest.mark.parametrize("project", ["tells case apart"], indirect=True)
 async def test_two_files_that_differ_in_case_stay_two(editor, model, project):
-    commands = "echo other > readme.md; mkdir Src; mv src/main.py Src", "ln README.md Readme.md"
+    commands = "echo other > readme.md; mkdir Src; mv src/main.py Src", f"ln {COMPOSED} {DECOMPOSED}"
     await goes_back_and_forth(editor, model, project, *commands)
 
 
