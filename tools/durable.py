@@ -6,17 +6,16 @@ import os
 import shutil
 import stat
 import sys
-import time
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .disk_names import are_spellings, on_disk
+from .in_use import retry_while_in_use
 from .spelling import fold
 from .syncing import sync
 
 DRAFTS = f".galley-{'?' * 12}.tmp"  # A glob for the files that are being written, which a kill may leave behind.
-RETRY_DELAYS = (0.01, 0.04, 0.15, 0.3)  # Seconds. A virus scanner on Windows holds each new file open for a moment.
 JUNCTION = 0xA0000003  # The reparse tag of this kind of link to a folder, which Windows has beside symbolic links.
 NO_PRIVILEGE = 1314  # Windows' code for a symbolic link that the user may not make.
 
@@ -53,7 +52,7 @@ def move(source: Path, target: Path) -> None:
         raise FileExistsError(errno.EEXIST, "Something else is there", str(target))
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        _patiently(lambda: source.rename(target))
+        retry_while_in_use(lambda: source.rename(target))
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
@@ -75,7 +74,7 @@ def move(source: Path, target: Path) -> None:
 def remove(path: Path) -> None:
     """Remove a file or a link, even a read-only one."""
     with _writable(path):
-        _patiently(path.unlink)
+        retry_while_in_use(path.unlink)
 
 
 def remove_tree(folder: Path, ignore_errors: bool = False) -> None:
@@ -143,7 +142,7 @@ def _respell(source: Path, target: Path) -> None:
 
 
 def _respell_name(path: Path, wanted: Path) -> None:
-    _patiently(lambda: path.rename(wanted))
+    retry_while_in_use(lambda: path.rename(wanted))
     if on_disk(wanted).name != wanted.name:  # Linux takes that for a rename to the same name, and does nothing.
         between = path.rename(path.with_name(f"{path.name[:50]}.renaming-{os.urandom(4).hex()}"))
         try:
@@ -151,15 +150,6 @@ def _respell_name(path: Path, wanted: Path) -> None:
         except OSError:
             between.rename(path)
             raise
-
-
-def _patiently(change: Callable[[], object]) -> None:
-    for delay in RETRY_DELAYS if sys.platform == "win32" else ():
-        with suppress(PermissionError):
-            change()
-            return
-        time.sleep(delay)
-    change()
 
 
 @contextmanager
@@ -180,7 +170,7 @@ def _writable(path: Path) -> Generator[None]:
 def _replacing(path: Path, draft: Path) -> Generator[Path]:
     try:
         yield draft
-        _patiently(lambda: draft.replace(path))
+        retry_while_in_use(lambda: draft.replace(path))
     finally:
         with suppress(OSError):
             remove(draft)

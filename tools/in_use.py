@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,18 +12,23 @@ PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)  # Seconds between tries.
 Result = TypeVar("Result")
 
 
-def when_free(path: Path, use: Callable[[], Result]) -> Result:
-    """Call `use`, which opens, renames or removes the file. On Windows, a refusal is tried again for a second."""
-    if sys.platform != "win32":
-        return use()
-    for pause in PAUSES:
-        try:
+def retry_while_in_use(use: Callable[[], Result]) -> Result:
+    """Call `use`, which opens, renames or removes a file. On Windows, a refusal is tried again for a second."""
+    for pause in PAUSES if sys.platform == "win32" else ():
+        with suppress(PermissionError):
             return use()
-        except PermissionError:
-            time.sleep(pause)
+        time.sleep(pause)
+    return use()
+
+
+def when_free(path: Path, use: Callable[[], Result]) -> Result:
+    """As `retry_while_in_use`, but the last refusal becomes an error that names the file and says what to do."""
     try:
-        return use()
-    except PermissionError:  # Python's `open` does not say which of the two it is.
+        return retry_while_in_use(use)
+    except PermissionError:
+        if sys.platform != "win32":
+            raise
+        # Python's `open` does not say which of the two it is.
         raise PermissionError(
             f"{path} is open in another program, or you lack the right to it. Close it there, and try again."
         ) from None

@@ -43,6 +43,11 @@ def is_windows_device(name: str) -> bool:
     return bool(_DEVICE_NAME.fullmatch(name))
 
 
+def is_allowed_on_windows(name: str) -> bool:
+    """Git Bash can make `nul` and `notes.`, under which other programs open a device and the file `notes`."""
+    return not (is_windows_device(name) or re.search(r"[:\\]|[. ]\Z", name))
+
+
 def join(folder: Path, text: str, roots: Iterable[Path] = ()) -> Path:
     """The absolute path that a model, a command or a project's file means by `text`. No link is followed.
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...tools.paths import overlap
 from ...tools.secrets import Secrets
+from ...tools.spelling import real_path
 from ...tools.text import pluralize
 from ...tools.trash import Entry, Recovered, Trash, TrashError
 from ...tools.workspace.process import uninterrupted
@@ -53,7 +54,7 @@ class TrashCommand:
 
     def _listing(self) -> str:
         warning = self.trash.check_size()
-        entries = [it for it in self.trash.entries() if any(overlap(it.root, root) for root in self.roots)]
+        entries = [it for it in self.trash.entries() if any(overlap(real_path(it.root), root) for root in self.roots)]
         if not entries:
             return "The trash has nothing from this session's folders. `galley trash list` shows all of it."
         advice = "`/trash ID` lists an entry's files, and `/trash restore ID` brings them back."

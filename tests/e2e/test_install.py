@@ -90,7 +90,8 @@ def test_the_lock_has_a_wheel_of_every_dependency(platform, python, tmp_path):
     (tmp_path / "pins.txt").write_text(pins)
     target = [f"--python-platform={platform}", f"--python-version={python}", f"--target={tmp_path / 'site'}"]
     install = [program("uv"), "pip", "install", "--dry-run", "--only-binary=:all:", "--requirements=pins.txt", *target]
-    assert "pydantic-core==" in output(*install, cwd=tmp_path, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"})
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    assert "pydantic-core==" in output(*install, cwd=tmp_path, env=environment, stderr=subprocess.STDOUT)
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git_url"])

@@ -146,10 +146,9 @@ class _PendingChanges:
 
     async def _remove(self, target: TargetFile, name: str) -> None:
         parent = str(Path(name).parent)
-        folders = (
-            await self._context.gate.resolve(parent),
-            resolve(self._context.cwd, parent),
-        )  # They differ for /tmp.
+        folders = [await self._context.gate.resolve(parent)]
+        with suppress(ToolError):  # In the sandbox, /tmp is another folder than that of Galley's own process.
+            folders.append(resolve(self._context.cwd, parent))
         named = (folder / Path(name).name for folder in folders)
         if not any(path == target.path or are_spellings(path, target.path) for path in named):
             raise ToolError(f"{name} is a symbolic link, which a patch cannot delete or move. Use rm or mv.")

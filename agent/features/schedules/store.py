@@ -15,6 +15,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import ValidationError
 
+from ....tools.spelling import is_windows_device
 from ....tools.syncing import sync
 from ...base.errors import GalleyError, StoreError, UsageError, suggest
 from ...config.places import locked, replace_file
@@ -50,6 +51,8 @@ def check_name(name: str) -> str:
     if not _NAME.fullmatch(lower := name.lower()):
         advice = f"Use up to {MAX_NAME} letters, digits, dots, `-` and `_`, and begin with a letter or a digit."
         raise UsageError(f'"{name[:MAX_NAME]}" cannot name a schedule. {advice}')
+    if is_windows_device(lower):
+        raise UsageError(f'"{name}" cannot name a schedule, because Windows has a device of that name.')
     return lower
 
 

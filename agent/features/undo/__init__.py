@@ -19,18 +19,21 @@ from .recorder import ChangeRecorder
 from .recovery import Recovery
 from .report import ChangeReport
 from .retention import Retention
+from .turns import earlier_spellings
 
 
 def setup(context: SessionContext) -> list[Part]:
     folder, trash, policy = context.data / "checkpoints", Trash(context.data), context.access.policy
     log, emit, secrets, workspace = context.log, context.emit, context.secrets, context.workspace
     claims, journals = Claims(folder / "claims", log.header.id), folder / "journals"
-    stores = {root: CheckpointStore(folder, root, secrets, claims, policy.galley_paths) for root in policy.rules.roots}
+    roots = policy.rules.roots
+    names = [*roots, *earlier_spellings(log.records, roots)]
+    stores = {root: CheckpointStore(folder, root, secrets, claims, policy.galley_paths) for root in names}
     report = ChangeReport(context.cwd, policy, secrets)
 
-    recorder = ChangeRecorder(stores, workspace, context.access, log, emit)
+    recorder = ChangeRecorder({root: stores[root] for root in roots}, workspace, context.access, log, emit)
     recovery = Recovery(context.local_workspace, trash, report, log, emit)
-    recovery.start(journals, policy.rules.roots)
+    recovery.start(journals, roots)
     retention = Retention(folder, trash, secrets, emit)
     for close in (recorder.close, recovery.wait, retention.close):
         context.resources.push_async_callback(close)

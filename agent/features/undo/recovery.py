@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ....tools.base import Action
 from ....tools.paths import overlap
+from ....tools.spelling import real_path
 from ....tools.trash import Trash
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
@@ -39,7 +40,7 @@ class Recovery(Hook):
                 continue
             if found.files_are_done and found.header.session == self._log.header.id:
                 self._finish(journal, found.header)
-            elif any(overlap(root, other) for root in roots for other in found.header.roots):
+            elif any(overlap(root, real_path(other)) for root in roots for other in found.header.roots):
                 half_done.append(journal)
         if half_done:
             self._rolling_back = asyncio.create_task(self._recover(half_done))

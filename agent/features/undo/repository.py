@@ -48,10 +48,8 @@ class SnapshotRepository:
         root = root or folder.parent
         self.folder = folder.absolute()
         variables = {"GIT_DIR": str(self.folder), "GIT_WORK_TREE": str(root)}
-        variables |= {
-            "GIT_CONFIG_GLOBAL": "/dev/null",
-            "GIT_CONFIG_NOSYSTEM": "1",
-        }  # Git knows that name on Windows too.
+        # Git knows the name /dev/null on Windows too.
+        variables |= {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
         self.git = Git(root, secrets, SETTINGS, variables)
         self._suspect = self.folder / "suspect"  # This file has the next snapshot, in any session, check for damage.
         self._was_checked = False

@@ -18,9 +18,7 @@ def respelled(changes: list[Change]) -> tuple[list[Change], list[Move]]:
     """The changes under the names that the disk has now, and the renames that must follow them."""
     disks = {root: DiskNames(root) for root in {change.root for change in changes}}
     by_file: defaultdict[str, dict[str, list[Change]]] = defaultdict(dict)  # Each file's changes, by their spelling.
-    removed: defaultdict[str, set[str]] = defaultdict(
-        set
-    )  # The last names under which a file or folder lost something.
+    removed = defaultdict[str, set[str]](set)  # The last names under which a file or folder lost something.
     created: dict[str, tuple[Path, str]] = {}  # The root, and the last name under which it gains something.
     for change in changes:
         name = change.path.relative_to(change.root).as_posix()

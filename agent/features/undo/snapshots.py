@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ....tools.disk_names import DiskNames, may_have_other_spellings
 from ....tools.durable import DRAFTS, is_behind_link
-from ....tools.spelling import fold, is_windows_device
+from ....tools.spelling import fold, is_allowed_on_windows
 from .changes import Identity, State, mode_of
 from .git import GitError, join, split
 from .repository import SnapshotRepository
@@ -201,7 +201,7 @@ class Snapshots:
         skipped: dict[str, str] = {}
         total = 0
         for name in _not_behind_links(self._root, names):
-            if sys.platform == "win32" and not _is_allowed_on_windows(name):
+            if sys.platform == "win32" and not all(map(is_allowed_on_windows, name.split("/"))):
                 skipped[name] = MISNAMED
                 continue
             try:
@@ -238,11 +238,6 @@ class Snapshots:
 
     async def _git_version(self) -> tuple[int, ...]:
         return tuple(map(int, re.findall("[0-9]+", await self._git.line("version"))))
-
-
-def _is_allowed_on_windows(name: str) -> bool:
-    """Git Bash can make `nul` and `notes.`, under which other programs open a device and the file `notes`."""
-    return not any(is_windows_device(it) or re.search(r"[:\\]|[. ]\Z", it) for it in name.split("/"))
 
 
 def _can_read(path: str) -> bool:

@@ -2,10 +2,13 @@
 
 import os
 import re
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ....tools.base import Access, Action, JsonObject, ToolResult
+from ....tools.spelling import spell
 from .configured import ConfiguredHook
 
 CLAUDE_TOOL_NAMES = {
@@ -52,5 +55,6 @@ def response_of(result: ToolResult) -> JsonObject:
 def _spellings(access: Access, action: Action, cwd: Path) -> list[Access]:
     """As a deny rule does, a match also covers the name as written, which may be a link."""
     if access.kind in ("read", "edit") and isinstance(written := action.arguments.get("path"), str):
-        return [access, replace(access, target=os.path.normpath(cwd / written))]
+        with suppress(ValueError):
+            return [access, replace(access, target=os.path.normpath(spell(str(cwd), written, sys.platform)))]
     return [access]

@@ -223,7 +223,7 @@ def test_a_file_that_cannot_be_read_is_named_and_blocks_no_other(cli, clock, mod
         assert cli("remove", "broken").code == cli("list").code == 0
 
 
-@pytest.mark.parametrize("name", ["../config", "a/b", ".hidden", "", "a\n", "x" * 101])
+@pytest.mark.parametrize("name", ["../config", "a/b", ".hidden", "", "a\n", "x" * 101, "NUL", "con.daily"])
 def test_a_name_is_no_path(cli, name):
     for attempt in (lambda: cli.add(name=name), lambda: cli("remove", name), lambda: cli("run", name)):
         with pytest.raises(UsageError, match="cannot name a schedule"):

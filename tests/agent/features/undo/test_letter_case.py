@@ -1,16 +1,15 @@
 """Renames that change only a name's case or Unicode form, on a disk that ignores both, and on one that does not."""
 
 import os
-from contextlib import ExitStack
 
 import pytest
 
 from galley.agent.features.undo import snapshots
+from support.caseless_disk import mounted
 from support.files import put
 from support.model import call
-from support.outside import missing, program
+from support.outside import program
 from support.undo import contents, say, shell, trashed, work
-from support.undo_disk import mounted
 
 program("git")
 LINES = "".join(f"line {number}\n" for number in range(9))
@@ -26,11 +25,7 @@ def project(request, tmp_path):
     if getattr(request, "param", None) == "tells case apart":
         yield filled(folder)
         return
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(mounted(folder, tmp_path / "backing"))
-        except OSError as error:
-            missing(f"needs FUSE, and Debian's python3-fusepy: {error}")
+    with mounted(folder, tmp_path / "backing"):
         yield filled(folder)
 
 

@@ -15,13 +15,17 @@ PYTHON = "/usr/bin/python3"
 
 @contextmanager
 def mounted(folder, backing):
-    """Raises an OSError if this machine cannot mount it."""
+    from .outside import missing  # Debian's Python runs this file as a script, and has no pytest.
+
+    if not Path(PYTHON).exists():
+        missing("needs Debian's Python")
     for path in (folder, backing):
         path.mkdir()
     command = [PYTHON, "-I", __file__, backing, folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
         if (said := server.stdout.readline()) != "mounted\n":
-            raise OSError((said + server.stdout.read()).strip().rpartition("\n")[2])
+            reason = (said + server.stdout.read()).strip().rpartition("\n")[2]
+            missing(f"needs FUSE, and Debian's python3-fusepy: {reason}")
         try:
             yield folder
         finally:
