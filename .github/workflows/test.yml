@@ -23,7 +23,7 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
-      - run: sudo apt-get update && sudo apt-get install --no-install-recommends bubblewrap espeak-ng ripgrep
+      - run: sudo apt-get update && sudo apt-get install --no-install-recommends bubblewrap espeak-ng python3-fusepy ripgrep
       - name: Let bubblewrap make user namespaces
         run: |
           echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | sudo tee /etc/apparmor.d/bwrap
