@@ -76,10 +76,10 @@ async def test_the_editors_terminal_gets_git_bash_too(home, model, project):
         await editor.prompt()
     [terminal] = created
     variables = {it["name"]: it["value"] for it in terminal["env"]}
-    done = subprocess.run(
-        [terminal["command"], *terminal["args"]], env=os.environ | variables, input=b"", capture_output=True
-    )
-    assert terminal["command"].endswith("bash.exe") and done.stdout == b"a\\\\b\n"
+    # In Wine, a system process that bash starts may keep a pipe on stderr open.
+    streams = {"input": b"", "stderr": subprocess.DEVNULL}
+    printed = subprocess.check_output([terminal["command"], *terminal["args"]], env=os.environ | variables, **streams)
+    assert terminal["command"].endswith("bash.exe") and printed == b"a\\\\b\n"
 
 
 async def test_without_git_each_command_asks_and_runs_in_cmd(without_git, editor, home, model, project, tmp_path):
