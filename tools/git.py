@@ -1,6 +1,7 @@
 """Describes a git repository's state without running any program that its configuration names."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 from .programs import find_program
@@ -35,6 +36,7 @@ def _git(folder: Path, environment: dict[str, str], *arguments: str) -> subproce
         env=environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
+        encoding=sys.getfilesystemencoding(),  # Git writes UTF-8 on Windows too, whatever the code page is.
         errors="surrogateescape",
         timeout=GIT_TIMEOUT,
     )

@@ -86,7 +86,8 @@ class PathPattern:
     @classmethod
     def parse(cls, pattern: str, folder: Path, ignore_case: bool = False) -> "PathPattern":
         """Relative to `folder` unless it starts with `/`, `~` or a drive. With no slash, it matches at any depth."""
-        if "/" not in pattern.rstrip("/") and pattern not in ("/", "~", "~/", ".", "./", "..", "../"):
+        is_one_folder = os.path.isabs(pattern) or pattern in ("/", "~", "~/", ".", "./", "..", "../")
+        if "/" not in pattern.rstrip("/") and not is_one_folder:
             pattern = f"**/{pattern}"
         names = re.sub(r"(/\*\*)+/?$", "/", os.path.expanduser(pattern)).split("/")
         first_glob = next((index for index, name in enumerate(names) if _GLOB_CHARACTER.search(name)), len(names))

@@ -17,7 +17,7 @@ _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 
 _DEVICE_NAME = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE | re.DOTALL)
 _NOT_IN_WINDOWS_NAMES = re.compile(r'[\x00-\x1f<>"|]')  # Nor are * and ?, which a command's glob may hold.
-_GIT_BASH_DRIVE = re.compile(r"^/([a-zA-Z])(?:/|\Z)")
+_GIT_BASH_DRIVE = re.compile(r"^(?:/proc/cygdrive)?/([a-zA-Z])(?:/|\Z)")
 _DEVICE_PREFIX = r"\\(?:\\[?.]|\?\?)\\"
 _PREFIXED_DRIVE = re.compile(rf"^{_DEVICE_PREFIX}(?=[a-zA-Z]:\\)")
 _PREFIXED_SHARE = re.compile(rf"^{_DEVICE_PREFIX}UNC\\", re.IGNORECASE)
@@ -62,7 +62,7 @@ def join(folder: Path, text: str, roots: Iterable[Path] = ()) -> Path:
 
 def join_for_bash(folder: Path, word: str) -> Path:
     """As `join`. Git Bash has a /tmp, a /usr and so on of its own, so a path in those raises a ValueError too."""
-    if sys.platform == "win32" and word.startswith("/") and not _GIT_BASH_DRIVE.match(word):
+    if sys.platform == "win32" and re.match("/(?!/)", word) and not _GIT_BASH_DRIVE.match(word):
         raise ValueError("only bash knows where it leads")
     return join(folder, word)
 

@@ -1,5 +1,6 @@
 """Decides whether a command line may run, from the commands in it and the files that it opens."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,7 +49,8 @@ class CommandPolicy:
         """The gate decides on a line several times for one call. It is parsed again only if a link has changed."""
         line, cwd = key = access.target, access.workdir or self.rules.roots[0]
         if not (self._latest and self._latest[0] == key and self._latest[1].is_current()):
-            script = parse(line, cwd)
+            # For cmd.exe and PowerShell, a backslash is part of a path, where bash would take it for an escape.
+            script = parse(line if self.is_bash else line.replace(os.sep, "/"), cwd)
             # Starting in a folder counts as a `cd` to it.
             self._latest = key, replace(script, folders=(*script.folders, cwd)) if access.workdir else script
         return self._latest[1]

@@ -157,9 +157,9 @@ class Rulebook:
         links = [path for path in named if os.path.islink(path) and os.path.exists(path)]  # noqa: PTH110, PTH114
         inside += tuple(PathPattern(real_path(link), ignore_case=True) for link in links)
         # A pattern that matches at any depth, such as `.env`, applies to every disk.
-        anywhere = rule.path_pattern(top := Path(self.roots[0].anchor), ignore_case=True)
-        anywhere = (
-            replace(anywhere, base=Path()) if anywhere.base == top and not rule.reaches_outside_roots else anywhere
-        )
+        top = Path(self.roots[0].anchor)
+        anywhere = rule.path_pattern(top, ignore_case=True)
+        if anywhere.base == top and not rule.reaches_outside_roots:
+            anywhere = replace(anywhere, base=Path())
         at_any_depth = rule.pattern is None or anywhere.glob.startswith("**")
         return _BoundRule(effect, rule, inside, (*inside, anywhere) if at_any_depth else inside)

@@ -7,6 +7,7 @@ import pytest
 import win32api
 
 from support.files import put
+from support.policy import effect_of
 from support.replies import call, text
 from support.windows import held_open
 
@@ -45,6 +46,10 @@ async def test_a_pattern_with_a_drive_letter_is_absolute(editor, home, model, pr
     )
     await editor.new_session()
     assert not (await editor.prompt(answer="reject")).questions
+
+
+def test_a_rule_may_name_a_whole_drive(project):
+    assert effect_of(project, "read", project / "a", deny=[f"read({project.drive}/)"]) == "deny"
 
 
 async def test_no_spelling_of_a_path_passes_a_deny_rule(editor, home, model, project):

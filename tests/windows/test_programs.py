@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from galley.tools.git import describe_repository
 from support.files import put
 from support.galley import run, spawned
 from support.mcp import pairs
@@ -35,6 +36,13 @@ async def test_no_program_is_taken_from_the_project(home, model, project, tmp_pa
     assert str(project) not in run("doctor", "--no-request", encoding="utf-8").stdout
     assert "needs llama-server" in run("run", "-m", "local/owner/repository", "Hi", encoding="utf-8").stderr
     assert not marker.exists()
+
+
+def test_what_git_prints_is_not_read_in_the_code_page(project, monkeypatch):
+    """The names of the filters that must not run are read in the same way."""
+    monkeypatch.setattr("galley.tools.git.GIT_TIMEOUT", 30)
+    git(project, "init", "--initial-branch=é")
+    assert "é" in describe_repository(project, dict(os.environ))
 
 
 async def test_the_models_pattern_never_goes_to_a_batch_file(home, model, project, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ import pytest
 from support.editor import Refused
 from support.files import put
 from support.galley import run, spawned
+from support.policy import effect_of
 from support.processes import pid_in, until
 from support.replies import call, text
 from support.windows import IN_WINE, arguments_in, is_running, plant, put_show
@@ -59,6 +60,21 @@ async def test_rules_follow_git_bashs_names_for_files_and_programs(editor, home,
     assert [it["toolCall"]["title"] for it in turn.questions] == asked
     assert all("deny rule" in card.output for card in turn.cards[: len(denied)])
     assert (project / "free").exists()
+
+
+@pytest.mark.parametrize("start", ["//localhost/{}$", "//?/{}:", "//./{}:", "/proc/cygdrive/{}"])
+def test_rules_cover_git_bashs_other_names_for_a_drive(project, start):
+    secret = start.format(project.drive[0].lower()) + put(project / "private/a", "secret").as_posix()[2:]
+    deny = ["read(private/**)", "edit(private/**)"]
+    assert effect_of(project, "shell", f"cat '{secret}'", deny) == "ask"
+    assert effect_of(project, "shell", f"echo a > '{secret}'", deny) == "deny"
+
+
+def test_rules_cover_a_path_with_backslashes_in_another_shell(project):
+    deny = ["read(private/**)", "edit(private/**)"]
+    secret = put(project / "private/a", "secret")
+    lines = {r"type .\private\a": "ask", f"type {secret}": "ask", r"echo a > private\b": "deny", "dir": "allow"}
+    assert {line: effect_of(project, "shell", line, deny, is_bash=False) for line in lines} == lines
 
 
 async def test_the_editors_terminal_gets_git_bash_too(home, model, project):

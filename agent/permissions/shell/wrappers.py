@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, dropwhile, islice
@@ -21,8 +22,8 @@ _SHELLS = {"sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "csh", "tcsh", "su
 _WRAPPERS = (
     dict.fromkeys(("env", "sudo", "doas", "command", "builtin", "exec", "time", "nice", "ionice", "nohup", "jobs"), 0)
     | dict.fromkeys(("setsid", "stdbuf", "xargs", "busybox", "caffeinate", "strace", "unshare", "npx", "uvx"), 0)
-    | dict.fromkeys(("timeout", "gtimeout", "flock", "chroot", "taskset", "chrt"), 1)
     | {"winpty": 0}
+    | dict.fromkeys(("timeout", "gtimeout", "flock", "chroot", "taskset", "chrt"), 1)
 )
 # Options that make a wrapper split text into a command, or start a shell.
 _TEXT_OPTIONS = {"env": r"-\w*S|--sp", "sudo": r"-[is]$|--shell|--login", "flock": r"-c$|--comm", "npx": r"-c$|--call"}
@@ -31,7 +32,7 @@ _PACKAGE_MANAGERS = {"uv", "poetry", "pipenv", "pdm", "pipx", "bundle", "npm", "
 _PACKAGE_MANAGER_FLAGS = {"--frozen", "--locked", "--no-sync", "--no-dev", "--no-project", "--isolated", "--all-extras"}
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _CODE_BUILTINS = {"alias", "hash", "enable", "let", "compgen", "fc"}
-_OTHER_SHELLS = {"cmd", "powershell", "pwsh", "wsl", "start"}  # They read a command by other rules than bash.
+_OTHER_SHELLS = {"cmd", "powershell", "pwsh", "wsl"}  # They read a command by other rules than bash.
 _RUNS_ANYTHING = RESERVED_WORDS | _CODE_BUILTINS | _OTHER_SHELLS | {"parallel"}
 _WINDOWS_SUFFIX = re.compile(r"\.(exe|com|cmd|bat)$")
 
@@ -61,9 +62,11 @@ def _unwrap(words: Words, script_count: Iterator[int]) -> Iterator[Words]:
     yield (program, *arguments)
     if program != words[0]:  # A rule may be written with the `~`.
         yield (Word(words[0].text), *arguments)
-    name = _WINDOWS_SUFFIX.sub("", re.split(r"[/\\]", program.text)[-1].lower())
-    # Without its folder and leading options, `/bin/git -C x push` matches `git push`.
-    yield from ((replace(program, text=name), *rest) for rest in _skip_options(arguments))
+    file_name = re.split(r"[/\\]", program.text)[-1].lower()
+    name = _WINDOWS_SUFFIX.sub("", file_name)
+    # Without its folder and leading options, `/bin/git.exe -C x push` matches `git.exe push` and `git push`.
+    for text in dict.fromkeys((file_name, name)):
+        yield from ((replace(program, text=text), *rest) for rest in _skip_options(arguments))
     if program.kind != "literal" or words[0].home_may_differ:  # A rule may name it by a path that is not known here.
         yield (UNKNOWN,)
     for inner in filter(None, _run_by(name, arguments)):
@@ -81,6 +84,8 @@ def _run_by(name: str, arguments: Words) -> Iterator[Words | str]:
     texts = [word.text for word in arguments]
     if name in _RUNS_ANYTHING or (name in _TEXT_OPTIONS and any(re.match(_TEXT_OPTIONS[name], it) for it in texts)):
         yield (UNKNOWN,)
+    if name == "start" and sys.platform == "win32" and texts and not texts[0].startswith("-"):
+        yield (UNKNOWN,)  # Git Bash's `start` gives its words to cmd.exe. That of `npm run start -- -p 1` does not.
     if name in ("mapfile", "readarray") and any(it.kind != "literal" or re.match(r"-.*C", it.text) for it in arguments):
         yield (UNKNOWN,)  # `-C` takes a command.
     if name in _SHELLS:

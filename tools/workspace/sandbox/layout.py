@@ -176,7 +176,7 @@ def unmovable_folders(layout: Layout) -> set[Path]:
     On Linux, a path that is protected by its own name may move with its folder. Its mount moves along, and it is found
     again. A rule of macOS would stay behind.
     """
-    moving = {"linux": PROTECTED_NAMES}.get(sys.platform, ())
+    moving = PROTECTED_NAMES if sys.platform == "linux" else ()
     fixed = (it for it, access in layout.items() if access is not PathAccess.READ or it.name not in moving)
     return {parent for path in fixed for parent in path.parents if access_at(parent, layout) is PathAccess.WRITE}
 
