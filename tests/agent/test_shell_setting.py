@@ -25,6 +25,18 @@ async def test_in_another_shell_each_command_asks(editor, home, model, tmp_path)
     assert "each command outside the sandbox asks" in run("doctor", "--no-request").stdout
 
 
+async def test_in_another_shell_no_command_is_taken_to_only_look(editor, home, model, tmp_path):
+    home.configure(f"shell = '{script(tmp_path / 'fish', 'true')}'\n[permissions]\nallow = ['look']")
+    model.replies(call("shell", command="ls"), text("Done."))
+    assert len((await editor.prompt()).questions) == 1
+
+
+async def test_another_shell_does_not_take_a_command_for_an_option(editor, home, model):
+    home.configure("shell = 'sh'")
+    model.replies(call("shell", command="-x; echo $((1 + 1))nd"), text("Done."))
+    assert "\n2nd" in (await editor.prompt()).cards[0].output
+
+
 async def test_rules_apply_in_a_bash_that_the_user_has_chosen(editor, home, model, tmp_path):
     (shell := tmp_path / "bash").symlink_to(shutil.which("bash"))
     home.configure(f"shell = '{shell}'\n{RULES}")
@@ -81,6 +93,7 @@ async def test_an_untrusted_project_chooses_no_shell_and_supplies_none(editor, m
 
 async def test_a_server_is_not_taken_from_a_relative_folder_of_path(editor, home, model, project, monkeypatch):
     script(project / "my-server", f"touch {project}/ran")
+    monkeypatch.chdir(project)
     monkeypatch.setenv("PATH", ".", prepend=":")
     home.configure("[mcp_servers.mine]\ncommand = 'my-server'")
     model.replies(text("Done."))

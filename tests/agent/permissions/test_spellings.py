@@ -53,3 +53,9 @@ def test_only_what_starts_another_shell_may_hide_a_denied_command(project, monke
 
 def test_in_another_shell_any_line_may_hide_a_denied_command(project):
     assert effect_of(project, "shell", "ri a", deny=["shell(rm *)"], is_bash=False) == "ask"
+
+
+async def test_a_protected_name_with_a_character_that_hfs_ignores_asks(editor, model):
+    await editor.set_mode("edit")
+    model.replies(call("write", path="sub/.g\u200cit/hooks/pre-commit", content=""), text("Done."))
+    assert len((await editor.prompt(answer="reject")).questions) == 1

@@ -81,6 +81,11 @@ async def test_a_commands_rename_is_undone_and_redone(editor, model, project, co
     await goes_back_and_forth(editor, model, project, *commands)
 
 
+async def test_a_name_that_has_no_case_is_renamed_back_to_its_unicode_form(editor, model, project):
+    put(project / "\ud55c", LINES)
+    await goes_back_and_forth(editor, model, project, "rename \ud55c \u1112\u1161\u11ab")
+
+
 @on_both_disks
 @pytest.mark.parametrize(("old", "new"), [("README.md", "readme.md"), ("src", "Src")])
 async def test_a_rename_alone_puts_nothing_in_the_trash(editor, home, model, project, old, new):
@@ -166,6 +171,23 @@ async def test_a_patch_that_fails_to_rename_leaves_nothing_to_remove(patching, e
     assert (turn.cards[0].status, contents(project)) == ("failed", before)
     await say(editor, "/undo")
     assert contents(project) == before
+
+
+async def test_a_patch_makes_all_of_its_renames_or_none(patching, editor, model, project):
+    def allow_and_remove(_):
+        (project / "src/main.py").unlink()
+        return {"outcome": {"outcome": "selected", "optionId": "allow"}}
+
+    first = "*** Update File: README.md", "*** Move to: readme.md"
+    second = "*** Update File: src/main.py", "*** Move to: src/Main.py"
+    turn = await work(editor, model, patch(*first, *second), answer=allow_and_remove)
+    assert "Cannot rename" in turn.cards[0].output and "README.md" in contents(project)
+
+
+async def test_a_file_that_was_read_counts_as_read_under_its_new_spelling(patching, editor, model, project):
+    rename = patch("*** Update File: README.md", "*** Move to: readme.md")
+    await work(editor, model, call("read", path="README.md"), rename, call("write", path="readme.md", content="new"))
+    assert model.requests[-1].tool_results[-1] == "Wrote 1 line to readme.md."
 
 
 async def test_a_patch_does_not_rename_a_folder(patching, editor, model, project):

@@ -30,3 +30,9 @@ async def test_a_decomposed_name_is_read_only_under_a_composed_rule(box, rule):
     key = put(box.root / DECOMPOSED / "key")
     await box.run(f"echo > {key}; echo > other", read_only=(PathPattern.parse(rule, box.root, ignore_case=True),))
     assert (key.read_text(), (box.root / "other").exists()) == ("precious", True)
+
+
+async def test_a_folder_that_is_usually_skipped_is_searched_if_a_rule_names_it_in_another_case(box):
+    put(box.root / "node_modules/a/key")
+    _, output = await box.run("cat */a/key", hidden=(PathPattern.parse("Node_Modules/*/key", box.root, True),))
+    assert "precious" not in output
