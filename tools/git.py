@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from .programs import find_program
+from .programs import NO_WINDOW, find_program
 
 GIT_TIMEOUT = 2  # seconds; short, because a session's first prompt waits for the description
 
@@ -39,4 +39,5 @@ def _git(folder: Path, environment: dict[str, str], *arguments: str) -> subproce
         encoding=sys.getfilesystemencoding(),  # Git writes UTF-8 on Windows too, whatever the code page is.
         errors="surrogateescape",
         timeout=GIT_TIMEOUT,
+        creationflags=NO_WINDOW,
     )

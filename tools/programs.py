@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from ..system.search_path import programs_named
 from .spelling import real_path
 
 QUERY_TIMEOUT = 10  # seconds
+# Windows would open a console window for each program, if the editor has started Galley without one.
+NO_WINDOW = subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0
 
 
 def plain_environment() -> dict[str, str]:
@@ -39,7 +42,15 @@ def query_git(git_dir: Path, project: Path, *arguments: str) -> bytes:
     command = [git, f"--git-dir={git_dir}", "-c", "core.fsmonitor=", *arguments]
     try:
         variables = _inherited("SYSTEMROOT") | {"GIT_ALLOW_PROTOCOL": "none"}
-        done = subprocess.run(command, cwd="/", env=variables, input=b"", capture_output=True, timeout=QUERY_TIMEOUT)
+        done = subprocess.run(
+            command,
+            cwd="/",
+            env=variables,
+            input=b"",
+            capture_output=True,
+            timeout=QUERY_TIMEOUT,
+            creationflags=NO_WINDOW,
+        )
     except subprocess.TimeoutExpired:
         raise OSError(f"Git took over {QUERY_TIMEOUT} seconds to read {git_dir}.") from None
     return done.stdout

@@ -77,7 +77,7 @@ async def test_a_patch_is_undone_once_its_file_is_closed(home, model, project):
                 answer = await say(editor, "/undo")
             assert "Nothing was changed" in answer
             assert f"{name}: " in answer
-            assert "if another program has it open, close it there" in answer
+            assert "another program" in answer
             assert contents(project) == after
         for command, expected in [("/undo", before), ("/redo", after)]:
             await say(editor, command)

@@ -2,20 +2,15 @@
 
 import asyncio
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ....tools.programs import find_program
+from ....tools.programs import NO_WINDOW, find_program
 from ....tools.secrets import Secrets
 from .storage import CheckpointError
-
-# Windows would open a console window for each git, if the editor has started Galley without one.
-CREATION_FLAGS = subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0
 
 
 class GitError(CheckpointError):
@@ -65,7 +60,7 @@ class Git:
             stdin=pipe,
             stdout=pipe,
             stderr=stderr,
-            creationflags=CREATION_FLAGS,
+            creationflags=NO_WINDOW,
         )
 
 
