@@ -25,12 +25,13 @@ def serve(*, options: Options = DEFAULTS, flags: SessionFlags = NO_FLAGS, chatgp
         chatgpt_plan: Use your ChatGPT sign-in. OpenAI allows that only if you alone control and use this server.
     """
     require_extra("serve", "The server")
-    from ..protocol.transports.server.run import serve_network
+    from ..protocol.transports.server.run import new_loop, serve_network
 
     wiring, token = Wiring(flags.layer()), _token()
     wiring.secrets.add(TOKEN, token)
     wiring.keys.sign_in_refusal = None if chatgpt_plan else PLAN_IS_OFF
-    asyncio.run(serve_network(wiring, options, token, partial(print, flush=True)))
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        runner.run(serve_network(wiring, options, token, partial(print, flush=True)))
 
 
 def _token() -> str:

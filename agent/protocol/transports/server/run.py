@@ -29,6 +29,15 @@ from .sockets import Listener, with_back_pressure
 SHUTDOWN_TIMEOUT = 0.3  # Seconds that the streams get to end at shutdown, once their last replies are queued.
 
 
+def new_loop() -> asyncio.AbstractEventLoop:
+    """The loop to run `serve_network` in."""
+    if sys.platform == "win32":
+        from .windows_loop import WindowsLoop
+
+        return WindowsLoop()
+    return asyncio.new_event_loop()
+
+
 async def serve_network(wiring: Wiring, options: Options, token: str, announce: Callable[[str], None]) -> None:
     guard, config, manager = Guard(options, token), _Config(options), wiring.manager()
     routes = Routes(wiring, manager, config.listener, options.max_connections)

@@ -50,9 +50,18 @@ class TrackedSocket(socket.socket):
         self.bytes_sent += (count := super().sendmsg(*arguments))
         return count
 
-    def disconnect(self) -> None:
+    def shutdown(self, how: int, /) -> None:
+        """It fails if the client has gone. On Windows, asyncio would then never close the socket."""
         with suppress(OSError):
-            self.shutdown(socket.SHUT_RDWR)
+            super().shutdown(how)
+
+    def disconnect(self) -> None:
+        self.shutdown(socket.SHUT_RDWR)
+        if sys.platform == "win32" and self.fileno() >= 0:
+            from ctypes import windll, wintypes
+
+            # A read or a write that has begun would go on waiting for the client.
+            windll.kernel32.CancelIoEx(wintypes.HANDLE(self.fileno()), None)
 
 
 class Listener(socket.socket):
@@ -73,7 +82,9 @@ class Listener(socket.socket):
         _allow_more_files()
 
     def accept(self) -> tuple[socket.socket, Any]:
-        accepted, address = super().accept()
+        return self.track(*super().accept())
+
+    def track(self, accepted: socket.socket, address: Any) -> tuple[TrackedSocket, Any]:
         tracked = self._accepted[address[:2]] = TrackedSocket(fileno=accepted.detach())
         return tracked, address
 
