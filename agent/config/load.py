@@ -1,6 +1,7 @@
 """Reads settings from their sources, and merges them."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -27,6 +28,8 @@ MAX_FILE_BYTES = 1 << 20
 MAX_UNTRUSTED_RULES = 1000  # Of each effect.
 # These lists are never replaced, so that no source can drop another's deny rule or guarding hook.
 JOINED_LISTS = ("allow", "ask", "deny", "writable", "hooks")
+_BACKSLASH_ERROR = re.compile("Unescaped|Invalid hex value|Escaped character")  # How tomllib's messages begin.
+_BACKSLASH_ADVICE = r"Between double quotes, a backslash begins an escape. Put a path in single quotes: 'C:\Users\me'."
 
 
 @dataclass(frozen=True)
@@ -181,7 +184,8 @@ def parse_config(path: Path, data: bytes) -> Layer:
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Correct the file and try again.") from None
+        advice = _BACKSLASH_ADVICE if _BACKSLASH_ERROR.match(str(error)) else "Correct the file and try again."
+        raise UsageError(f"{path} is not valid TOML: {error}. {advice}") from None
 
 
 def _merge(below: Layer, above: Layer) -> Layer:

@@ -1,5 +1,6 @@
 """A session as one JSON document, which can be imported again, or as Markdown to read."""
 
+import codecs
 import json
 import re
 from collections.abc import Sequence
@@ -36,6 +37,8 @@ def from_json(document: bytes, source: str) -> StoredLog:
         raise UsageError(f"{source} is over the limit of {MAX_BYTES >> 20} MiB for an import.")
     problem = "it is not JSON"
     try:
+        if document.startswith(codecs.BOM_UTF16_LE):  # This is what `>` writes in Windows PowerShell.
+            document = document.decode("utf-16").encode()
         match pydantic_core.from_json(document.removeprefix(BOM), allow_inf_nan=False):
             case {"format": "galley-session", "header": first, "records": [*values]}:
                 problem = "its header is wrong"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ....tools.base import ToolError
+from ....tools.spelling import is_windows_device
 from ....tools.workspace import disk
 from ...base.errors import StoreError, UsageError
 from ...config.places import config_file, replace_file
@@ -79,13 +80,16 @@ def sub_recipe_file(parent: Path, written: str, project: Project | None) -> tupl
 
 def save_recipe(name: str, data: bytes) -> Path:
     """Replace any recipe of that name. Nothing is written unless the new one is valid."""
-    path = own_recipes().get(check_name(name)) or own_folder() / f"{check_name(name)}.yaml"
+    if not (path := own_recipes().get(check_name(name))):
+        if is_windows_device(name):
+            raise UsageError(f'"{name}" cannot name a recipe, because Windows has a device of that name.')
+        path = own_folder() / f"{check_name(name)}.yaml"
     read_recipe(path, data)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, data.decode())
     except OSError as error:
-        raise StoreError(f"Cannot save {path}: {error.strerror}.") from None
+        raise StoreError(f"Cannot save {path}: {error.strerror or error}.") from None
     return path
 
 

@@ -45,6 +45,11 @@ async def test_an_export_imports_whole_but_grants_nothing(editor, model, session
     assert len((await editor.prompt(answer="reject")).questions) == 1
 
 
+async def test_an_export_that_windows_powershell_has_saved_imports(sessions, stored):
+    document = f"{to_json(sessions.store.read(stored))}\r\n".encode("utf-16")
+    assert sessions.store.exists(sessions.import_(document))
+
+
 async def test_sessions_are_imported_to_a_folder_listed_and_deleted(editor, sessions, stored, tmp_path):
     def listed(*flags):
         return [it["sessionId"] for it in json.loads(run("sessions", "list", "--json", *flags).stdout)]
@@ -74,7 +79,7 @@ async def test_what_was_said_stays_text_in_the_markdown(sessions, stored):
     [
         (lambda document: b"", "not JSON"),
         (lambda document: document[:-30], "not JSON"),
-        (lambda document: document.decode().encode("utf-16"), "saved as UTF-8"),
+        (lambda document: document.decode().encode("utf-16")[:-1], "saved as UTF-8"),
         (lambda document: b"[" * 100_000, "not JSON"),
         (lambda document: b"{}", "not a Galley session"),
         (lambda document: document.replace(b'"version":1', b'"version":2'), "newer Galley"),

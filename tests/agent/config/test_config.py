@@ -39,6 +39,13 @@ def test_a_file_as_notepad_saves_it_works(home):
     assert (load_settings({}).mode, load_settings({}).limits.max_cost) == ("edit", 2)
 
 
+@pytest.mark.parametrize("path", [r"C:\Users\me", r"C:\Git\bash.exe", r"C:\udeadbeef"])
+def test_a_windows_path_in_double_quotes_is_refused_with_the_cure(home, path):
+    home.config.write_text(f'shell = "{path}"')
+    with pytest.raises(UsageError, match="Put a path in single quotes"):
+        load_settings({})
+
+
 def test_utf16_is_refused_with_the_cure(home):
     home.config.write_text('mode = "edit"', encoding="utf-16")
     with pytest.raises(UsageError, match="Save it as UTF-8"):

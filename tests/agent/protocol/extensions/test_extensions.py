@@ -212,6 +212,8 @@ async def test_a_saved_recipe_becomes_a_command_and_its_name_is_no_path(editor, 
     for method in ("recipes/save", "recipes/delete"):
         with pytest.raises(Refused, match="recipe"):
             await ask(method, name="../config", text=recipe)
+    with pytest.raises(Refused, match="Windows has a device"):
+        await ask("recipes/save", name="NUL", text=recipe)
     assert [it["title"] for it in (await ask("recipes/list"))["recipes"]] == ["Tidy"]
     await editor.new_session()
     assert "tidy" in [command["name"] for command in (await ask("slash-commands/list"))["commands"]]
