@@ -1,5 +1,4 @@
 import asyncio
-import os
 import sys
 from getpass import getpass
 from typing import Annotated
@@ -16,6 +15,7 @@ from ..config.models import Models
 from ..config.places import config_file
 from ..config.sign_in import PLAN_NOTICE
 from ..diagnostics import keep_out_of_log, logger
+from .terminal.console import is_terminal
 from .terminal.streams import print_err, print_out
 
 
@@ -67,7 +67,7 @@ def log_in(provider: str | None, flags: Layer, *, in_file: bool = False, account
 
 
 def _store_key(provider: str, models: Models, keys: Keys, in_file: bool) -> None:
-    if key := _ask_for_key(provider, offers_browser=provider == "openrouter" and os.isatty(0)):
+    if key := _ask_for_key(provider, offers_browser=provider == "openrouter" and is_terminal(0)):
         in_keyring = keys.store(provider, key, in_file=in_file)
     else:
         from ..config.sign_in import openrouter
@@ -110,7 +110,7 @@ def _choose_provider(given: str | None, models: Models, configured: str) -> str:
 
 def _ask_for_provider(choices: list[str], configured: str) -> str:
     default = configured if configured in choices else ""
-    if os.isatty(0):
+    if is_terminal(0):
         print_err(f"Providers: {', '.join(choices)}")
         print_err(f"Provider [{default}]: " if default else "Provider: ", end="")
         default = _read_line() or default
@@ -123,7 +123,7 @@ def _ask_for_key(provider: str, *, offers_browser: bool) -> str | None:
     """Returns None if the user chooses the browser."""
     question = f"API key for {provider}{', or Enter to sign in with a browser' if offers_browser else ''} (not shown): "
     try:
-        key = getpass(question).strip() if os.isatty(0) else _read_line()
+        key = getpass(question).strip() if is_terminal(0) else _read_line()
         if offers_browser and not key:
             return None
     except (EOFError, UnicodeDecodeError):

@@ -9,6 +9,7 @@ from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
 from . import ExitCode
 from .prompt_argument import with_prompt_last
+from .terminal.console import escape_codes_on
 from .terminal.streams import can_converse, open_closed_streams, print_err, take_over_stdio
 
 if TYPE_CHECKING:
@@ -96,7 +97,8 @@ def main() -> int:
         take_over_stdio()  # This comes before the command's imports, because any of them might print.
     start_logging(print_err)
     try:
-        return _run(sys.argv[1:])
+        with escape_codes_on():
+            return _run(sys.argv[1:])
     except BrokenPipeError:
         return ExitCode.FAILED
     except (GalleyError, OSError) as error:

@@ -8,6 +8,7 @@ from ..features.nostr.link import Link
 from ..features.nostr.sharing import Share, fetch_export
 from ..log.entries import StoredLog
 from .flags import new_backend
+from .terminal.console import is_terminal
 from .terminal.streams import print_err
 
 
@@ -30,7 +31,7 @@ def fetch_shared(text: str) -> bytes:
 
 
 def _confirm() -> None:
-    if not sys.stdin.isatty():
+    if not is_terminal(0):
         raise UsageError("Nothing was sent, because there is no terminal to ask on. To send it, add --yes.")
     print_err("Send it? [y/N] ", end="")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):

@@ -13,6 +13,7 @@ from ..config.places import config_file
 from ..features.dictation.transcriber import Transcriber
 from ..sessions.backend import Backend
 from .flags import new_backend
+from .terminal.console import is_terminal
 from .terminal.streams import print_err, print_out, read_file
 
 
@@ -56,7 +57,7 @@ def _with_whole_path(model: str) -> str:
 
 def _print_words(transcriber: Transcriber, file: str) -> None:
     transcriber.require_setup()
-    if file == "-" and os.isatty(0):
+    if file == "-" and is_terminal(0):
         raise UsageError("stdin is a terminal. Pipe a recording in, or name its file.")
     name = "stdin" if file == "-" else file
     try:

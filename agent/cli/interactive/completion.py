@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import os
 import re
+import sys
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
 from contextlib import suppress
@@ -33,10 +34,15 @@ Described = dict[str, str]  # For each name, a description.
 
 def attached_files(text: str, cwd: Path) -> list[Path]:
     """Each file or folder that follows an @, and each image that is named by its path."""
-    images = (found[2] or re.sub(r"\\(\W)", r"\1", found[3]) for found in _IMAGE.finditer(text))
+    images = (found[2] or _unescaped(found[3]) for found in _IMAGE.finditer(text))
     names = [*islice(file_references(text), MAX_CANDIDATES), *islice(images, MAX_CANDIDATES)]
     paths = (cwd / os.path.expanduser(name.replace("\0", "")) for name in names)
     return [path for path in dict.fromkeys(paths) if os.path.exists(path)]  # noqa: PTH110 (Path.exists raises for a long name)
+
+
+def _unescaped(dropped: str) -> str:
+    """On Windows, any backslash that is not before a space parts two folders."""
+    return re.sub(r"\\( )" if sys.platform == "win32" else r"\\(\W)", r"\1", dropped)
 
 
 class PromptCompleter(Completer):
@@ -63,11 +69,11 @@ class PromptCompleter(Completer):
             yield completion
         if not (found := _MENTION.search(document.current_line_before_cursor[-1000:])):
             return
-        typed, word = f"@{found[1]}", found[1].replace("\\ ", " ")
+        typed, word = f"@{found[1]}", found[1].replace("\\ ", " ").replace(os.sep, "/")
         for name, description in (await self._agents()).items():
             if name.startswith(word.lower()):
                 yield _completion(f"@{name}", typed, f"agent: {description}")
-        if word.startswith(("/", "~", "./", "../")):
+        if word.startswith(("/", "~", "./", "../")) or Path(word).is_absolute():
             names = await asyncio.to_thread(self._in_folder, word)
         else:
             names = await asyncio.to_thread(_best_matches, await self._project_names(), word.lower())

@@ -22,6 +22,7 @@ from prompt_toolkit.widgets import SearchToolbar
 
 from ..terminal.streams import print_out, printable
 from .dialogs import Dialogs
+from .halves import join_halves
 from .history import PromptHistory
 from .keys import key_bindings
 from .reflow import Reflow
@@ -90,6 +91,8 @@ class Screen:
         completer = DynamicCompleter(lambda: self.completer)
         self.draft = Buffer(multiline=True, history=self.history, completer=completer, complete_while_typing=True)
         self.dialogs = Dialogs(self.draft)
+        for buffer in (self.draft, self.dialogs.line):
+            buffer.on_text_insert += join_halves
         self._warnings = deque[str]()
         self._frames = _WholeFrames(sys.stdout)
         output = create_output(cast(TextIO, self._frames))

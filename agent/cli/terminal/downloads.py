@@ -1,6 +1,5 @@
 """Shows a download's progress on stderr."""
 
-import os
 from collections.abc import Generator
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 
 from ....providers.hub import OnProgress
 from ...sessions.downloads import rate_limited
+from .console import is_terminal
 from .streams import print_err, printable
 
 LINE_INTERVAL = 5  # Seconds.
@@ -22,12 +22,13 @@ def draw_progress(name: str) -> Generator[OnProgress]:
     async def print_line(done: int, total: int) -> None:
         print_err(f"Downloading {name}: {decimal(done)} of {decimal(total)}")
 
-    if not os.isatty(2):
+    if not is_terminal(2):
         yield rate_limited(print_line, LINE_INTERVAL)
         return
     label = TextColumn("{task.description}", markup=False)
     columns = (label, BarColumn(), DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    console = Console(stderr=True, legacy_windows=False)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(printable(name), total=None)
 
         async def move_bar(done: int, total: int) -> None:

@@ -1,7 +1,6 @@
 """Reads an answer from the terminal, for `galley run`. Words that were typed before the question never answer it."""
 
 import asyncio
-import os
 import select
 import sys
 import threading
@@ -9,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from .console import is_terminal, whole_characters
 from .streams import print_err
 
 DEVICE = Path("CON" if sys.platform == "win32" else "/dev/tty")  # Answers come from here, since stdin may be a pipe.
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.03
 @cache
 def has_terminal() -> bool:
     with suppress(OSError), DEVICE.open("rb"):
-        return os.isatty(2)
+        return is_terminal(2)
     return False
 
 
@@ -49,7 +49,8 @@ def _typed_ahead() -> str:
     if sys.platform == "win32":
         import msvcrt
 
-        return "".join(iter(lambda: msvcrt.getwch() if msvcrt.kbhit() else "", "")).replace("\r", "\n")
+        keys = iter(lambda: msvcrt.getwch() if msvcrt.kbhit() else "", "")
+        return whole_characters("".join(keys)).replace("\r", "\n")
     import termios
     import tty
 

@@ -24,7 +24,8 @@ MAX_LIVE_LINES = 16
 class LiveProgress(PlainProgress):
     def __init__(self, is_demo: bool) -> None:
         super().__init__(is_demo)
-        self._console = Console(stderr=True, soft_wrap=True)
+        # rich would judge a console of Windows by stdout, which may be a file.
+        self._console = Console(stderr=True, soft_wrap=True, legacy_windows=False)
         self._live = Live(console=self._console, auto_refresh=False, transient=True, redirect_stdout=False)
         self._while_drawn = ExitStack()
         self._has_printed = False

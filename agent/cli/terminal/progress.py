@@ -18,6 +18,7 @@ from ...core.user import Decision, FormReply, PermissionRequest, Question
 from ...sessions.session import Session
 from .answers import WIDER_WORDS, read_answer
 from .calls import output_rows, subject_rows, title_rows
+from .console import is_terminal
 from .diffs import diff_rows
 from .keyboard import Keyboard, has_terminal
 from .rows import INDENT, Row, rows_of
@@ -168,7 +169,7 @@ def _hint_rows(request: PermissionRequest) -> list[Row]:
 
 def open_progress(output: Format = "text", is_demo: bool = False) -> PlainProgress:
     """JSON events get plain progress, since they may reach the same terminal, where they would break a drawing."""
-    if output == "jsonl" or not os.isatty(2) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+    if output == "jsonl" or not is_terminal(2) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
         return PlainProgress(is_demo)
     from .live import LiveProgress  # It imports rich, which is slow to load.
 

@@ -1,7 +1,6 @@
 """The terminal's side of a browser sign-in."""
 
 import asyncio
-import os
 import threading
 from contextlib import suppress
 from typing import NoReturn
@@ -10,6 +9,7 @@ from ....tools.secrets import Secrets
 from ...base.errors import UsageError
 from ...config.sign_in.browser import open_browser
 from ...config.sign_in.callback import Callback
+from .console import is_terminal
 from .streams import print_err
 
 MAX_LINE = 1 << 16  # Bytes.
@@ -32,7 +32,7 @@ class TerminalUser:
         try:
             while True:
                 if (line := await lines.get()) and not callback.paste(line):
-                    if not os.isatty(0):
+                    if not is_terminal(0):
                         raise UsageError(f"{NOT_THE_ADDRESS} A key cannot take its place.")
                     print_err(f"{NOT_THE_ADDRESS} Paste all of it: ", end="")
         finally:

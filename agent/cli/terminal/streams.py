@@ -1,6 +1,8 @@
 """Stdin, stdout and stderr. Every command imports this module, so it must import nothing slow."""
 
+import errno
 import os
+import sys
 import threading
 from collections.abc import Callable, Generator
 from contextlib import contextmanager, suppress
@@ -9,6 +11,7 @@ from typing import BinaryIO
 
 from ...base.errors import UsageError
 from ...base.text import escape_controls
+from .console import is_terminal
 
 STDIN_TIMEOUT = 3  # Seconds. CI runners and other programs often leave a pipe open that they never write to.
 MAX_STDIN_BYTES = 32 << 20
@@ -45,12 +48,17 @@ def diverted_errors(show: Callable[[str], None]) -> Generator[None]:
 
 
 def can_converse() -> bool:
-    return os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    return is_terminal(0) and is_terminal(1) and os.environ.get("TERM") != "dumb"
 
 
 def _write(descriptor: int, text: str) -> None:
-    with open(descriptor, "w", encoding="utf-8", newline="", closefd=False) as stream:
-        stream.write(printable(text))
+    try:
+        with open(descriptor, "w", encoding="utf-8", newline="", closefd=False) as stream:
+            stream.write(printable(text))
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # This is how Windows reports a closed pipe.
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from error
+        raise
 
 
 def open_closed_streams() -> None:
@@ -85,11 +93,11 @@ def read_file(name: str, limit: int) -> bytes:
 def read_prompt(argument: str | None) -> str:
     """The argument followed by any piped input. If the argument is None or `-`, stdin alone is the prompt."""
     if argument in (None, "-"):
-        if os.isatty(0):
+        if is_terminal(0):
             print_err(f"Type the prompt, then press {END_OF_INPUT}.")
         parts = [_read_stdin(None)]
     else:
-        parts = [argument, "" if os.isatty(0) else _read_stdin(STDIN_TIMEOUT)]
+        parts = [argument, "" if is_terminal(0) else _read_stdin(STDIN_TIMEOUT)]
     if prompt := "\n\n".join(part for part in parts if part.strip()):
         return prompt
     raise UsageError('There is no prompt. Give one, as in: galley run "Fix the failing test"')
