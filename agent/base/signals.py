@@ -24,7 +24,9 @@ def on_stop_signal(stop: Callable[[], None]) -> Generator[None]:
         timers.append(forced_exit)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
+    if sys.platform == "win32":
+        numbers.append(signal.SIGBREAK)
+    elif signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
         numbers.append(signal.SIGHUP)
     old_handlers = {number: signal.signal(number, handle) for number in numbers}
     try:

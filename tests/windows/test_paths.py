@@ -89,8 +89,9 @@ async def test_a_project_is_one_folder_however_the_editor_spells_it(editor, mode
     put(project / "Src/Main.py", "a = 1\n")
     await editor.new_session(cwd=rf"\\?\{str(project).swapcase()}")
     mention = {"type": "resource_link", "name": "m", "uri": (project / "src/main.py").as_uri()}
-    model.replies(*reads(project / "src/main.py"), text("Done."))
+    model.replies(*reads(project / "src/main.py"), call("glob", pattern=r"Src\*.py"), text("Done."))
     turn = await editor.prompt([mention])
+    assert "Main.py" in turn.cards[1].output
     assert not turn.questions and "Src/Main.py" in turn.cards[0]["title"]
     assert "a = 1" in json.dumps(model.requests[0].body)
     assert [it["cwd"] for it in (await editor.request("session/list", cwd=str(project)))["sessions"]] == [str(project)]

@@ -40,7 +40,7 @@ async def search_action(
     title: str, path: str | None, glob: str | None, ignored: bool, report: Report, nothing: str, context: ToolContext
 ) -> Action:
     given = target = await context.gate.resolve(path or ".")
-    folder, glob = _split_folder(glob) if glob else ("", None)
+    folder, glob = _split_folder(glob.replace(os.sep, "/")) if glob else ("", None)
     if folder:
         target = await context.gate.resolve(os.path.join(path or ".", os.path.expanduser(folder)))  # noqa: PTH118
     try:

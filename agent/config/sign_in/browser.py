@@ -3,6 +3,7 @@
 import asyncio
 import subprocess
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 from ....tools.secrets import Secrets
@@ -35,6 +36,7 @@ async def open_browser(url: str, secrets: Secrets) -> bool:
     process = subprocess.Popen(  # asyncio would kill its own subprocess at the end.
         [sys.executable, "-I", "-c", OPEN, url],
         env=environment,
+        cwd=Path(sys.executable).parent,  # Windows would look for a browser in the project's folder first.
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
