@@ -1,4 +1,4 @@
-"""The `galley` command. The subcommand NAME is the object NAME in the module NAME, and `main.py` lists them all."""
+"""The `galley` command. The subcommand NAME is the object NAME in the module NAME, and `overview.py` lists them all."""
 
 from enum import IntEnum
 

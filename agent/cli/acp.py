@@ -1,21 +1,28 @@
-import asyncio
-import gc
+from typing import Annotated
 
-from ..protocol.transports.stdio import serve_stdio
-from ..wiring import Wiring
+from cyclopts import Parameter
+
+from ..base.errors import UsageError
+from .editor import relay_editor, serve_editor
 from .flags import NO_FLAGS, SessionFlags
-from .login import log_in
-from .terminal.streams import take_over_stdio
+
+ServerUrl = Annotated[str | None, Parameter(metavar="URL")]
 
 
-def acp(*, flags: SessionFlags = NO_FLAGS, login: bool = False) -> None:
+def acp(*, flags: SessionFlags = NO_FLAGS, connect: ServerUrl = None, login: bool = False) -> None:
     """Serve one editor until it disconnects.
 
     Args:
+        connect: Relay the editor to the `galley serve` at this URL. The token is in the URL, or in GALLEY_TOKEN.
         login: Only do what `galley login` does, and exit. Editors add this flag to log in.
     """
     if login:
+        from .login import log_in
+
         log_in(None, flags.layer())
+    elif connect is None:
+        serve_editor(flags.layer())
+    elif flags != NO_FLAGS:
+        raise UsageError("With --connect, the server has the settings. Give the other flags to `galley serve`.")
     else:
-        gc.freeze()  # The imported objects are never freed, so the garbage collector can skip them.
-        asyncio.run(serve_stdio(Wiring(flags.layer(), may_open_browser=True), *take_over_stdio()))
+        relay_editor(connect)

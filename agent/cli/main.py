@@ -8,50 +8,22 @@ from typing import TYPE_CHECKING
 from ..base.errors import GalleyError, UsageError
 from ..diagnostics import logger, start_logging
 from . import ExitCode
+from .overview import COMMANDS, SUMMARY, help_text, version
 from .prompt_argument import with_prompt_last
 from .terminal.console import escape_codes_on
-from .terminal.streams import can_converse, open_closed_streams, print_err, take_over_stdio
+from .terminal.streams import can_converse, open_closed_streams, print_err, print_out, take_over_stdio
 
 if TYPE_CHECKING:
     from cyclopts import App
-
-# Help shows these texts in place of each docstring's first line, so that `galley --help` imports no command.
-COMMANDS = {
-    "chat": "Talk to Galley in this terminal. Plain `galley` does the same.",
-    "acp": "Speak the Agent Client Protocol on stdin and stdout, for an editor.",
-    "run": "Run one prompt. The answer goes to stdout, and progress to stderr.",
-    "serve": "Speak the Agent Client Protocol over WebSocket and HTTP. Whoever has the URL can run commands as you.",
-    "demo": "Watch Galley fix a bug with a scripted model. It needs no key and no network.",
-    "sessions": "List, search, read, fork, export, share, import and delete stored sessions.",
-    "trash": "List and restore the files that undo or the sandbox has set aside.",
-    "trust": "Trust a project's settings. See them first with --show, because they can allow and start commands.",
-    "login": "Store a provider's API key, which you type or pipe in.",
-    "logout": "Delete stored API keys. Keys in the environment stay in use.",
-    "models": "List the usable models with their windows and prices, and search for, pull and remove local ones.",
-    "import": "Take over your set-up of Claude Code, Codex, goose, Gemini CLI, opencode or Cursor.",
-    "mcp": "Add, list and remove MCP servers, and sign in to them.",
-    "schedule": "Run recipes at set times, and see how their last runs went.",
-    "transcribe": "Print the words of a recording.",
-    "setup": "Add Galley to Zed or a JetBrains IDE.",
-    "doctor": "Check the set-up, and say how to fix what is wrong.",
-    "completion": "Print a script for shell completion. For bash: source <(galley completion bash)",
-}
-
-
-def _version() -> str:
-    from importlib.metadata import version
-
-    return version("galley-acp")
 
 
 def application() -> "App":
     from cyclopts import App, Parameter
 
-    summary = "A coding agent for any model, for terminals, editors and scripts."
-    app = App("galley", help=summary, version=_version, default_parameter=Parameter(negative=()))
-    for position, (name, help_text) in enumerate(COMMANDS.items()):
+    app = App("galley", help=SUMMARY, version=version, default_parameter=Parameter(negative=()))
+    for position, (name, summary) in enumerate(COMMANDS.items()):
         module = f"{name}_" if keyword.iskeyword(name) else name
-        app.command(f"{__package__}.{module}:{module}", name=name, help=help_text, sort_key=position)
+        app.command(f"{__package__}.{module}:{module}", name=name, help=summary, sort_key=position)
     return app
 
 
@@ -77,14 +49,29 @@ def _run_command(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    """On a terminal, `chat` may be left out. With no flag to parse, its prompt appears before the parser is loaded."""
-    if arguments in ([], ["chat"]) and can_converse():
-        from .interactive import Start, converse
+    """The usual ways to start need no parser, which is slow to load. On a terminal, `chat` may be left out."""
+    match arguments:
+        case ["--version"]:
+            print_out(version())
+        case ["--help" | "-h"]:
+            print_out(help_text())
+        case ["acp"]:
+            from .editor import serve_editor
 
-        return converse(Start())
-    first = arguments[0] if arguments else ""
-    is_for_chat = " " in first or (first.startswith("-") and first not in ("-h", "--help", "--version"))
-    return _run_command(["chat", *arguments] if is_for_chat and can_converse() else arguments)
+            serve_editor({})
+        case ["acp", "--connect", url] if not url.startswith("-"):
+            from .editor import relay_editor
+
+            relay_editor(url)
+        case [] | ["chat"] if can_converse():
+            from .interactive import Start, converse
+
+            return converse(Start())
+        case _:
+            first = arguments[0] if arguments else ""
+            is_for_chat = " " in first or (first.startswith("-") and first not in ("-h", "--help", "--version"))
+            return _run_command(["chat", *arguments] if is_for_chat and can_converse() else arguments)
+    return ExitCode.DONE
 
 
 def main() -> int:

@@ -6,12 +6,12 @@ from functools import partial
 from ...tools.secrets import SHORTEST_KEY
 from ..base.errors import UsageError
 from ..base.extras import require_extra
+from ..protocol.transports.address import TOKEN
 from ..protocol.transports.server.options import DEFAULTS, Options
 from ..wiring import Wiring
 from .flags import NO_FLAGS, SessionFlags
 from .terminal.streams import print_err
 
-TOKEN = "GALLEY_TOKEN"
 PLAN_IS_OFF = (
     "This server does not use the ChatGPT plan, because OpenAI allows that only for its owner's own requests. "
     "If nobody else uses this server, start it with `galley serve --chatgpt-plan`. Otherwise choose another model."

@@ -12,23 +12,33 @@ from ...tools.syncing import sync
 from ...tools.workspace import disk
 from ..base.errors import UsageError
 from ..config import jsonc
+from ..protocol.transports.address import TOKEN, Address
+from .acp import ServerUrl
 from .terminal.streams import print_err, print_out
 
 Editor = Literal["zed", "jetbrains"]
 
 SERVERS, NAME = "agent_servers", "Galley"
+HAS_TOKEN = f"The entry holds the token, so keep the file private. Start the server with the same {TOKEN} each time."
+NEEDS_TOKEN = f"The URL has no token, so set {TOKEN} for the editor, or in the entry's env."
 
 
-def setup(editor: Editor, /, *, write: bool = False) -> None:
+def setup(editor: Editor, /, *, connect: ServerUrl = None, write: bool = False) -> None:
     """Print the entry that lets an editor start Galley.
 
     Args:
         editor: The editor to add Galley to.
+        connect: Have the editor use the `galley serve` at this URL. A token in it is put in the entry's `env`.
         write: Merge the entry into the editor's settings. Your comments and other settings stay as they are.
     """
     path = _settings_file(editor)
     entry: dict[str, Any] = {"type": "custom"} if editor == "zed" else {}
     entry |= {"command": _command(), "args": ["acp"], "env": {}}
+    if connect is not None:
+        address = Address.parse(connect)
+        entry["args"] += ["--connect", address.url]
+        entry["env"] = {TOKEN: address.given_token} if address.given_token else {}
+        print_err(HAS_TOKEN if address.given_token else NEEDS_TOKEN)
     if not write:
         print_out(json.dumps({SERVERS: {NAME: entry}}, indent=2))
         print_err(f"Add this to {path}, or run `galley setup {editor} --write`.")
@@ -87,9 +97,16 @@ def _with_entry(text: str, entry: dict[str, Any]) -> str:
     arguments = cast(list[object], given)
     # The user's flags after "acp" are kept. Arguments before it were meant for another command, such as uvx.
     user_flags = arguments[arguments.index("acp") + 1 :] if "acp" in arguments else arguments
-    for name, value in (entry | {"args": ["acp", *user_flags]}).items():
-        if name != "env":
-            text = jsonc.with_value(text, (SERVERS, NAME, name), value)
+    # A relay takes none of them, so they are replaced when the entry begins or stops being one.
+    is_relay = any(str(it).startswith("--connect") for it in (*user_flags, *entry["args"]))
+    changes: dict[str, Any] = entry | ({} if is_relay else {"args": ["acp", *user_flags]})
+    variables: dict[str, str] = changes.pop("env")
+    for name, value in changes.items():
+        text = jsonc.with_value(text, (SERVERS, NAME, name), value)
+    if variables:
+        _require_object(old_entry.get("env", {}), f"{SERVERS}.{NAME}.env")
+    for name, value in variables.items():
+        text = jsonc.with_value(text, (SERVERS, NAME, "env", name), value)
     return text
 
 

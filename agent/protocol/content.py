@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 from urllib.parse import quote, unquote
 
 from acp import RequestError, schema
@@ -15,8 +14,8 @@ from ..base.errors import UnknownSessionError, UsageError
 from ..base.outcome import STOP_REASONS, Report, token_counts
 from ..base.text import fenced
 from ..core.turn import Mention
+from . import Message as Message
 
-Message = dict[str, Any]  # A JSON-RPC message, or an object inside one.
 Block = (
     schema.TextContentBlock
     | schema.ImageContentBlock

@@ -6,7 +6,7 @@ from ...providers.errors import RejectedError
 from ...providers.messages import UserMessage
 from ..base.errors import GalleyError, UsageError
 from ..base.events import Listener, Notice, Prompted, Titled
-from ..base.outcome import Outcome
+from ..base.outcome import Outcome, Reason
 from ..base.text import shorten
 from ..core.parts import Hook, Phase
 from ..core.turn import Turn
@@ -114,3 +114,19 @@ def message_with_key(log: Log, key: str) -> str | None:
 def is_in_conversation(log: Log, message_id: str) -> bool:
     entries = (record.entry for record in reversed(log.records))
     return any(isinstance(entry, Prompt | Aside) and entry.message_id == message_id for entry in entries)
+
+
+def ending_of(log: Log, message_id: str) -> Reason:
+    """How the turn of this prompt has ended. One that a crash has lost before it began counts as cancelled."""
+    ending: Reason = "done"  # A slash command that does not ask the model stores no end.
+    for record in reversed(log.records):
+        match entry := record.entry:
+            case Prompt() | Aside() if entry.message_id == message_id:
+                return ending
+            case TurnEnd(reason):
+                ending = reason
+            case Prompt(origin="typed"):
+                ending = "done"
+            case _:
+                pass
+    return "cancelled"

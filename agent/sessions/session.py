@@ -13,7 +13,7 @@ from ...tools.workspace.base import Version, Workspace
 from ..base.cards import NOT_STARTED
 from ..base.errors import GalleyError, StoreError, UsageError
 from ..base.events import CurrentChoices, Event, Listener, Notice, Prompted, Titled, TurnEnded
-from ..base.outcome import Spend
+from ..base.outcome import Reason, Spend
 from ..base.text import code
 from ..core.context import SessionContext
 from ..core.executor import only_reads, run_call
@@ -26,7 +26,7 @@ from ..log.entries import Choice, Instructions, Prompt, Withdrawal
 from ..permissions.verdict import Effect
 from .front_ends import FrontEnds
 from .pages import ReplayPages
-from .prompts import is_in_conversation, message_with_key, record_key, truncate_at, user_messages
+from .prompts import ending_of, is_in_conversation, message_with_key, record_key, truncate_at, user_messages
 from .recorder import EventRecorder, record_waiting
 
 T = TypeVar("T")
@@ -174,6 +174,12 @@ class Session:
                 break
             await self._next_turn_boundary()
         return None
+
+    def find_turn(self, key: str) -> Turn | Reason | None:
+        """The turn that was submitted with this key, or how it has ended. None if there has been no such turn."""
+        if not (message_id := message_with_key(self._log, key)):
+            return None
+        return next((turn for turn in self._turns if turn.id == message_id), None) or ending_of(self._log, message_id)
 
     async def wait_until_begun(self, turn: Turn) -> None:
         """Wait until the turn's prompt is in the conversation. Raises if the turn has ended without that."""

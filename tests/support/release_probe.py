@@ -14,9 +14,11 @@ import io
 import json
 import os
 import re
+import subprocess
 import sys
 import types
 import typing
+from pathlib import Path
 
 MODULES = [
     "galley.agent.api",
@@ -127,6 +129,8 @@ def _help(command):
 
     os.environ |= {"COLUMNS": "1000", "NO_COLOR": "1"}  # wide enough that no row wraps
     os.environ.pop("FORCE_COLOR", None)
+    if not command:  # This help may be written straight to the descriptor.
+        return subprocess.check_output([Path(sys.executable).with_name("galley"), "--help"], encoding="utf-8")
     sys.argv = ["galley", *command, "--help"]
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         assert main() == 0

@@ -6,27 +6,54 @@ from collections.abc import Awaitable, Callable
 from acp import schema
 from pydantic import Field
 
+from ...base.errors import GalleyError, UsageError
+from ...base.outcome import STOP_REASONS
 from ...core.turn import Turn
 from ...sessions.methods import InSession
 from ..client import Client
 from ..content import Message, read_prompt, turn_ending
 
+MAX_KEY = 255  # Characters.
+
 
 class KeyedPrompt(schema.PromptRequest):
-    key: str | None = Field(None, alias="idempotencyKey", min_length=1, max_length=255)
+    key: str | None = Field(None, alias="idempotencyKey", min_length=1, max_length=MAX_KEY)
 
 
 async def run_turn(client: Client, request: schema.PromptRequest) -> Message:
-    """Replies when the turn has ended, and all of its updates have been sent."""
-    link = await client.link(request.session_id)
+    """Replies when the turn has ended, and all of its updates have been sent.
+
+    A prompt that is sent again with its key starts no second turn, and gets the reply of the first.
+    """
+    link, key = await client.link(request.session_id), _key_in_meta(request)
     link.announce_commands_again()
-    turn = link.session.submit(*read_prompt(request))
+    match link.session.find_turn(key) if key else None:
+        case Turn() as turn:
+            pass
+        case "failed":
+            raise GalleyError("The turn failed while this client was not connected. Send the prompt again.")
+        case str(reason):
+            await link.queue.flush()
+            return {"stopReason": STOP_REASONS[reason]}
+        case _:
+            turn = link.session.submit(*read_prompt(request), key=key)
     link.sent_by_client(turn.prompt)
     await _wait_for_turn(client, turn, link.queue.pause_after(turn.id).wait)
     report = turn.ended.result()
     if report.outcome.error:
         raise report.outcome.error
     return turn_ending(report)
+
+
+def _key_in_meta(request: schema.PromptRequest) -> str | None:
+    """Version 1 has no field for it."""
+    match request.field_meta:
+        case {"galley": {"idempotencyKey": str(key)}} if 0 < len(key) <= MAX_KEY:
+            return key
+        case {"galley": {"idempotencyKey": _}}:
+            raise UsageError(f"_meta.galley.idempotencyKey must be a string of 1 to {MAX_KEY} characters.")
+        case _:
+            return None
 
 
 async def start_turn(client: Client, request: KeyedPrompt) -> Message:

@@ -14,7 +14,8 @@ from ...wiring import Wiring
 from ..backlog import Backlog
 from ..connection import ClientConnection
 from ..content import Message
-from .lines import ErrorReply, PendingRequests, read_messages
+from .lines import ErrorReply, read_messages
+from .pending import PendingRequests
 
 READ_AHEAD = 2  # Messages that may be read before the SDK has taken them.
 WRITE_AHEAD = 64 << 10  # Bytes of notifications that may be queued before their sender has to wait.

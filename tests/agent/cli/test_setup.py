@@ -119,3 +119,16 @@ def test_the_registrys_entry_starts_this_version_of_the_package():
     assert entry["version"] == package["version"]
     assert entry["distribution"]["uvx"]["package"] == f"{package['name']}=={package['version']}"
     assert package["scripts"][package["name"]] == package["scripts"]["galley"]
+
+
+def test_a_relays_entry_has_its_token_in_the_environment_and_no_other_flag(zed):
+    def entry():
+        return jsonc.parse(zed.read_text())["agent_servers"]["Galley"]
+
+    setup("zed", write=True)
+    zed.write_text(zed.read_text().replace('"acp"', '"acp", "--mode", "edit"').replace("{}", '{"MINE": "1"}'))
+    setup("zed", connect="http://localhost:7411?token=a%2Bb", write=True)
+    assert entry()["args"] == ["acp", "--connect", "ws://localhost:7411/acp"]
+    assert entry()["env"] == {"MINE": "1", "GALLEY_TOKEN": "a+b"}
+    setup("zed", write=True)
+    assert entry()["args"] == ["acp"]

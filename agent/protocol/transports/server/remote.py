@@ -27,7 +27,7 @@ from ...backlog import MAX_UNREAD, Backlog
 from ...connection import ClientConnection
 from ...content import Message
 from ...link import MAX_BACKLOG
-from ..lines import PendingRequests
+from ..pending import PendingRequests
 from .sockets import TrackedSocket
 
 MAX_PENDING = 4096  # Only a client that does not read its replies has so many open requests, so it is dropped.

@@ -5,13 +5,13 @@ import socket
 import sys
 import time
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Any
 from weakref import WeakValueDictionary
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ....base.errors import GalleyError, UsageError
+from ..address import is_loopback
 from .options import Options
 
 OPEN_FILES = 10240  # The highest limit that every version of macOS allows.
@@ -67,7 +67,7 @@ class TrackedSocket(socket.socket):
 class Listener(socket.socket):
     def __init__(self, options: Options) -> None:
         host, port = options.host, options.port
-        if not (_is_loopback(host) or options.tls_cert or options.insecure):
+        if not (is_loopback(host) or options.tls_cert or options.insecure):
             raise UsageError(
                 f"{host} is not a loopback address, so the token would cross the network in the clear. "
                 "Give --tls-cert and --tls-key, or --insecure if something else encrypts the traffic."
@@ -117,13 +117,6 @@ def _limited(send: Send, tracked: TrackedSocket) -> Send:
         await send(event)
 
     return limited_send
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def _allow_more_files() -> None:
