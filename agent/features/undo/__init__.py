@@ -7,19 +7,25 @@ There are three groups of modules:
 - Going back. `commands` finds the changes with `turns`. `respelling` fits their names to the disk, `plan` merges them
   with the files as they are now, `restore` makes them, and `report` writes the answer.
 - Upkeep. `recovery` uses the `journal` of an undo that was killed, and `retention` removes old checkpoints.
+
+The modules for going back and for recovery are imported only when they are needed.
 """
+
+from functools import cache
+from typing import TYPE_CHECKING
 
 from ....tools.approved import ApprovedWrites
 from ....tools.trash import Trash
 from ...core.feature import Command, Feature, Part, SessionContext
 from .checkpoints import CheckpointStore
 from .claims import Claims
-from .commands import KEEP_FILES, UndoCommands
-from .recorder import ChangeRecorder
-from .recovery import Recovery
-from .report import ChangeReport
+from .recorder import ChangeRecorder, earlier_spellings
 from .retention import Retention
-from .turns import earlier_spellings
+
+if TYPE_CHECKING:
+    from .commands import UndoCommands
+
+KEEP_FILES = "keep-files"
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -29,24 +35,34 @@ def setup(context: SessionContext) -> list[Part]:
     roots = policy.rules.roots
     names = [*roots, *earlier_spellings(log.records, roots)]
     stores = {root: CheckpointStore(folder, root, secrets, claims, policy.galley_paths) for root in names}
-    report = ChangeReport(context.cwd, policy, secrets)
 
     recorder = ChangeRecorder({root: stores[root] for root in roots}, workspace, context.access, log, emit)
-    recovery = Recovery(context.local_workspace, trash, report, log, emit)
-    recovery.start(journals, roots)
     retention = Retention(folder, trash, secrets, emit)
-    for close in (recorder.close, recovery.wait, retention.close):
-        context.resources.push_async_callback(close)
+    context.resources.push_async_callback(recorder.close)
+    context.resources.push_async_callback(retention.close)
 
-    approved = ApprovedWrites(context.data)
-    commands = UndoCommands(stores, workspace, trash, approved, journals, claims, recorder, recovery, report, log, emit)
+    @cache
+    def commands() -> "UndoCommands":
+        from .commands import UndoCommands
+        from .recovery import Recovery
+        from .report import ChangeReport
+
+        report, approved = ChangeReport(context.cwd, policy, secrets), ApprovedWrites(context.data)
+        recovery = Recovery(context.local_workspace, trash, report, log, emit)
+        return UndoCommands(stores, workspace, trash, approved, journals, claims, recorder, recovery, report, log, emit)
+
+    hooks: list[Part] = [recorder, retention]
+    if left_behind := sorted(journals.glob("*.jsonl")):
+        hooks.append(recovery := commands().recovery)
+        recovery.start(left_behind, roots)
+        context.resources.push_async_callback(recovery.wait)
+
+    hint = f"[{KEEP_FILES}]"
     return [
-        recorder,
-        recovery,
-        retention,
-        Command("undo", "Take back the last turn and its changes to files", commands.undo, f"[{KEEP_FILES}]"),
-        Command("redo", "Bring back the turn that was last undone", commands.redo, f"[{KEEP_FILES}]"),
-        Command("diff", "Show what the last turn changed in files", commands.diff),
+        *hooks,
+        Command("undo", "Take back the last turn and its changes to files", lambda *it: commands().undo(*it), hint),
+        Command("redo", "Bring back the turn that was last undone", lambda *it: commands().redo(*it), hint),
+        Command("diff", "Show what the last turn changed in files", lambda *it: commands().diff(*it)),
     ]
 
 

@@ -16,6 +16,7 @@ from ...core.feature import Turn
 from ...log.entries import Prompt, Record, Rewind
 from ...log.log import Log, branch
 from ...log.replay import replay
+from . import KEEP_FILES
 from .changes import Operation, paths_of
 from .checkpoints import CheckpointStore
 from .claims import Claims
@@ -26,8 +27,6 @@ from .recovery import Recovery
 from .report import ChangeReport
 from .restore import Restore
 from .turns import TurnChanges, changes_in, last_id, split_last_turn
-
-KEEP_FILES = "keep-files"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ It is a file of JSON lines, of which the first is the header. The kind of each l
 
 import json
 import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,10 +52,6 @@ class Interrupted:
 @dataclass(frozen=True)
 class Journal:
     path: Path
-
-    @classmethod
-    def all_in(cls, folder: Path) -> Iterator["Journal"]:
-        return map(cls, sorted(folder.glob("*.jsonl")))
 
     @contextmanager
     def locked(self) -> Generator[None]:

@@ -1,25 +1,32 @@
 """Records what each call changes in the files, so that a turn can be shown and taken back."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ....tools.base import Action, FileChange, ToolResult
+from ....tools.spelling import is_stored_name_of
 from ....tools.workspace.base import Workspace
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
 from ...base.text import escape_controls
 from ...core.feature import AccessRules, Hook, Phase, Turn
-from ...log.entries import Memo
-from ...log.log import Log
+from ...log.entries import Memo, Record
+from ...log.log import Log, memos
 from .background import BackgroundWork
 from .checkpoints import CheckpointStore
 from .snapshots import MAX_FILE_MIB
 
 TOPIC = "checkpoint"  # Of the memos that name a turn's checkpoints.
 CANCEL_WAIT = 0.5  # Seconds that the end of a turn waits for the snapshot after a cancelled command.
+
+
+def earlier_spellings(records: Sequence[Record], roots: Sequence[Path]) -> set[Path]:
+    """On a disk that ignores case, format version 1 stores checkpoints under a root's name as the client spelt it."""
+    stored = {root for memo in memos(records, TOPIC) if isinstance(root := memo.get("root"), str)}
+    return {Path(name) for name in stored if any(is_stored_name_of(name, root) for root in roots)} - set(roots)
 
 
 @dataclass(eq=False)

@@ -33,9 +33,9 @@ class Recovery(Hook):
         self._notices: list[tuple[str, Journal | None]] = []  # Each with the journal to remove once it is shown.
         self._rolling_back: asyncio.Task[None] | None = None
 
-    def start(self, folder: Path, roots: Sequence[Path]) -> None:
+    def start(self, journals: Sequence[Path], roots: Sequence[Path]) -> None:
         half_done: list[Journal] = []
-        for journal in Journal.all_in(folder):
+        for journal in map(Journal, journals):
             if not (found := journal.read()):
                 continue
             if found.files_are_done and found.header.session == self._log.header.id:

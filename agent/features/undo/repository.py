@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import AsyncFileLock
+from filelock import FileLock, Timeout
 
 from ....tools import durable
 from ....tools.secrets import Secrets
@@ -20,6 +20,7 @@ from .changes import content_id
 from .git import Git, GitError, stop
 from .storage import remove_older, size_of, validated
 
+LOCK_POLL = 0.05  # Seconds between two tries to take the lock.
 SETTINGS = {
     "core.excludesFile": "",
     "core.fileMode": str(os.name != "nt"),
@@ -175,9 +176,18 @@ class SnapshotRepository:
 
     @asynccontextmanager
     async def _locked(self) -> AsyncGenerator[None]:
-        # The lock is polled on the event loop, because a thread could still take it after a cancel.
-        async with AsyncFileLock(self.folder.with_suffix(".lock"), mode=0o600, run_in_executor=False):
+        # The lock is polled on the event loop, because a thread could still take it after a cancel. filelock has an
+        # AsyncFileLock that does the same, but it takes 14 ms to import.
+        lock = FileLock(self.folder.with_suffix(".lock"), blocking=False, mode=0o600)
+        while not lock.is_locked:
+            try:
+                lock.acquire()
+            except Timeout:
+                await asyncio.sleep(LOCK_POLL)
+        try:
             yield
+        finally:
+            lock.release()
 
     async def _set_up(self) -> None:
         if not (self.folder / "HEAD").exists():

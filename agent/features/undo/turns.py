@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ....tools.spelling import is_stored_name_of
 from ....tools.workspace.base import Workspace
 from ...log.entries import Aside, Prompt, Record, TurnEnd
 from ...log.log import branch, memos
@@ -38,12 +37,6 @@ class TurnChanges:
     def reversed(self) -> "TurnChanges":
         heads = {root: (after, before) for root, (before, after) in self.heads.items()}
         return replace(self, operations=[it.reversed() for it in reversed(self.operations)], heads=heads)
-
-
-def earlier_spellings(records: Sequence[Record], roots: Sequence[Path]) -> set[Path]:
-    """On a disk that ignores case, format version 1 stores checkpoints under a root's name as the client spelt it."""
-    stored = {root for memo in memos(records, TOPIC) if isinstance(root := memo.get("root"), str)}
-    return {Path(name) for name in stored if any(is_stored_name_of(name, root) for root in roots)} - set(roots)
 
 
 async def changes_in(

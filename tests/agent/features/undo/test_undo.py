@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from galley.agent.core.feature import Hook, Phase
-from galley.agent.features.undo import checkpoints, snapshots
+from galley.agent.features.undo import checkpoints, git, snapshots
 from galley.tools.workspace import sandbox
 from support.galley import KEY, in_process, spawned
 from support.model import call
@@ -92,8 +92,7 @@ async def test_a_command_runs_though_its_folder_is_too_big_and_that_is_said(edit
 
 
 async def test_without_git_edits_are_still_undone(editor, model, project, monkeypatch):
-    which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name, **options: None if name == "git" else which(name, **options))
+    monkeypatch.setattr(git, "find_program", lambda name, project: None)
     await work(editor, model, "touch a", call("write", path="b", content="b"))
     assert "git is not installed" in await say(editor, "/undo")
     assert [path.name for path in project.iterdir()] == ["a"]
