@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -32,9 +32,8 @@ class TypedTool(Generic[Args]):
 
     @cached_property
     def _spec(self) -> ToolSpec:
-        text = self.description or Path(inspect.getfile(self.model)).with_name(f"{self.name}.md").read_text("utf-8")
-        schema = self.model.model_json_schema(schema_generator=_CompactSchema)
-        return ToolSpec(self.name, text.strip(), schema, self.kind, self.parallel, self.in_subagents)
+        text = self.description or _description_beside(self.model, self.name)
+        return ToolSpec(self.name, text.strip(), _schema_of(self.model), self.kind, self.parallel, self.in_subagents)
 
     async def prepare(self, args: JsonObject, context: ToolContext) -> Action:
         return await self.make_action(self._validate(args), context)
@@ -54,6 +53,19 @@ class TypedTool(Generic[Args]):
             )
             names = ", ".join(f"{name} (optional)" if name in optional else name for name in fields)
             raise ToolError(f"Invalid arguments. {problems}. {self.name} takes: {names}.") from None
+
+
+# Many tools are made anew for each session. These two results are shared by all sessions, so they must not be changed.
+
+
+@lru_cache
+def _description_beside(model: type[BaseModel], name: str) -> str:
+    return Path(inspect.getfile(model)).with_name(f"{name}.md").read_text("utf-8")
+
+
+@lru_cache
+def _schema_of(model: type[BaseModel]) -> JsonObject:
+    return model.model_json_schema(schema_generator=_CompactSchema)
 
 
 class _CompactSchema(GenerateJsonSchema):

@@ -3,7 +3,6 @@
 from ...providers.catalog import prefers_patches
 from ...providers.errors import ModelError
 from ...tools.base import Tool
-from ...tools.files.apply_patch import APPLY_PATCH
 from ...tools.files.edit import EDIT
 from ..base.errors import GalleyError
 from ..core.feature import Feature, Hook, ModelAccess, Phase
@@ -17,9 +16,14 @@ class EditFormat(Hook):
 
     async def offer_tools(self, tools: list[Tool]) -> list[Tool]:
         try:
-            wanted = APPLY_PATCH if prefers_patches(self._model.current) else EDIT
+            wants_patches = prefers_patches(self._model.current)
         except (GalleyError, ModelError):  # A client may list and call tools while no model is set up.
             return tools
+        if EDIT in tools and not wants_patches:
+            return tools
+        from ...tools.files.apply_patch import APPLY_PATCH
+
+        wanted = APPLY_PATCH if wants_patches else EDIT
         return [wanted if tool in (EDIT, APPLY_PATCH) else tool for tool in tools]
 
 

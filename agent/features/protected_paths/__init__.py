@@ -34,7 +34,8 @@ HOW_TO_CREATE = (
 def setup(context: SessionContext) -> list[Part]:
     approved, policy = ApprovedWrites(context.data), context.access.policy
     set_aside = SetAside(Trash(context.data), policy.rules.roots, context.secrets)
-    if confinement := policy.confinement("auto"):
+    # Working out the confinement resolves dozens of paths, so it waits for a reason.
+    if any(approved.records.glob("*")) and (confinement := policy.confinement("auto")):
         context.warnings.extend(finish_abandoned(confinement, approved, set_aside))
     # If the project is Galley's own folder, a folder that Galley made there during a command would look new.
     for path in policy.galley_paths:
