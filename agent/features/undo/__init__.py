@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from ....tools.approved import ApprovedWrites
 from ....tools.trash import Trash
-from ...core.feature import Command, Feature, Part, SessionContext
+from ...core.feature import Command, Feature, Part, SessionContext, Turn
 from .checkpoints import CheckpointStore
 from .claims import Claims
 from .recorder import ChangeRecorder, earlier_spellings
@@ -57,12 +57,20 @@ def setup(context: SessionContext) -> list[Part]:
         recovery.start(left_behind, roots)
         context.resources.push_async_callback(recovery.wait)
 
-    hint = f"[{KEEP_FILES}]"
+    async def undo(turn: Turn, argument: str) -> str:
+        return await commands().undo(turn, argument)
+
+    async def redo(turn: Turn, argument: str) -> str:
+        return await commands().redo(turn, argument)
+
+    async def diff(turn: Turn, argument: str) -> str:
+        return await commands().diff(turn, argument)
+
     return [
         *hooks,
-        Command("undo", "Take back the last turn and its changes to files", lambda *it: commands().undo(*it), hint),
-        Command("redo", "Bring back the turn that was last undone", lambda *it: commands().redo(*it), hint),
-        Command("diff", "Show what the last turn changed in files", lambda *it: commands().diff(*it)),
+        Command("undo", "Take back the last turn and its changes to files", undo, f"[{KEEP_FILES}]"),
+        Command("redo", "Bring back the turn that was last undone", redo, f"[{KEEP_FILES}]"),
+        Command("diff", "Show what the last turn changed in files", diff),
     ]
 
 
