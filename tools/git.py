@@ -1,5 +1,6 @@
 """Describes a git repository's state without running any program that its configuration names."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ GIT_TIMEOUT = 2  # seconds; short, because a session's first prompt waits for th
 
 
 def describe_repository(folder: Path, environment: dict[str, str]) -> str:
+    if "GIT_DIR" not in environment and not any(os.path.lexists(it / ".git") for it in (folder, *folder.parents)):
+        return "not a repository"  # Git would need two processes to say so, and the first prompt waits for them.
     try:
         # Even `git status` would start a repository's file monitor and its content filters.
         filters = _git(folder, environment, "config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout

@@ -163,7 +163,7 @@ def _without_none(values: Mapping[str, Any]) -> Layer:
 
 def _environment_layers() -> list[Layer]:
     names = {"GALLEY_MODEL": "model", "GALLEY_MODE": "mode"}
-    return [validate_layer(variable, {key: os.environ.get(variable) or None}) for variable, key in names.items()]
+    return [validate_layer(name, {key: value}) for name, key in names.items() if (value := os.environ.get(name))]
 
 
 def _read_config(path: Path) -> Layer:
