@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -299,11 +298,6 @@ async def test_the_recipes_of_a_project_need_trust(editor, model, project, trust
     model.replies(text("Done."))
     await editor.prompt("/ship v=1")
     assert model.requests[0].user_texts == [prompt]
-
-
-def test_a_start_without_recipes_imports_nothing_for_them():
-    code = "import sys, galley.agent.cli.run; print({'yaml', 'jinja2'} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 async def test_a_recipe_keeps_a_name_that_a_later_built_in_command_has_too(editor, home, model):

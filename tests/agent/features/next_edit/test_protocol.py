@@ -1,6 +1,5 @@
 """What is advertised, the shapes of the messages, and the life of a session of suggestions."""
 
-import sys
 from pkgutil import resolve_name
 from typing import get_args, get_type_hints
 
@@ -95,14 +94,11 @@ async def test_the_first_encoding_that_galley_knows_is_chosen(project, offered, 
 
 
 @pytest.mark.parametrize("config", ["", SET_UP + "["], ids=["no model", "broken config"])
-async def test_unless_it_is_set_up_nothing_is_advertised_or_loaded(home, project, monkeypatch, config):
+async def test_unless_it_is_set_up_nothing_is_advertised(home, project, config):
     home.configure(config)
-    for name in [name for name in sys.modules if ".next_edit." in name]:
-        monkeypatch.delitem(sys.modules, name)
     async with in_process(project) as editor, v2.connected(project) as second:
         advertised = (await editor.initialize())["agentCapabilities"] | second.greeting["capabilities"]
     assert not advertised.keys() & {"nes", "positionEncoding"}
-    assert not [name for name in sys.modules if ".next_edit." in name]
 
 
 async def test_without_a_model_a_start_says_which_setting_is_missing(home, editor):

@@ -1,7 +1,4 @@
 import json
-import re
-import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -23,16 +20,6 @@ async def ask(editor):
 async def reopen(editor, **params):
     await editor.request("session/close", sessionId=editor.session)
     return await editor.load(editor.session, **params)
-
-
-def test_no_handler_is_imported_at_start():
-    script = "import sys, galley.agent.cli.acp, galley.agent.wiring as w; w.Wiring(); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert "protocol.extensions" in modules
-    assert "protocol.extensions." not in modules
-    assert "features.recipes" in modules
-    assert not re.search(r"features\.\w+\.methods", modules)
-    assert "tomlkit" not in modules
 
 
 async def test_a_call_asks_shows_a_card_and_is_undone_alone_behind_the_models_back(editor, model, project, ask):

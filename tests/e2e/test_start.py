@@ -1,0 +1,63 @@
+"""What `galley acp` may import before its first text. Every user waits for each addition to these lists."""
+
+import re
+import subprocess
+import sys
+
+from support.galley import spawned
+from support.model import text
+
+# Each package that Galley imports, with those that it brings along. Some of those come only if they are installed.
+PACKAGES = {
+    "acp": "opentelemetry",
+    "anyio": "sniffio",
+    "cyclopts": "attr attrs docstring_parser",
+    "filelock": "",
+    "httpx2": "httpcore2 backports h11 h2 hpack hyperframe idna socksio truststore",
+    "platformdirs": "",
+    "pydantic": "pydantic_core annotated_types typing_extensions typing_inspection",
+    "tenacity": "",
+}
+
+# Besides its `__init__`, a feature may load what its `setup` hands out, and what the first read or edit would wait for.
+INNER_MODULES = {
+    "apps": "calls",
+    "compaction": "crowding plan report threshold",
+    "custom_prompts": "files",
+    "dictation": "transcriber transcripts",
+    "instructions": "formats reader repeats selection",
+    "lsp": "edits launch report server",
+    "mcp": "address elicitation instructions prompts search",
+    "network": "approvals environment loopback note",
+    "outside_changes": "files",
+    "protected_paths": "checkouts guard new_repository set_aside",
+    "recipes": "command command_files services",
+    "sandbox_git": "services",
+    "subagents": "child mentions model_choice roster task",
+    "toolset": "jobs",
+    "undo": "attribution background changes checkpoints claims git recorder repository retention snapshots storage "
+    "user_repository versions",
+    "web_search": "vendor",
+}
+
+NOT_YET = ("galley.agent.protocol.extensions.", "galley.agent.protocol.v2", "galley.tools.files.apply_patch")
+
+
+def imported_in(verbose_output):
+    return set(re.findall(r"import '([\w.]+)' # ", verbose_output))
+
+
+async def test_a_start_imports_only_what_the_first_text_needs(home, model, project):
+    model.replies(text("Hello."))
+    async with spawned(project, env={"PYTHONVERBOSE": "1"}) as editor:
+        assert (await editor.prompt()).text == "Hello."
+        modules = imported_in(editor.stderr.read_text())
+    modules -= imported_in(subprocess.run([sys.executable, "-v", "-c", ""], capture_output=True, text=True).stderr)
+
+    packages = {name.partition(".")[0] for name in modules if not name.startswith("_sysconfigdata")}
+    allowed = {"galley", *sys.stdlib_module_names, *PACKAGES, *" ".join(PACKAGES.values()).split()}
+    assert packages - allowed == set()
+
+    inner = {found[1] for name in modules if (found := re.fullmatch(r"galley\.agent\.features\.(\w+\..+)", name))}
+    assert inner == {f"{feature}.{name}" for feature, names in INNER_MODULES.items() for name in names.split()}
+    assert [name for name in modules if name.startswith(NOT_YET)] == []
