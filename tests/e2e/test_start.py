@@ -11,7 +11,6 @@ from support.model import text
 PACKAGES = {
     "acp": "opentelemetry",
     "anyio": "sniffio",
-    "cyclopts": "attr attrs docstring_parser",
     "filelock": "",
     "httpx2": "httpcore2 backports h11 h2 hpack hyperframe idna socksio truststore",
     "platformdirs": "",
