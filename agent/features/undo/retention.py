@@ -15,8 +15,11 @@ from .storage import KEPT_DAYS, remove_older, size_of
 
 MAX_GIB = 10
 HOUR = 3600
-INTERVAL = 600  # Seconds between two rounds of one session.
+INTERVAL = 600  # Seconds between two rounds.
 CLOSE_WAIT = 0.5  # Seconds that closing a session waits for a round.
+
+# When each store is due. A round covers the whole store, so the sessions of a process must not each make their own.
+_next_round: dict[Path, float] = {}
 
 
 class Retention(Hook):
@@ -27,11 +30,11 @@ class Retention(Hook):
     def __init__(self, store: Path, trash: Trash, secrets: Secrets, emit: Listener) -> None:
         self._store, self._trash, self._secrets, self._emit = store, trash, secrets, emit
         self._round: asyncio.Task[None] | None = None
-        self._next_round = 0.0
 
     async def after_turn(self, turn: Turn, outcome: Outcome) -> None:
-        if turn.changed_files and time.monotonic() >= self._next_round and (not self._round or self._round.done()):
-            self._next_round = time.monotonic() + INTERVAL
+        is_due = time.monotonic() >= _next_round.get(self._store, 0)
+        if turn.changed_files and is_due and (not self._round or self._round.done()):
+            _next_round[self._store] = time.monotonic() + INTERVAL
             self._round = asyncio.create_task(self._prune())
 
     async def close(self) -> None:

@@ -129,6 +129,19 @@ async def test_old_checkpoints_are_removed_with_their_content(editor, home, mode
     assert (project / "a").read_text() == "second\n"
 
 
+async def test_the_sessions_of_a_process_share_one_round_of_removal(editor, home, model):
+    (old := home.path / "checkpoints/journals/old").parent.mkdir(parents=True)
+    for name, is_removed in [("first", True), ("second", False)]:
+        await editor.new_session()
+        await work(editor, model, "true")
+        old.touch()
+        os.utime(old, (0, 0))
+        await work(editor, model, call("write", path=name, content="new"))
+        await until(lambda is_removed=is_removed: old.exists() != is_removed)
+        await editor.request("session/close", sessionId=editor.session)
+    assert old.exists()
+
+
 @pytest.mark.parametrize("change", ["echo new > a", call("write", path="a", content="new\n")], ids=["command", "edit"])
 async def test_a_checkpoint_that_was_left_open_in_format_1_is_undone(editor, home, model, project, change):
     (project / "a").write_text("old\n")
