@@ -19,6 +19,7 @@ from typing import Any
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from galley.agent.protocol.transports.server.sockets import OPEN_FILES
 from support import replies
 from support.editor import selected
 from support.galley import Home
@@ -28,7 +29,8 @@ from support.transports import WIRES, served
 STEPS, PIECES, PAUSE = 20, 5, 0.02  # a step's text comes in pieces, that many seconds apart
 GATED = (2, 6, 10, 14, STEPS - 2)  # steps that write; the last one only talks, and the others read
 DROPS, MOST_MESSAGES = 3, 60  # for each session; a connection is dropped after at most that many new messages
-MEMORY_TARGET, TIME_LIMIT = 400, 300  # MB, seconds
+MEMORY_TARGET, TIME_LIMIT = 600, 900  # MB, seconds
+SLOW_SNAPSHOT = "\n\n> Taking a snapshot of "  # a notice that a busy server adds to the script
 
 Message = dict[str, Any]
 
@@ -132,6 +134,8 @@ class Visit:
     def _show(self, update: Message) -> None:
         self.totals["updates checked"] += 1
         match update["sessionUpdate"]:
+            case "agent_message_chunk" if update["content"]["text"].startswith(SLOW_SNAPSHOT):
+                self.totals["notices of a slow snapshot"] += 1
             case "user_message_chunk" | "agent_message_chunk":
                 self.seen += update["content"]["text"]
             case "tool_call" | "tool_call_update" as kind:
@@ -202,7 +206,9 @@ def main(root: Path, transport: str, sessions: int, seed: int) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("transport", choices=WIRES)
-    parser.add_argument("--sessions", type=int, default=200)
+    parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # The clients and the model need several a session.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, OPEN_FILES), most_files))
     with TemporaryDirectory() as folder:
         sys.exit(not main(Path(folder).resolve(), **vars(parser.parse_args())))

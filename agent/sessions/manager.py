@@ -21,7 +21,7 @@ from ..log.log import Log
 from .session import Session
 from .stored import StoredSessions
 
-MAX_OPEN = 1000
+MAX_OPEN = 5000
 COLLECT_DELAY = 0.2  # Seconds, and as much again for each open session, since each makes a collection slower.
 
 

@@ -1,6 +1,7 @@
 """Runs the server until a stop signal comes."""
 
 import asyncio
+import gc
 import logging
 import ssl
 import sys
@@ -27,6 +28,9 @@ from .routes import Routes
 from .sockets import Listener, with_back_pressure
 
 SHUTDOWN_TIMEOUT = 0.3  # Seconds that the streams get to end at shutdown, once their last replies are queued.
+# A closed connection leaves old objects that refer to each other. With the thresholds that suit the start of a command,
+# those of thousands of connections would wait for a full collection.
+GC_THRESHOLDS = (50_000, 2, 2)
 
 
 def new_loop() -> asyncio.AbstractEventLoop:
@@ -43,6 +47,8 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
     routes = Routes(wiring, manager, config.listener, options.max_connections)
     app, stop = guard.wrap(with_back_pressure(routes.app(), config.listener)), asyncio.Event()
     asyncio.get_running_loop().set_exception_handler(_log_loop_error)
+    gc.freeze()  # The imported objects are never freed, so the garbage collector can skip them.
+    gc.set_threshold(*GC_THRESHOLDS)
 
     async def free_unused_until_stopped() -> None:
         while not stop.is_set():

@@ -14,7 +14,7 @@ from ....base.errors import GalleyError, UsageError
 from ..address import is_loopback
 from .options import Options
 
-OPEN_FILES = 10240  # The highest limit that every version of macOS allows.
+OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # Some versions of macOS allow no more.
 MAX_UNSENT = 1 << 20  # Bytes of one HTTP/2 stream that may wait inside Hypercorn.
 POLL_INTERVAL = 0.02  # Seconds.
 LAST_ROUNDS = 50  # Rounds of the event loop in which the last request of a client that has closed can be answered.
@@ -120,7 +120,7 @@ def _limited(send: Send, tracked: TrackedSocket) -> Send:
 
 
 def _allow_more_files() -> None:
-    """The usual limit, 256 or 1024, is too low for hundreds of sessions and their clients."""
+    """The usual limit, 256 or 1024, is too low: a running session and its client take about five files."""
     if sys.platform != "win32":
         import resource
 
