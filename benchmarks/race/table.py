@@ -22,20 +22,35 @@ class Target:
     worst: bool = False  # for counts that must be zero in every round, where a median would hide one
 
 
-STEP = "a third on chat, half on the others", (1 / 3, 1 / 2, 1 / 2)
+GOOSE = ("goose",)
+STEP = "0.33 of goose on chat, half on the others", (0.33, 0.5, 0.5)
 CANCEL = f"level ({LEVEL}×)", (LEVEL,) * 3
 TARGETS = (
-    Target("tool step, wall, ms", "step_ms", *STEP),
-    Target("tool step, CPU, ms", "step_cpu_ms", *STEP),
-    Target("CPU to relay 20,000 deltas, ms", "stream_cpu_ms", "a quarter", (1 / 4,) * 3),
-    Target("memory after 100 steps, MB", "memory_mb", "two thirds on chat, below on the others", (2 / 3, 1, 1)),
-    Target("spawn to first text, ms", "first_text_ms", "on chat, ahead of all but goose", (1,), rivals=PEERS[1:]),
+    Target("tool step, wall, ms", "step_ms", *STEP, rivals=GOOSE),
+    Target("tool step, CPU, ms", "step_cpu_ms", *STEP, rivals=GOOSE),
+    Target("CPU to relay 20,000 deltas, ms", "stream_cpu_ms", "0.25 of goose", (0.25,) * 3, rivals=GOOSE),
+    Target(
+        "memory after 100 steps, MB",
+        "memory_mb",
+        "0.53 of goose on chat, below it on the others",
+        (0.53, 1, 1),
+        rivals=GOOSE,
+    ),
+    Target("spawn to first text, ms", "first_text_ms", "3 times goose on chat", (3,), rivals=GOOSE),
+    Target(
+        "the same for `galley acp --connect`, ms",
+        "connect_first_text_ms",
+        "half of goose",
+        (0.5,),
+        rivals=GOOSE,
+        rival_figure="first_text_ms",
+    ),
     Target(
         "the same for `galley run`, ms",
         "run_first_text_ms",
         f"level with goose over ACP ({LEVEL}×)",
         (LEVEL,),
-        rivals=("goose",),
+        rivals=GOOSE,
         rival_figure="first_text_ms",
     ),
     Target("prompt to request, 3 s after opening, ms", "prompt_to_request_ms", "under 20", limit=20),
@@ -95,7 +110,7 @@ def row(target: Target, samples: Samples) -> list[str]:
 
 
 def table(samples: Samples) -> str:
-    head = ["figure", "Galley, chat", "responses", "anthropic", "best peer", "ratio", "target", "result"]
+    head = ["figure", "Galley, chat", "responses", "anthropic", "peer", "ratio", "target", "result"]
     rule = ["---", *["--:"] * 5, "---", "---"]
     rows = [head, rule, *(row(target, samples) for target in TARGETS)]
     return markdown(rows)
