@@ -186,6 +186,7 @@ class Rejection:
 
 
 def drop_fields(body: JsonObject, names: frozenset[str]) -> None:
+    """This also changes items of the encoded history, but before their first send, since new quirks renew it."""
     for fields in _objects_in(body) if names else ():
         for name in names:
             fields.pop(name, None)

@@ -24,13 +24,21 @@ class ChatReader(Reader):
         self._calls: dict[int | None, PartialBlock] = {}  # the latest call at each index; under None, the latest of all
 
     def read_usage(self, event: JsonObject) -> None:
-        for holder in (event.get("x_groq"), _choice(event), event):
+        self._read_usage(event, _choice(event))
+
+    def read(self, event: JsonObject) -> Deltas:
+        self._read_usage(event, choice := _choice(event))
+        if choice.get("finish_reason") or choice.get("error"):
+            self._read_ending(choice)
+        # Some servers send a whole `message`. It is read only if no delta came first, since it would repeat them.
+        return self._read_delta(choice.get("delta") or (not self.begun and choice.get("message")) or {})
+
+    def _read_usage(self, event: JsonObject, choice: JsonObject) -> None:
+        for holder in (event.get("x_groq"), choice, event):
             if holder and (usage := holder.get("usage")):
                 self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens") or self.usage
 
-    def read(self, event: JsonObject) -> Deltas:
-        self.read_usage(event)
-        choice = _choice(event)
+    def _read_ending(self, choice: JsonObject) -> None:
         reason = (choice.get("finish_reason") or "").lower().partition(":")[0]
         if choice.get("error") or reason in FAILED_FINISHES:
             raise ReportedError(choice.get("error") or f"the reply ended with {choice['finish_reason']}")
@@ -38,8 +46,6 @@ class ChatReader(Reader):
             self.finish = FINISHES.get(reason, "stop")
         if FINISHES.get(reason) == "refusal":
             self.refusal = _refusal_reason(choice) or self.refusal
-        # Some servers send a whole `message`. It is read only if no delta came first, since it would repeat them.
-        return self._read_delta(choice.get("delta") or (not self.begun and choice.get("message")) or {})
 
     def _read_delta(self, delta: JsonObject) -> Deltas:
         if len(delta) == 1 and self._text.pieces and isinstance(delta.get("content"), str):  # the common case

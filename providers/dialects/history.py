@@ -10,7 +10,19 @@ from pydantic_core import from_json
 from ..base import ModelRequest
 from ..catalog import accepts_media
 from ..http import well_formed
-from ..messages import AssistantMessage, Media, Message, Opaque, Reasoning, Text, ToolCall, ToolMessage, UserMessage
+from ..http.body import Repeated
+from ..messages import (
+    AssistantMessage,
+    JsonObject,
+    Media,
+    Message,
+    Opaque,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+)
 from ..model import Model
 from . import stamps
 from .quirks import Quirks
@@ -148,13 +160,13 @@ class EncodedHistory(Generic[Item]):
     def extend(self, adapted: list[Message], encode: Callable[[list[Message]], Iterable[Item]]) -> None:
         if not self.prefix:
             self.messages += adapted
-            self.items += encode(adapted)
+            self.items += map(_repeated, encode(adapted))
             return
         for first, *results in _with_their_results(adapted):
             message = self.prefix.without_stale_reasoning(first) if isinstance(first, AssistantMessage) else first
             self.messages += [message, *results]
             for item in list(encode([message, *results])):
-                self.items.append(item)
+                self.items.append(_repeated(item))
                 self.prefix.add(item)
 
 
@@ -183,6 +195,10 @@ def stamp_for_reply(request: ModelRequest) -> stamps.Stamp:
     """Call this as soon as the request's body is built, since the next request changes the memo."""
     history = cast("EncodedHistory[object]", request.memo[EncodedHistory])
     return stamps.Stamp(request.model.origin, history.prefix and history.prefix.digest, history.unrecorded_rejection)
+
+
+def _repeated(item: Item) -> Item:
+    return cast(Item, Repeated(cast(JsonObject, item)))
 
 
 def _has_rejected_reasoning(messages: Sequence[Message], start: int, quirks: Quirks) -> bool:

@@ -26,11 +26,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def encode(body: JsonObject) -> bytes:
+def encode(value: object) -> bytes:
     try:
-        return to_json(body, inf_nan_mode="null")
+        return to_json(value, inf_nan_mode="null")
     except PydanticSerializationError:
-        return to_json(_well_formed_json(body), inf_nan_mode="null")
+        return to_json(_well_formed_json(value), inf_nan_mode="null")
 
 
 def decode(text: str) -> Any:

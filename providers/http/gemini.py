@@ -7,7 +7,8 @@ import httpx2
 
 from ..messages import JsonObject
 from ..model import Endpoint
-from . import encode, well_formed
+from . import well_formed
+from .body import encode_body
 from .client import new_client
 from .transport import TIMEOUT, Transport, base_url, headers_for
 
@@ -23,7 +24,7 @@ def over_gemini(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transp
         fields = dict(body)
         name = quote(well_formed(str(fields.pop("model"))).removeprefix("models/"), safe="")
         url = base.copy_with(path=f"{root}/models/{name}:streamGenerateContent")
-        request = http.build_request("POST", url, content=encode(fields), headers=headers, timeout=TIMEOUT)
+        request = http.build_request("POST", url, content=encode_body(fields), headers=headers, timeout=TIMEOUT)
         return await http.send(request, stream=True, follow_redirects=False)
 
     return Transport(send, (httpx2.RequestError,))

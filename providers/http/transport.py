@@ -17,8 +17,9 @@ from ..errors import AuthError, ModelError
 from ..extras import install_advice
 from ..messages import JsonObject
 from ..model import VARIABLE, Endpoint
-from . import HEADERS_FIELD, encode, failures
+from . import HEADERS_FIELD, failures
 from .bearer import BearerAuth
+from .body import encode_body
 from .client import new_client
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def _over_sdk(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", path: str, head
 def _content_and_headers(body: JsonObject) -> tuple[bytes, dict[str, str]]:
     fields = dict(body)
     headers: dict[str, str] = fields.pop(HEADERS_FIELD, {})
-    return encode(fields), headers
+    return encode_body(fields), headers
 
 
 def _sdk_arguments(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> dict[str, Any]:
@@ -211,7 +212,7 @@ def _over_cloud(endpoint: Endpoint, sdk: Any, credential_errors: tuple[type[Exce
         options = (
             searching if any(tool.get("type") == "web_search_20250305" for tool in body.get("tools", ())) else plain
         )
-        fields = json.loads(encode(body))  # The client needs a dict, since it moves the model's name into the URL.
+        fields = json.loads(encode_body(body))  # The client needs a dict, since it moves the model's name into the URL.
         fields.setdefault("anthropic_version", CLOUD_VERSIONS[endpoint.cloud or ""])
         try:
             return await sdk.post("/v1/messages", cast_to=httpx2.Response, body=fields, options=options, stream=True)

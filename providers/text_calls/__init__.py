@@ -73,7 +73,7 @@ class CallExtractor:
     def end(self, *, complete: bool) -> str:
         """Return the rest of the text. If the reply was cut off, held markup is shown as text and is never run."""
         start = len(self.shown)
-        if not (complete and self._take_call()):
+        if self._held and not (complete and self._take_call()):
             self._show_held()
         return "".join(self.shown[start:])
 

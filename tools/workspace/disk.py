@@ -49,7 +49,10 @@ def read(path: Path, is_resolved: bool = False) -> Snapshot:
             raise ChangedError(f"{path} now leads elsewhere through a symbolic link. Read it again.")
         if status.st_size > LARGE_BYTES:
             free_large_blocks_at_once()
-        data = file.read(MAX_FILE_BYTES + 1) or b""
+        # A read first takes memory for all that it asks for. The size may be too low, as it is for a file in /proc.
+        data = file.read(min(status.st_size, MAX_FILE_BYTES) + 1) or b""
+        if len(data) > status.st_size:
+            data += file.read(MAX_FILE_BYTES + 1 - len(data)) or b""
     _require_size_limit(path, len(data))
     return Snapshot(data, version_of(data), status.st_mode & 0o777)
 

@@ -2,9 +2,13 @@
 
 import asyncio
 import os
+import select
+import stat
+import sys
 import threading
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import BinaryIO
 
 from ...base import jsonl
@@ -46,7 +50,7 @@ class StdioTransport:
         self.pending = PendingRequests()
         self.backlog = Backlog()
         self._loop = asyncio.get_running_loop()
-        self._sink = sink
+        self._sink, self._is_pipe = sink, _is_pipe(sink)
         self._writer = ThreadPoolExecutor(1)
         self._outbox = deque[bytes]()
         self._batch = self._writer.submit(self._write_waiting)  # The latest write, which will empty the outbox.
@@ -79,9 +83,11 @@ class StdioTransport:
     async def _write(self, message: Message) -> None:
         """Does not wait for a notification to be written, so that several in a row can share one system call."""
         log_message("sent", message)
-        self._outbox.append(line := jsonl.to_line(jsonl.to_text(message)))
-        if self._batch.running() or self._batch.done():
-            self._batch = self._writer.submit(self._write_waiting)
+        line = jsonl.to_line(jsonl.to_text(message))
+        if rest := _write_what_fits(self._sink, line) if self._is_pipe and self._batch.done() else line:
+            self._outbox.append(rest)
+            if self._batch.running() or self._batch.done():
+                self._batch = self._writer.submit(self._write_waiting)
         self._queued_bytes += len(line)
         if "id" in message or self._queued_bytes > WRITE_AHEAD:
             with self.backlog.holding(len(line)):
@@ -108,3 +114,18 @@ class StdioTransport:
         finally:
             if not self._loop.is_closed():
                 self._loop.call_soon_threadsafe(self._inbox.put_nowait, None)
+
+
+def _is_pipe(sink: int) -> bool:
+    """A socket counts too, since that is what Node gives a child. Windows cannot tell whether a pipe has room."""
+    return sys.platform != "win32" and stat.S_IFMT(os.fstat(sink).st_mode) in (stat.S_IFIFO, stat.S_IFSOCK)
+
+
+def _write_what_fits(pipe: int, line: bytes) -> bytes:
+    """Write as much as needs no waiting, which is cheaper than waking the thread, and return the rest."""
+    written = 0
+    with suppress(OSError, ValueError):  # The thread then gets the rest, and reports a lasting failure.
+        # A pipe that is ready takes PIPE_BUF bytes at once.
+        while written < min(len(line), WRITE_AHEAD) and select.select([], [pipe], [], 0)[1]:
+            written += os.write(pipe, line[written : written + select.PIPE_BUF])
+    return line[written:]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +114,10 @@ def test_a_folder_that_has_become_a_link_is_not_written_through(tmp_path):
     with pytest.raises(ChangedError, match="symbolic link"):
         disk.write(tmp_path / "folder" / "a.txt", b"new", None)
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_file_is_read_whole_even_if_its_size_says_less():
+    path = Path("/proc/version")
+    assert path.stat().st_size == 0
+    assert disk.read(path).data == path.read_bytes()
