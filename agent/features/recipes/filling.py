@@ -215,7 +215,7 @@ def _value(parameter: Parameter, text: str | None, cwd: Path) -> str:
     if parameter.options and text not in parameter.options:
         raise UsageError(f"{wrong} {suggest(text, parameter.options)}")
     match parameter.input_type:
-        case "number" if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
+        case "number" if not re.fullmatch(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", text):
             raise UsageError(f"{wrong} Give a number.")
         case "boolean" if text.lower() not in ("true", "false"):
             raise UsageError(f"{wrong} Give true or false.")

@@ -193,6 +193,8 @@ def load(data: bytes) -> object:
         raise ValueError("It is not in UTF-8. Save it as UTF-8") from None
     except RecursionError:
         raise ValueError("It is nested too deeply, or an alias holds itself") from None
+    except (OverflowError, IndexError):  # PyYAML raises these for "\UFFFFFFFF" and for `!!int ""`.
+        raise ValueError("It has an escape or a number that is not valid YAML") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         has_template = any(b"{{" in it or b"{%" in it for it in data.splitlines()[line : line + 1])
@@ -208,7 +210,8 @@ def _prepare(node: Any, room: int, in_schema: bool) -> int:
         raise ValueError(f"Its aliases expand past the limit of {MAX_EXPANDED:,} characters")
     if node.id == "scalar":
         kind = node.tag.removeprefix(_TAG)
-        is_json = kind in ("int", "float") or (kind == "bool" and node.value.lower() in ("true", "false"))
+        is_number = kind in ("int", "float") and ":" not in node.value  # PyYAML reads 12:30 as 750, in base 60.
+        is_json = is_number or (kind == "bool" and node.value.lower() in ("true", "false"))
         if kind not in ("null", "merge") and not (in_schema and is_json):
             node.tag = f"{_TAG}str"
         return room - len(node.value)

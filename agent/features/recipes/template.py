@@ -42,7 +42,7 @@ _EVALUATED = ("arithmetic_expansion", "c_style_for_statement", "subscript", "exp
 _EVALUATES = re.compile(
     rb"(?s)\(\(|(eval|let|declare|typeset|trap|ssh)\s|\[\[.*\s-(eq|ne|lt|le|gt|ge|v)\s|(test|\[|printf)\s+-v\s"
 )
-_TAKES_CODE = re.compile(rb"(?s)\b(sh|bash|dash|ksh|zsh)\s(.*\s)?-\w*c\s+$")
+_TAKES_CODE = re.compile(rb"(?s)(?>.*?\b(sh|bash|dash|ksh|zsh)\s)(.*\s)?-\w*c\s+$")
 
 
 class Templates(SandboxedEnvironment):
@@ -153,7 +153,11 @@ def fill_command(templates: Templates, template: str, place: str) -> str:
         variables[name := f"value_{secrets.token_hex(4)}"] = text
         return name
 
-    script = templates.fill(template, place, show).encode()
+    try:
+        script = templates.fill(template, place, show).encode()
+        os.fsencode("".join(variables.values()))
+    except UnicodeEncodeError as error:
+        raise UsageError(f"{place}: {error.object[error.start]!a} is half of a character. Write it whole.") from None
     root = Parser(Language(tree_sitter_bash.language())).parse(script).root_node
 
     def refer(name: re.Match[bytes]) -> bytes:
@@ -178,7 +182,7 @@ def _is_code(node: Node, script: bytes) -> bool:
         is_command = parent.type in ("command", "declaration_command", "test_command", "compound_statement")
         if parent.type in _EVALUATED or (is_command and _EVALUATES.match(script, parent.start_byte, parent.end_byte)):
             return True
-        if is_command and _TAKES_CODE.search(script, parent.start_byte, node.start_byte):
+        if is_command and _TAKES_CODE.match(script, parent.start_byte, node.start_byte):
             return True
         node = parent
     return node.has_error or os.name == "nt"  # No quoting is safe in cmd.exe.

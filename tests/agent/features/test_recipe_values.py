@@ -1,0 +1,33 @@
+"""Unusual values in a recipe are read as they are written, or refused with the cause."""
+
+import pytest
+
+from galley.agent.base.errors import UsageError
+from galley.agent.features.recipes.format import parse
+from galley.agent.features.recipes.template import Templates, fill_command
+
+
+def schema_with(value):
+    recipe = parse(f"title: T\nprompt: P\nresponse:\n  json_schema:\n    default: {value}".encode(), "r.yaml")
+    return recipe.response.json_schema
+
+
+@pytest.mark.parametrize("value", ["12:30", "1:" * 200 + "1.5"], ids=["time", "long"])
+def test_digits_with_colons_stay_text_in_a_schema(value):
+    assert schema_with(value) == {"default": value}
+
+
+@pytest.mark.parametrize("value", ['!!int ""', '!!float ""', r'"\UFFFFFFFF"'])
+def test_a_bad_number_or_escape_is_refused(value):
+    with pytest.raises(UsageError, match="not valid YAML"):
+        schema_with(value)
+
+
+@pytest.mark.parametrize("command", ["echo \ud800", r"echo {{ '\ud800' }}"], ids=["written", "filled in"])
+def test_a_command_with_half_a_character_is_refused(command):
+    with pytest.raises(UsageError, match="half of a character"):
+        fill_command(Templates({}), command, "retry.checks")
+
+
+def test_a_long_command_that_names_many_shells_is_filled_in():
+    assert fill_command(Templates({"v": "a b"}), "echo " + "sh " * 40_000 + "{{ v }}", "retry.checks").endswith('}"')
