@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_UNCLOSED_COMMENT = r"/\*(?![\s\S]*?\*/)[\s\S]*"  # It is matched whole, so that its end is looked for only once.
+_SPACE = " \t\r\n"
 # In the next two patterns, group 1 matches text that must be kept, such as a string with "//" in it.
-_COMMENT = re.compile(rf"({_STRING})|\A\ufeff|//[^\r\n]*|/\*[\s\S]*?\*/")
+_COMMENT = re.compile(rf"({_STRING}|{_UNCLOSED_COMMENT})|\A\ufeff|//[^\r\n]*|/\*[\s\S]*?\*/")
 _TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
 _SEPARATORS = re.compile(r"[\s,:]*")
 _decode = json.JSONDecoder().raw_decode
@@ -23,14 +25,14 @@ class _Member:
 
 
 def parse(text: str) -> Any:
-    """Text without a value counts as an empty object. Invalid text raises a JSONDecodeError with the position."""
-    return json.loads(strict) if (strict := _to_strict(text)).strip() else {}
+    """Text without a value counts as an empty object. Invalid text raises a ValueError or a RecursionError."""
+    return json.loads(strict) if (strict := _to_strict(text)).strip(_SPACE) else {}
 
 
 def with_value(text: str, path: Sequence[str], value: object) -> str:
     """The text with the value set at `path`. It must parse, and any parents that the value has must be objects."""
     newline = "\r\n" if "\r\n" in text else "\n"
-    if not _to_strict(text).strip():
+    if not _to_strict(text).strip(_SPACE):
         text += (newline if "//" in text.rpartition("\n")[2] else "") + "{}" + newline
     strict = _to_strict(text)
     indent = indented[1] if (indented := re.search(r'(?m)^([ \t]+)"', _to_strict(text, "_"))) else "  "

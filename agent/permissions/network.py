@@ -75,7 +75,7 @@ def _spellings(host: str) -> tuple[str, ...]:
 def _split(text: str) -> tuple[str, int | None]:
     if address := _address(text):
         return str(address), None
-    if not (parts := re.fullmatch(r"(?:\[([^\]]*:[^\]]*)\]|([^:/@\s\[\]]+))(?::([0-9]{1,5}))?", text)):
+    if not (parts := re.fullmatch(r"(?:\[([^\]:]*:[^\]]*)\]|([^:/@\s\[\]]+))(?::([0-9]{1,5}))?", text)):
         raise ValueError("Give HOST or HOST:PORT, with no scheme or path, such as *.example.com or localhost:8080.")
     port = int(parts[3]) if parts[3] else None
     if port is not None and not 0 < port < 65536:

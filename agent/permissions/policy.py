@@ -174,5 +174,5 @@ def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:
         candidates = [top / ".git/hooks", *top.glob(".git/hooks/*"), *root.glob(".galley/*"), *root.glob(".vscode/*")]
         yield from (path for path in candidates if path.is_symlink() and path.exists())
         config = (top / ".git/config").read_text(encoding="utf-8", errors="replace")
-        for folder in re.findall(r'(?im)^\s*hooksPath\s*=\s*"?([^"#;\n]*[^"#;\s])', config):
+        for folder in re.findall(r'(?im)^[^\S\n]*hooksPath\s*=\s*"?([^"#;\n]*[^"#;\s])', config):
             yield top / folder

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ...tools.patterns import PathPattern, Wildcard
-from ...tools.spelling import is_on_known_share, real_path
+from ...tools.spelling import fold, is_on_known_share, real_path
 from ..base.errors import suggest
 from .network import HostPattern
 from .shell.patterns import CommandPattern
@@ -92,7 +92,8 @@ class Rule:
                 raise ValueError("Write paths with /, and without !. To make an exception, add an ask or deny rule.")
             if os.path.expanduser(self.pattern).startswith(("$", "%", "~")):
                 raise ValueError("Variables are not expanded here. For your home folder, write ~/.")
-            Wildcard(self.path_pattern(Path("/"), ignore_case=False).glob)  # Raises a ValueError for a bad glob.
+            # This raises a ValueError for a bad glob. Deny and ask rules match the folded form, which may have a `..`.
+            Wildcard(fold(self.path_pattern(Path("/"), ignore_case=False).glob))
 
 
 @dataclass(frozen=True)

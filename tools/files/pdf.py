@@ -47,7 +47,7 @@ async def read_pages(name: str, data: bytes, pages: str | None, as_document: boo
 
 
 def _range(pages: str | None) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"\s*([1-9]\d{0,8})\s*(-\s*(\d{0,9}))?\s*", pages or "1-")):
+    if not (found := re.fullmatch(r"\s*([1-9]\d{0,8})\s*+(-\s*+(\d{0,9}))?\s*", pages or "1-")):
         raise ToolError('Give pages as one number or a range, such as "3" or "3-8".')
     first = int(found[1])
     last = int(found[3] or sys.maxsize) if found[2] else first

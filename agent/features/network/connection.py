@@ -39,7 +39,7 @@ class Connection:
             await self._serve_tunnel(_parse(request.target.decode()))
         elif request.method.upper() == b"TRACE":  # The user's proxy could echo the request, with its password.
             raise ProxyError(HTTPStatus.METHOD_NOT_ALLOWED, "The sandbox's proxy does not pass on TRACE requests.")
-        elif url := re.fullmatch(r"(?i)http://(?:[^/?#]*@)?([^/?#]+)/?([^#]*)", request.target.decode()):
+        elif url := re.fullmatch(r"(?i)http://(?:[^/?#]*@)?+([^/?#]++)/?([^#]*)", request.target.decode()):
             await self._serve_http(request, _parse(url[1], default_port=80), f"/{url[2]}")
         else:
             raise ProxyError(HTTPStatus.BAD_REQUEST, "The sandbox's proxy takes only CONNECT and http:// URLs.")

@@ -12,7 +12,7 @@ VERSION = 1
 MAX_PARTS = 250
 MAX_LENGTH = 10_000  # Characters.
 DAMAGED = "The link is damaged or cut short. Copy all of it, up to and including /end."
-_FIELDS = re.compile(r"([0-9a-f]{64})/([0-9a-f]{64})/([1-9][0-9]{0,5})/(.+)/end")
+_FIELDS = re.compile(r"([0-9a-f]{64})/([0-9a-f]{64})/([1-9][0-9]{0,5})/([^\ud800-\udfff]+)/end")
 
 
 def is_link(text: str) -> bool:

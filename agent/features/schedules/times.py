@@ -39,6 +39,8 @@ def check_cron(text: str) -> str:
             raise UsageError(f'"{text}" matches no date in the next 50 years. {FIELDS}')
     except CronSimError as error:
         raise UsageError(f'"{text}" is not a cron expression: {str(error).lower()}. {FIELDS}') from None
+    except ValueError:  # Python refuses to convert thousands of digits.
+        raise UsageError(f"The cron expression has a number that is too long. {FIELDS}") from None
     return cron
 
 

@@ -35,7 +35,7 @@ def _names_in(word: Word) -> Iterator[tuple[str, bool]]:
     text, is_expanded = word.text, word.kind != "literal"
     if is_expanded:
         text = re.sub(r"\$(PWD\b|\{PWD\})", ".", re.sub(r"\$(HOME\b|\{HOME\})", "~", text))
-        text = re.sub(r"(?<!\$)\{[^{}]*[^{}\w][^{}]*\}", "*", text)  # `a.{txt,md}` names no more than `a.*` does.
+        text = re.sub(r"(?<!\$)\{\w*[^{}\w][^{}]*\}", "*", text)  # `a.{txt,md}` names no more than `a.*` does.
     names = {text, *re.split(r"[=:@,{}]", word.text), *re.findall(r"^-\w(.+)", text), *re.findall(r"=(.+)", text)}
     yield from ((os.path.expanduser(name), is_expanded) for name in names if name)
 

@@ -94,7 +94,7 @@ class _Parser:
         self.source = source
         self.variables = variables
         self.words: list[Word] = []
-        self.late_arguments: list[Node] = []  # those of the latest command that has some after a redirection
+        self.late_arguments: set[Node] = set()  # those of the latest command that has some after a redirection
         self.commands: list[SimpleCommand] = []
         self.folders: set[Path] = set()
         self.reads: set[Path] = set()
@@ -297,7 +297,7 @@ class _Parser:
                 words.append(self.visit_assignment(child, depth))
             else:
                 words.append(self.visit_word(child, depth))
-        self.late_arguments = late_arguments or self.late_arguments
+        self.late_arguments = set(late_arguments) or self.late_arguments
         self.expect(words and words[0].text not in RESERVED_WORDS)
         self.variables.run(words)
         match words:

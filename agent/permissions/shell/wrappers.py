@@ -30,6 +30,7 @@ _TEXT_OPTIONS = {"env": r"-\w*S|--sp", "sudo": r"-[is]$|--shell|--login", "flock
 _PACKAGE_MANAGERS = {"uv", "poetry", "pipenv", "pdm", "pipx", "bundle", "npm", "pnpm", "yarn"}
 # Their options that take no value. Any other might take the program's name, and leave an argument to be the program.
 _PACKAGE_MANAGER_FLAGS = {"--frozen", "--locked", "--no-sync", "--no-dev", "--no-project", "--isolated", "--all-extras"}
+_COMMAND_OPTION = r"-[abd-zA-Z]*c[a-zA-Z]*"  # A shell's `-c`, alone or among other letters.
 _FIND_ACTIONS = {"-exec", "-execdir", "-ok", "-okdir"}
 _CODE_BUILTINS = {"alias", "hash", "enable", "let", "compgen", "fc"}
 _OTHER_SHELLS = {"cmd", "powershell", "pwsh", "wsl"}  # They read a command by other rules than bash.
@@ -89,7 +90,7 @@ def _run_by(name: str, arguments: Words) -> Iterator[Words | str]:
     if name in ("mapfile", "readarray") and any(it.kind != "literal" or re.match(r"-.*C", it.text) for it in arguments):
         yield (UNKNOWN,)  # `-C` takes a command.
     if name in _SHELLS:
-        if any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", text) for text in texts):
+        if any(re.fullmatch(_COMMAND_OPTION, text) for text in texts):
             yield from (_as_script(rest[:1]) for rest in _from_first_operand(arguments))
         if not _is_given_script(name, arguments):
             yield (UNKNOWN,)
@@ -135,7 +136,7 @@ def _is_given_script(shell: str, arguments: Words) -> bool:
     if not arguments or _expand_home(arguments[0]).kind != "literal":
         return False
     if arguments[0].text.startswith(("-", "+")):
-        return any(re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*|--version", word.text) for word in arguments[:3])
+        return any(re.fullmatch(f"{_COMMAND_OPTION}|--version", word.text) for word in arguments[:3])
     # The operand of `su` is a user, and that of `script` a log file. A path such as /dev/stdin is the input.
     return shell not in ("su", "script") and not re.search(r"\b(dev|proc)/", arguments[0].text)
 

@@ -86,6 +86,8 @@ def test_a_link_stays_a_link_and_the_file_keeps_its_mode(zed, tmp_path):
         (b'// a\n{\n  "a": 1\n  "b": 2\n}', "line 4 column 3"),
         (b"{,}", "line 1 column 2"),
         (b"{} /* open", "line 1 column 4"),
+        pytest.param(b"{} " + b"/* " * 200_000, "line 1 column 4", id="many open comments"),
+        (b"\x0c", "line 1 column 1"),
         (b"[]", "not an object"),
         (b'{"agent_servers": null}', "agent_servers is not an object"),
         ("{}".encode("utf-16"), "not UTF-8"),

@@ -10,6 +10,7 @@ from datetime import timedelta
 import nostr_sdk as nostr
 import pytest
 
+from galley.agent.base.errors import UsageError
 from galley.agent.features.nostr import relays, sharing
 from galley.agent.features.nostr.link import Link
 from support.editor import Refused
@@ -254,3 +255,9 @@ async def test_on_a_terminal_the_command_asks_first(relay, session, answer, last
         terminal.type(f"{answer}\n")
         await asyncio.to_thread(terminal.read_until, last_words)
     assert len(relay.events) == events
+
+
+def test_a_link_with_a_byte_that_is_not_utf8_is_damaged():
+    link = Link("a" * 64, "b" * 64, 1, ("wss://relay.example.test",)).text()
+    with pytest.raises(UsageError, match="damaged"):
+        Link.parse(link.replace("example", "ex\udc80mple"))

@@ -172,6 +172,7 @@ async def test_a_title_cannot_pass_for_another_command(editor, model):
         ("read($HOME/a)", "write ~/"),
         ("fetch(https://example.com/)", "only the host"),
         ("read(!src)", "without !"),
+        ("read(*/.\u200c./x)", "stays in it"),
         ("shell(a && b)", "shell(a && b)"),
     ],
 )

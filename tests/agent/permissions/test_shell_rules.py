@@ -111,6 +111,11 @@ def test_a_line_with_too_many_of_any_operator_is_not_read(operator):
     assert denies("rm *", "rm a\n" + operator * (MAX_OPERATORS + 1)) == "maybe"
 
 
+def test_a_long_line_within_the_limits_is_read():
+    assert denies("rm *", f"sh -{'c' * 90_000}1 a") == "maybe"
+    assert len(parse("echo >x " + "a " * 10_000, Path("/")).commands[0].words) == 10_001
+
+
 def test_lines_past_the_limits_could_be_anything():
     for line in ("a " * MAX_LENGTH, "( " * MAX_DEPTH + "a" + " )" * MAX_DEPTH, "env " * 300 + "rm", "a|" * 2000):
         assert denies("rm *", line) == "maybe"

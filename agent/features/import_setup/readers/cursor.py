@@ -92,7 +92,7 @@ def _translate_rule(effect: Effect, rule: str) -> list[str]:
         is_whole = command.endswith("*") or (effect == "allow" and ("*" in command or command != pattern))
         return [f"shell({command})" if is_whole else f"shell({command} *)"]
     if kind == "mcp":
-        return [f"mcp({'__'.join(re.split(r' *[:,] *', pattern, maxsplit=1)).removesuffix('__*')})"]
+        return [f"mcp({'__'.join(re.split(r'(?<! ) *[:,] *', pattern, maxsplit=1)).removesuffix('__*')})"]
     is_at_top = effect == "allow" and kind != "fetch" and "/" not in pattern  # Galley would match it at any depth.
     return [f"{kind}({'./' * is_at_top}{pattern})"]
 

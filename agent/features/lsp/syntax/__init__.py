@@ -27,7 +27,8 @@ BASH_SHEBANG = re.compile(r"#!.*[/ ](ba|da)?sh\s")
 # The marks of Jinja, Go templates, ERB and their like. `${{` belongs to GitHub's workflows, which are plain YAML.
 TEMPLATE_IN_DATA = re.compile(r"(?<!\$)\{\{|\{%|<%|%\{ ")
 TEMPLATE_STATEMENT = re.compile(r"(?m)^[ \t]*(\{%|<%|\{\{[-#/]|\{\{ *(if|range|end)\b)")
-PLACEHOLDER = re.compile(r"\{\{.*\}\}|\{%.*%\}|<%.*%>|@\w+@")
+# Only the first opening mark of each kind is tried, since a minified line may have thousands.
+PLACEHOLDER = re.compile(r"^(?>.*?\{\{).*\}\}|^(?>.*?\{%).*%\}|^(?>.*?<%).*%>|@\w+@")
 VARIABLE = re.compile(r"\$[{(]?\w")
 
 

@@ -74,6 +74,8 @@ async def test_a_second_request_does_not_ride_on_the_first(send, site):
         ("GET /page HTTP/1.1\nHost: a.example.test:PORT\nLOGIN\n\n", 400),
         ("TRACE http://a.example.test:PORT/ HTTP/1.1\nHost: x\nLOGIN\n\n", 405),
         ("nonsense\n\n", 400),
+        pytest.param(f"GET http://{'@' * 30_000}# HTTP/1.1\nHost: x\nLOGIN\n\n", 400, id="many logins"),
+        pytest.param(f"CONNECT [{':' * 60_000} HTTP/1.1\nHost: x\nLOGIN\n\n", 400, id="many colons"),
         pytest.param(
             f"GET http://a.example.test:PORT/ HTTP/1.1\nHost: x\nLOGIN\nX: {'x' * 200_000}\n\n", 431, id="big"
         ),

@@ -122,6 +122,7 @@ def test_a_schedule_added_in_the_repeated_hour_does_not_run_for_its_first_pass(c
         ("@daily", "../../etc/passwd", "is not known"),
         ("@daily", "Europe", "is not known"),
         ("@daily", "", "is not known"),
+        pytest.param("9" * 5000 + " * * * *", "UTC", "too long", id="long number"),
     ],
 )
 def test_a_wrong_time_is_refused_with_its_cause(cli, cron, zone, cause):
