@@ -1,7 +1,8 @@
 """The one retry layer. Providers never retry, and their SDKs' own retries are off."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
@@ -16,8 +17,28 @@ BUSY_WAIT = 120  # Seconds of pauses, in all, before Galley gives up on a busy s
 JITTER = 0.25
 
 
-def retrying(tell: Callable[[str], None], *, waits_if_busy: bool = True) -> AsyncRetrying:
-    """The retries of one request, each of which is announced through `tell`.
+def retrying(tell: Callable[[str], None], *, waits_if_busy: bool = True) -> Callable[..., Awaitable[Any]]:
+    """Returns a function that calls `send` until it succeeds. Each retry is announced through `tell`."""
+
+    async def tries(send: Callable[..., Awaitable[Any]], *arguments: object) -> Any:
+        # Tenacity is set up only after a failure, since it leaves objects that wait for a full garbage collection.
+        try:
+            return await send(*arguments)
+        except PassingError as error:
+            first_failure = [error]
+
+        async def one_try() -> Any:
+            if first_failure:
+                raise first_failure.pop()
+            return await send(*arguments)
+
+        return await _retries(tell, waits_if_busy)(one_try)
+
+    return tries
+
+
+def _retries(tell: Callable[[str], None], waits_if_busy: bool) -> AsyncRetrying:
+    """The pauses and the limits for one request.
 
     An AdaptedError means that the provider has changed the request to suit the server. That is not a failure, so it
     uses up no try and lengthens no pause. The refusals of a busy server are limited by time, and not by number.

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import re
 import socket
 from functools import partial
@@ -8,6 +9,7 @@ from threading import Event
 import pytest
 from tenacity import AsyncRetrying
 
+from galley.providers.base import ModelRequest
 from support.editor import Refused
 from support.model import error, raw_call, stall, text
 from support.processes import until
@@ -159,3 +161,20 @@ async def test_the_wait_for_a_busy_server_can_be_cancelled(editor, model):
     await until(lambda: "Trying again in 100.0 s" in editor.seen().text)
     editor.cancel()
     assert (await running).stop_reason == "cancelled"
+
+
+async def test_a_step_leaves_no_request_for_the_garbage_collector(editor, model):
+    """A busy server seldom runs a full collection, and so would keep the request of each step."""
+
+    def count():
+        return sum(type(it) in (ModelRequest, AsyncRetrying) for it in gc.get_objects())
+
+    gc.collect()
+    before = count()
+    gc.disable()
+    try:
+        model.replies(text("Done."))
+        await editor.prompt()
+        assert count() <= before
+    finally:
+        gc.enable()
