@@ -24,15 +24,25 @@ from support import replies
 from support.editor import selected
 from support.galley import Home
 from support.model import Handler, ModelServer, Request, call, text
-from support.transports import WIRES, served
+from support.transports import WIRES, WebSocket, served
 
 STEPS, PIECES, PAUSE = 20, 5, 0.02  # a step's text comes in pieces, that many seconds apart
 GATED = (2, 6, 10, 14, STEPS - 2)  # steps that write; the last one only talks, and the others read
 DROPS, MOST_MESSAGES = 3, 60  # for each session; a connection is dropped after at most that many new messages
 MEMORY_TARGET, TIME_LIMIT = 600, 900  # MB, seconds
-SLOW_SNAPSHOT = "\n\n> Taking a snapshot of "  # a notice that a busy server adds to the script
+DELAYS = ("\n\n> Taking a snapshot of ", "\n\n> Still waiting for ")  # notices that a busy server adds to the script
 
 Message = dict[str, Any]
+
+
+class PlainWebSocket(WebSocket):
+    """A client that offers no compression. Compression costs the server about 300 KB a connection."""
+
+    async def open(self, address: str) -> None:
+        await super().open(address, compression=None)
+
+
+TRANSPORTS = WIRES | {"plain-websocket": PlainWebSocket}
 
 
 def pieces(name: str, step: int) -> list[str]:
@@ -134,8 +144,8 @@ class Visit:
     def _show(self, update: Message) -> None:
         self.totals["updates checked"] += 1
         match update["sessionUpdate"]:
-            case "agent_message_chunk" if update["content"]["text"].startswith(SLOW_SNAPSHOT):
-                self.totals["notices of a slow snapshot"] += 1
+            case "agent_message_chunk" if update["content"]["text"].startswith(DELAYS):
+                self.totals["notices of a delay"] += 1
             case "user_message_chunk" | "agent_message_chunk":
                 self.seen += update["content"]["text"]
             case "tool_call" | "tool_call_update" as kind:
@@ -151,7 +161,7 @@ async def drive(name: str, transport: str, address: str, folder: Path, totals: C
     random, place, session = Random(name), {"cwd": str(folder), "mcpServers": []}, ""
 
     async def come() -> Visit:
-        visit = Visit(WIRES[transport](), name, totals)
+        visit = Visit(TRANSPORTS[transport](), name, totals)
         await visit.wire.open(address)
         await visit.request("initialize", protocolVersion=1)
         if session:
@@ -205,7 +215,7 @@ def main(root: Path, transport: str, sessions: int, seed: int) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("transport", choices=WIRES)
+    parser.add_argument("transport", choices=TRANSPORTS)
     parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # The clients and the model need several a session.

@@ -120,7 +120,7 @@ def _limited(send: Send, tracked: TrackedSocket) -> Send:
 
 
 def _allow_more_files() -> None:
-    """The usual limit, 256 or 1024, is too low: a running session and its client take about five files."""
+    """The usual limit, 256 or 1024, is too low: a running session and its client take up to six files."""
     if sys.platform != "win32":
         import resource
 
