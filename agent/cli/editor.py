@@ -10,13 +10,16 @@ if TYPE_CHECKING:
 
 
 def serve_editor(flags: "Layer") -> None:
+    # The imported objects are never freed, so the garbage collector need not look at them, now or later.
+    gc.disable()
     import asyncio
 
     from ..protocol.transports.stdio import serve_stdio
     from ..wiring import Wiring
 
     wiring = Wiring(flags, may_open_browser=True)
-    gc.freeze()  # The imported objects are never freed, so the garbage collector can skip them.
+    gc.freeze()
+    gc.enable()
     asyncio.run(serve_stdio(wiring, *take_over_stdio()))
 
 
