@@ -39,6 +39,7 @@ FIX = "    return (ordered[middle] + ordered[~middle]) / 2\n"
 
 
 def demo() -> int:
+    """Watch Galley fix a bug with a scripted model. It needs no key and no network."""
     print_err(f"Prompt: {PROMPT}")
     with tempfile.TemporaryDirectory(prefix="galley-demo-") as scratch:
         for name, text in PROJECT.items():

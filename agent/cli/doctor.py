@@ -4,6 +4,9 @@ import asyncio
 from contextlib import aclosing
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ...providers.base import ModelRequest, Remark
 from ...providers.errors import ModelError
@@ -23,7 +26,7 @@ FIRST_TOKEN_TIMEOUT = 120  # Seconds. It is long because a local model has to lo
 POLL_INTERVAL = 0.05  # Seconds.
 
 
-def doctor(*, model: str | None = None, no_request: bool = False) -> int:
+def doctor(*, model: Annotated[str | None, Parameter(alias="-m")] = None, no_request: bool = False) -> int:
     """Check the set-up for the current folder.
 
     Args:

@@ -28,7 +28,7 @@ def application() -> "App":
 
 
 def _run_command(arguments: list[str]) -> int:
-    from cyclopts import CycloptsError, UnknownOptionError, UnusedCliTokensError
+    from cyclopts import CycloptsError, UnknownCommandError, UnknownOptionError, UnusedCliTokensError
 
     takes_prompt = arguments[:1] in (["run"], ["chat"])
     arguments = with_prompt_last(arguments) if takes_prompt else arguments
@@ -42,6 +42,8 @@ def _run_command(arguments: list[str]) -> int:
             advice = "Put quotes around a prompt of several words."
         elif isinstance(error, UnknownOptionError) and arguments[:2] == ["mcp", "add"] and "--" not in arguments:
             advice = "Put -- before the server's command, or see --help."
+        elif len(arguments) == 1 and isinstance(error, UnknownCommandError) and " " not in arguments[0]:
+            advice = "See --help. Before a prompt of one word, put `chat` or `run`."
         elif arguments and " " in arguments[0]:
             advice = "To run a prompt with no terminal, put `run` before it."
         print_err(f"galley: {error} {advice}")

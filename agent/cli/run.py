@@ -82,7 +82,7 @@ def run(
     *,
     flags: RunFlags = NO_FLAGS,
 ) -> int:
-    """Run one prompt, and return the exit code.
+    """Run one prompt. The answer goes to stdout, and progress to stderr.
 
     Args:
         prompt: What to do. Piped stdin is added to it. To use stdin alone, leave the prompt out or give -.

@@ -24,7 +24,7 @@ NEEDS_TOKEN = f"The URL has no token, so set {TOKEN} for the editor, or in the e
 
 
 def setup(editor: Editor, /, *, connect: ServerUrl = None, write: bool = False) -> None:
-    """Print the entry that lets an editor start Galley.
+    """Print the entry that lets an editor start Galley, or add it to the editor's settings.
 
     Args:
         editor: The editor to add Galley to.
