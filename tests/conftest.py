@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,8 +9,48 @@ from support.files import put
 from support.galley import KEY, Home, in_process
 from support.model import ModelServer
 from support.outside import missing, program
+from support.slow import is_slow
 
 USERS_VARIABLES = ("GALLEY_MODEL", "GALLEY_MODE", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
+NOT_SLOW = "not slow"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the slow tests too. A path or -m also lets them run.")
+
+
+def pytest_configure(config):
+    if not (config.option.slow or config.option.file_or_dir or config.option.markexpr):
+        config.option.markexpr = NOT_SLOW
+
+
+def pytest_itemcollected(item):
+    if is_slow(item.path):
+        item.add_marker("slow")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.markexpr == NOT_SLOW:
+        terminalreporter.write_line("The slow tests were left out. Add --slow to run them too.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Nearly all that the imports create stays in use, so a search for garbage during them is wasted."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_garbage_collections():
+    """Galley collects garbage after it closes a session. That takes a second if it must search every imported SDK."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -33,7 +33,7 @@ jobs:
       - name: Require the sandbox, without which its tests would skip
         run: uv run galley doctor --model demo/echo --no-request | tee /dev/stderr | grep -E '^ok +sandbox'
       - run: uv run ruff check && uv run ruff format --check && uv run pyright && uv run lint-imports
-      - run: uv run pytest -n auto
+      - run: uv run pytest -n auto --slow
 
   windows:
     runs-on: windows-latest

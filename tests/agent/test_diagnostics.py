@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from support.galley import KEY, run, spawned
 from support.model import text
 
@@ -9,6 +11,7 @@ def python(code):
     return subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_to_log_makes_no_log(home, model, project):
     model.replies(text("Hello."))
     assert run("run", "Go.", cwd=project).returncode == 0
@@ -30,6 +33,7 @@ def test_a_bug_is_one_line_on_stderr_and_a_traceback_in_a_private_file(home):
     assert KEY not in line + log.read_text()
 
 
+@pytest.mark.slow
 async def test_the_wire_is_logged_without_any_key(home, model, project):
     keys = [f"private-{place}-0123456789" for place in ("env", "argument", "header", "url", "route")]
     env, argument, header, url, route = keys
@@ -50,6 +54,7 @@ async def test_the_wire_is_logged_without_any_key(home, model, project):
     assert [key for key in (KEY, *keys) if key in log] == []
 
 
+@pytest.mark.slow
 async def test_debug_names_each_request_but_not_its_content(home, model, project):
     model.replies(text("Hello."))
     async with spawned(project, env={"GALLEY_LOG": "debug"}) as editor:

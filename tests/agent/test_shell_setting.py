@@ -15,6 +15,7 @@ def script(path, body):
     return path
 
 
+@pytest.mark.slow
 async def test_in_another_shell_each_command_asks(editor, home, model, tmp_path):
     shell = script(tmp_path / "bin/pwsh", 'printf "<%s>" "$@"')
     home.configure(f"shell = '{shell}'\n{RULES}")

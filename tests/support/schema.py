@@ -4,7 +4,7 @@ import json
 import os
 from functools import cache
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, validators
 
 from .outside import ROOT, SHARED, shared
 
@@ -16,9 +16,40 @@ def definitions(file):
     return json.loads(shared(f"acp/{file}.json").read_text())["$defs"]
 
 
+def one_of(validator, choices, value, schema):
+    """Leaves out each choice whose constant, such as the kind of an update, differs, since it cannot match."""
+
+    def may_match(choice):
+        properties = choice.get("properties", {}).items()
+        return all(value[name] == rule["const"] for name, rule in properties if name in value and is_constant(rule))
+
+    choices = list(filter(may_match, choices)) if isinstance(value, dict) else choices
+    return Draft202012Validator.VALIDATORS["oneOf"](validator, choices, value, schema)
+
+
+def is_constant(rule):
+    return isinstance(rule, dict) and "const" in rule
+
+
+@cache
+def validator_class(file):
+    """It remembers the values that fit each definition, since most tests are sent the same commands and options."""
+    defined, fitting = definitions(file), set()
+
+    def follow(validator, reference, value, schema):
+        key = reference, hash(repr(value))
+        if key not in fitting:
+            errors = list(validator.descend(value, defined[reference.removeprefix("#/$defs/")]))
+            yield from errors
+            if not errors:
+                fitting.add(key)
+
+    return validators.extend(Draft202012Validator, {"$ref": follow, "oneOf": one_of})
+
+
 @cache
 def validator(file, name):
-    return Draft202012Validator({"$defs": definitions(file), "$ref": f"#/$defs/{name}"})
+    return validator_class(file)({"$defs": definitions(file), "$ref": f"#/$defs/{name}"})
 
 
 @cache

@@ -109,6 +109,7 @@ def test_settings_that_were_written_for_chat_completions_keep_that_dialect(name,
 # A gateway in the environment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "path"), [("anthropic", ""), ("anthropic", "/v1/"), ("openai", "/v1")])
 def test_the_key_beside_a_gateways_address_goes_to_that_gateway(model, project, name, path):
     model.replies(text("Hello."))

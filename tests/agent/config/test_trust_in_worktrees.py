@@ -29,6 +29,7 @@ def linked(home, project):
     return project.parent / "linked"
 
 
+@pytest.mark.slow
 async def test_a_worktree_is_trusted_until_its_content_differs_or_trust_is_revoked_there(editor, model, linked):
     assert await what_holds(editor, model, linked) == (True, True)
     put(linked / ".galley/config.toml", f"{RULES}# changed")

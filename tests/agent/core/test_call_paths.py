@@ -89,6 +89,7 @@ async def test_a_write_does_not_replace_an_unseen_file_in_the_machines_tmp(edito
     assert (printed, in_tmp.read_text()) == ("new", "the machine's")
 
 
+@pytest.mark.slow
 def test_a_rule_for_edits_in_tmp_still_means_the_machines(home, model, project, in_tmp):
     model.replies(call("write", path=str(in_tmp), content="report"), text("Done."))
     run("run", "--allow", "edit(/tmp/**)", "Go.", cwd=project)
@@ -139,6 +140,7 @@ async def test_edits_outside_the_roots_still_ask(editor, home, model, auto_user)
     assert len((await work(editor, model, call("write", path="~/a", content=""), answer="reject")).questions) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["edit", "auto"])
 def test_without_a_sandbox_a_read_outside_is_refused_with_the_reason(home, model, project, mode):
     model.replies(call("read", path="/etc/passwd"), text("Done."))

@@ -176,6 +176,7 @@ async def test_a_call_that_turns_out_to_be_a_command_keeps_its_one_card(home, mo
         assert [(card.status, "LAST" in card.output) for card in (await turn).cards] == [("completed", True)]
 
 
+@pytest.mark.slow
 def test_a_script_gets_no_event_of_a_call_before_its_input_is_whole(home, model, project):
     released = Event()
 

@@ -89,6 +89,7 @@ async def test_export_writes_a_new_file_and_never_over_an_old_one(editor, model,
     assert (project / "talk.md").read_text() == kept
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "status", "said"), [("/status", 0, "mock/m"), ("/mode pln", 2, "plan")])
 def test_commands_work_in_a_script(home, project, command, status, said):
     done = run("run", command, cwd=project)

@@ -243,6 +243,7 @@ async def test_a_refused_download_leaves_nothing(editor, hub, facts, said):
     assert (await listed(editor), hub.transfers) == ([[], []], [])
 
 
+@pytest.mark.slow
 async def test_a_token_that_a_download_has_used_is_kept_from_commands_and_logs(home, project, hub, model):
     hub.repos[REPO.lower()].gated = "auto"
     put(project / "token.txt", TOKEN)
@@ -286,6 +287,7 @@ async def test_the_chat_templates_are_those_of_the_installed_server(editor, tmp_
     assert await editor.request(method) == {"templates": ["chatml", "granite-4.0", "seed_oss"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 async def test_the_command_resumes_after_it_was_stopped(editor, home, hub, stop):
     hub.faults.append(Fault(stall_at=100_000))
@@ -299,6 +301,7 @@ async def test_the_command_resumes_after_it_was_stopped(editor, home, hub, stop)
     assert hub.starts[1] > 90_000
 
 
+@pytest.mark.slow
 def test_the_commands_pull_list_and_remove(tmp_path, monkeypatch):
     monkeypatch.setenv("GALLEY_HOME", str(home := tmp_path / "it's $HOME; a folder"))
     pulled = run("models", "pull", REPO)
@@ -321,6 +324,7 @@ def test_a_terminal_gets_a_bar(hub):
         terminal.read_until("--jinja")
 
 
+@pytest.mark.slow
 def test_the_search_command_shows_both_sources_and_survives_a_failing_hub(home, hub):
     hub.add("acme/mock", {"a.gguf": b""}, downloads=1234, gated="auto")
     lines = [" ".join(line.split()) for line in run("models", "search", "mock").stdout.splitlines()]

@@ -131,6 +131,7 @@ async def test_an_open_session_is_told_that_it_is_sent(editor, relay, session):
     assert "cannot be taken back" in (await editor.load(session)).text
 
 
+@pytest.mark.slow
 async def test_a_key_that_was_set_up_later_is_hidden(editor, model, relay, home, monkeypatch):
     later = "sk-later-0123456789abcdef"
     model.replies(text(f"Use {later} or {KEY}."))
@@ -236,6 +237,7 @@ async def test_a_relay_is_a_websocket_address_with_no_secret(editor, url):
         await editor.request("_galley/config/upsert", key="share.relays", value=[url])
 
 
+@pytest.mark.slow
 async def test_the_commands_share_and_import_also_a_wrapped_link(relay, session, tmp_path):
     refused = await galley("sessions", "share", session[:8])
     assert (refused.returncode, refused.stdout, relay.events) == (2, "", [])
@@ -247,6 +249,7 @@ async def test_the_commands_share_and_import_also_a_wrapped_link(relay, session,
         assert "The owl sleeps." in run("sessions", "show", imported.stdout.strip()).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "last_words", "events"), [("y", "/end", 1), ("", "Nothing was sent.", 0)])
 async def test_on_a_terminal_the_command_asks_first(relay, session, answer, last_words, events):
     with Terminal("sessions", "share", session) as terminal:

@@ -128,6 +128,7 @@ async def test_a_change_after_a_cancelled_command_is_news(editor, model, file, p
     assert await play(editor, model) == [CHANGED]
 
 
+@pytest.mark.slow
 async def test_a_command_that_a_kill_cut_short_is_no_news(editor, model, project):
     model.replies(call("write", path="a.txt", content="a"), call("shell", command="echo b > a.txt; >running; sleep 60"))
     async with spawned(project) as victim:

@@ -75,6 +75,7 @@ async def test_an_answer_with_no_plan_brings_no_offer(editor, model):
     assert not (await editor.prompt()).questions
 
 
+@pytest.mark.slow
 def test_with_nobody_to_ask_the_plan_is_the_answer(home, model, project):
     model.replies(PLAN, text("My plan."))
     done = run("run", "Plan it", "--mode", "plan", "--fail-on-denied", cwd=project)

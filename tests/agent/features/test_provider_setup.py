@@ -115,6 +115,7 @@ async def test_storing_a_key_refreshes_the_list_with_it(ask, model, work, monkey
     assert asked[0].headers["Authorization"] == f"Bearer {NEW_KEY}"
 
 
+@pytest.mark.slow
 async def test_no_key_reaches_a_result_an_error_or_the_log(home, project):
     async with spawned(project, env={"GALLEY_LOG": "wire"}) as editor:
         await editor.initialize()

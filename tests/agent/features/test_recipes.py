@@ -36,6 +36,7 @@ def checks(command, **more):
     return {"checks": [{"type": "shell", "command": command}], **more}
 
 
+@pytest.mark.slow
 def test_a_recipe_sets_up_the_run_and_names_what_it_ignores(model, monkeypatch):
     monkeypatch.setenv("WEB_TOKEN", TOKEN)
     model.replies(call("web__repeat", text="a", times=2), text("No."), text("Still no."))
@@ -58,6 +59,7 @@ def test_a_recipe_sets_up_the_run_and_names_what_it_ignores(model, monkeypatch):
     assert "Ignored in r.json: activities, extensions.memory (builtin), retry.reset_context.\n" in done.stderr
 
 
+@pytest.mark.slow
 def test_flags_beat_the_recipe(model):
     model.replies(call("glob", pattern="*"), text("Done."))
     Path("r.yaml").write_bytes(recipe(settings={"goose_provider": "far", "max_turns": 1}, retry=checks("false")))
@@ -66,6 +68,7 @@ def test_flags_beat_the_recipe(model):
     assert run(*flags, "--model", "mock/m", "--max-steps", 5, "--check", "true").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_missing_parameter_is_wrong_usage():
     Path("r.yaml").write_bytes(recipe())
     done = run("run", "--recipe", "r.yaml")
@@ -120,6 +123,7 @@ def test_braces_stay_in_a_check_too():
     assert filled.settings["check"]["commands"] == ["docker inspect -f '{{.State.Running}}' a"]
 
 
+@pytest.mark.slow
 def test_a_value_cannot_name_a_variable_for_a_server(model, monkeypatch):
     monkeypatch.setenv("PRIVATE", "not for the recipe")
     Path("r.yaml").write_bytes(recipe(extensions=[SERVER | {"envs": {"GIVEN": "{{ v }}"}}]))

@@ -38,6 +38,7 @@ async def test_the_snippet_is_around_the_match_although_folding_changes_lengths(
     assert await found(editor, "needle") == {session: f"…{'ß' * 40}Needle{'ü' * 80}…"}
 
 
+@pytest.mark.slow
 async def test_what_is_searched(editor, model, project):
     (project / "notes.txt").write_text("okapi")
     model.replies(thought("tapir") + call("read", path="notes.txt"), text("ibex"), text("quokka"))
@@ -53,6 +54,7 @@ async def test_what_is_searched(editor, model, project):
     assert run("sessions", "search", "--tool-output", "OKAPI").stdout.endswith("marmot (archived)\n    1 okapi\n")
 
 
+@pytest.mark.slow
 async def test_the_command_lists_the_latest_first(editor, model, tmp_path):
     old = await said(editor, model, "Fix the \x1b[2J flaky test")
     new = await said(editor, model, "Go.", "A Flaky test.", cwd=tmp_path)

@@ -74,6 +74,7 @@ async def test_the_page_shows_the_whole_conversation(editor, model, home, projec
     assert texts(page, ".call .subagent .call .tool") == ["glob"]
 
 
+@pytest.mark.slow
 async def test_the_three_ways_to_a_page_agree_and_its_policy_allows_only_its_own_style(editor, model, project):
     model.replies(text("Naïve 🙂"))
     await editor.prompt()

@@ -260,6 +260,7 @@ async def test_a_recipe_from_a_client_reads_nothing_outside_its_folder(editor, m
     assert b"Private" not in model.requests[0].raw
 
 
+@pytest.mark.slow
 async def test_a_project_recipe_uses_only_the_content_that_was_trusted(editor, model, project):
     entries = [{"name": "part", "path": "parts/part.yaml"}, {"name": "other", "path": "../../other.yaml"}]
     file = write(project / ".galley/recipes", parent={"sub_recipes": entries})
@@ -287,6 +288,7 @@ async def test_a_recipe_says_which_feature_it_lacks(model, own, project, absent)
     assert not model.requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "flags", "used"),
     [

@@ -88,6 +88,7 @@ async def test_a_change_of_mode_binds_a_running_child(editor, model, project):
     assert "Plan mode is on" in model.requests[2].user_texts[-1]
 
 
+@pytest.mark.slow
 def test_a_childs_refused_call_counts_as_denied(home, model, project):
     model.replies(tasks("Go"), WRITE, text("No."), text("Done."))
     assert run("run", "Go", "--mode", "ask", "--fail-on-denied", cwd=project).returncode == 5
@@ -164,6 +165,7 @@ def faces(transcript):
     return [(card["title"], card.status) for card in transcript.cards]
 
 
+@pytest.mark.slow
 async def test_cards_say_whose_they_are_and_come_back_under_their_task(editor, home, model, project):
     async def first_ends_last(request):
         await until(lambda: (project / "b").exists())
@@ -196,6 +198,7 @@ async def test_cards_say_whose_they_are_and_come_back_under_their_task(editor, h
     assert json.loads(home.logs[0].read_text().splitlines()[0])["version"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["cancel", "kill"])
 async def test_cards_come_back_after_an_interruption(home, model, project, ending):
     async with spawned(project) as editor:
@@ -237,6 +240,7 @@ async def test_a_stored_card_that_is_not_valid_is_skipped(editor, home, model):
     assert faces(await editor.load(editor.session)) == [("Task: Go", "completed")]
 
 
+@pytest.mark.slow
 def test_a_subagents_wait_is_shown_in_a_headless_run(home, model, project):
     model.replies(tasks("Look"), error(529, headers={"retry-after": 0}), text("Seen."), text("Done."))
     result = run("run", "Go", cwd=project)

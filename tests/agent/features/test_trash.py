@@ -40,6 +40,7 @@ async def test_files_are_listed_and_restored_with_their_modes(editor, model, pro
     assert "has nothing" in await say(editor, "/trash")
 
 
+@pytest.mark.slow
 async def test_the_command_line_lists_and_restores_and_keeps_what_is_in_the_way(editor, home, model, project):
     assert run("trash", "list").stderr == "The trash is empty.\n"
     entry = await discard(editor, model, call("write", path="a", content="theirs"))
@@ -50,6 +51,7 @@ async def test_the_command_line_lists_and_restores_and_keeps_what_is_in_the_way(
     assert ((project / "a").read_text(), trashed(home)) == ("theirs", [("a", b"mine")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "obstacle", ["mkdir -p d/a; touch d/a/mine", "touch d", "mkdir ../elsewhere; ln -s ../elsewhere d"]
 )

@@ -267,6 +267,7 @@ async def test_a_linked_worktree_has_the_trust_of_the_main_one(attempt, editor, 
     assert (await attempt(cwd=tmp_path / "linked")).questions == []
 
 
+@pytest.mark.slow
 def test_the_command_line_shows_without_trusting_and_a_headless_run_cannot_trust(home, project):
     put(project / SETTINGS, {"permissions": {"allow": ["Bash(true)"]}})
     assert "Nobody is there to ask" in run("run", "--mode", "unrestricted", "/trust", cwd=project).stdout

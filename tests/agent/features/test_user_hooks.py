@@ -175,6 +175,7 @@ async def test_continue_false_ends_the_turn(editor, model, home):
     assert len(model.requests) == 1
 
 
+@pytest.mark.slow
 def test_continue_false_ends_a_subagent_too_and_a_run_says_why(model, home, project):
     home.configure(hook("before_tool", printing({"continue": False}), match="read"))
     model.replies(call("task", prompt="P"), call("glob", pattern="*"), text("More."))
@@ -183,6 +184,7 @@ def test_continue_false_ends_a_subagent_too_and_a_run_says_why(model, home, proj
     assert done.stderr.endswith("ended the turn.\n")
 
 
+@pytest.mark.slow
 def test_after_continue_false_at_the_stop_no_check_sends_the_model_back(model, home, project):
     home.configure(hook("stop", printing({"continue": False})))
     model.replies(text("Done."), text("More."))
@@ -258,6 +260,7 @@ async def test_a_stop_hook_sends_the_model_back(editor, model, home):
     assert "1234" in model.requests[-1].user_texts[-1]
 
 
+@pytest.mark.slow
 def test_a_stop_hook_cannot_loop_for_ever(model, home, project):
     home.configure(hook("stop", "exit 2"))
     model.replies(*[text("Done.")] * 6)
@@ -303,6 +306,7 @@ async def test_a_subagents_question_is_announced(editor, model, home, record):
     assert record()[0]["notification_type"] == "permission_prompt"
 
 
+@pytest.mark.slow
 def test_a_run_waits_for_its_notification_and_announces_no_question_to_nobody(model, home, project, record):
     home.configure(hook("waiting", f"sleep 1; {record.command}"))
     model.replies(call("shell", command="touch a"), text("Done."))
@@ -396,6 +400,7 @@ async def test_a_formatter_does_not_hide_the_users_change(editor, model, home, p
 # Trust, scripts and the sandbox
 
 
+@pytest.mark.slow
 async def test_a_projects_hooks_need_trust_and_run_at_its_root(editor, model, project):
     put(project / ".galley/config.toml", hook("prompt", "./scripts/note"))
     script(project / "scripts/note", "touch ran")

@@ -52,6 +52,7 @@ async def test_the_question_shows_the_query_and_the_result_lists_the_pages(searx
     assert [it[:2] for it in searxng.requests] == [("/search", {"q": ["galley agent & more"], "format": ["json"]})]
 
 
+@pytest.mark.slow
 def test_the_real_command_searches_with_the_rule(searxng, model, project):
     model.replies(ASK, text("Done."), ASK, text("Done."))
     assert "--allow search" in run("run", "Go.", cwd=project).stderr

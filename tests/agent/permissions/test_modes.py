@@ -60,6 +60,7 @@ async def test_plan_looks_but_changes_nothing(sandbox, editor, home, model, proj
     assert ("Plan mode is on" in on, plan, "may change files" in off, do) == (True, "Plan it.", True, "Do it.")
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS always has its sandbox")
 @pytest.mark.parametrize(("mode", "questions"), [("auto", 1), ("plan", 0)])
 async def test_with_no_sandbox_nothing_runs_unasked(home, model, project, tmp_path, mode, questions):

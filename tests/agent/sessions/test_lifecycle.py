@@ -94,6 +94,7 @@ async def test_the_list_is_paged_latest_first_and_by_folder(editor, project, tmp
         await editor.request("session/list", cwd="/\ud800")
 
 
+@pytest.mark.slow
 async def test_a_session_with_no_prompt_is_not_listed_but_loads(editor, model, project, stored):
     await editor.new_session()
     await editor.set_mode("edit")

@@ -108,6 +108,7 @@ async def test_a_missing_program_comes_with_how_to_install_it(pool, monkeypatch,
         await ask(pool)
 
 
+@pytest.mark.slow
 async def test_the_server_ends_when_galley_is_killed(runs, home, project):
     async with spawned(project, "--model", "local/org/model") as editor:
         await editor.initialize()

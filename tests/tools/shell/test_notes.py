@@ -70,6 +70,7 @@ async def long_output(editor, model):
     return re.search(r"is in (.*)\]", model.requests[-1].tool_results[-1])[1]
 
 
+@pytest.mark.slow
 async def test_the_shell_reads_its_long_output_and_no_other_data(editor, model, shell, project, tmp_path):
     async with spawned(project) as other:
         await other.initialize()

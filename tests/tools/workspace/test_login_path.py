@@ -27,6 +27,7 @@ async def output(editor, model, command):
     return model.requests[-1].tool_results[-1]
 
 
+@pytest.mark.slow
 async def test_a_tool_that_only_the_profile_adds_is_found(user, home, model, project):
     program("bwrap")
     noise = "echo PATH=/wrong; seq 100000; set -x; sleep 60 & trap 'echo bye' EXIT; read answer"

@@ -14,6 +14,7 @@ from support.server import Server
 from support.v2 import INFO
 
 
+@pytest.mark.slow
 async def test_editor_signs_in_while_its_other_requests_are_answered(project, server, browser, model, home):
     # Without a model, the key would start the slow import of Anthropic's SDK, and the exit would wait for that.
     env = {"GALLEY_LOG": "wire", "GALLEY_MODEL": "chatgpt/m", "ANTHROPIC_API_KEY": KEY, "TERM": "xterm"}
@@ -99,6 +100,7 @@ async def test_sign_in_refreshes_the_model_lists_and_survives_their_failure(proj
     assert "No list of openrouter" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--chatgpt-plan"]])
 async def test_server_opens_no_browser_and_uses_the_plan_only_if_told_to(project, browser, keys, model, flags):
     await sign_in(keys)

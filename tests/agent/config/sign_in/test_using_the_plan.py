@@ -28,6 +28,7 @@ def tokens_sent(model):
     return [request.headers.get("authorization", "").removeprefix("Bearer ") for request in model.requests]
 
 
+@pytest.mark.slow
 async def test_two_processes_share_one_refresh_which_outlasts_ctrl_c(keys, server, model, project):
     server.lifetime = 1
     await sign_in(keys)

@@ -60,6 +60,7 @@ async def test_an_unknown_name_is_refused(editor, hub, name):
     assert (refusal.value.code, hub.requests) == (-32602, [])
 
 
+@pytest.mark.slow
 def test_the_command_downloads_and_lists(home, hub):
     done = run("transcribe", "--download", "base")
     assert (done.returncode, done.stdout, "under [dictation]" in done.stderr) == (0, "local/ggml-base.bin\n", True)

@@ -170,6 +170,7 @@ async def test_only_whisper_needs_the_extra(editor, home, ears, monkeypatch):
         await transcribe(editor, wav())
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_words_whatever_a_trusted_project_sets(ears, project):
     put(project / ".galley/config.toml", '[dictation]\nmodel = "ears/of-the-project"')
     assert run("trust", cwd=project).returncode == 0
@@ -189,6 +190,7 @@ def test_the_command_reads_stdin_and_says_when_nothing_is_heard(ears):
     assert ears.uploads[0].fields == {"model": "other", "response_format": "json", "language": "fr"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [

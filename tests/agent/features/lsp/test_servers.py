@@ -166,6 +166,7 @@ async def test_a_read_starts_the_server_and_the_end_of_the_session_ends_it(sandb
     await until(lambda: not is_running(script))
 
 
+@pytest.mark.slow
 async def test_a_kill_of_galley_ends_the_server(sandboxed, serve, model, project):
     script = serve("hangs")
     model.replies(call("write", path="a.py", content=BROKEN), text("Done."))

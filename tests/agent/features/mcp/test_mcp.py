@@ -194,6 +194,7 @@ async def test_a_server_can_be_added_read_and_removed_in_a_running_session(home,
         assert not is_running(await pid_in(project / "pid"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
 async def test_a_server_ends_with_galley(home, model, project, ending):
     """The server is stuck in a call, so the end of its input does not end it."""

@@ -195,6 +195,7 @@ async def test_a_server_that_was_given_a_folder_keeps_to_it(editor, home, model,
     assert (project.as_uri() in model.requests[-1].tool_results[0]) == is_told
 
 
+@pytest.mark.slow
 def test_a_form_with_every_kind_of_field_is_filled_in_on_a_terminal(home, project, model, running):
     home.configure(f'mode = "unrestricted"\n[mcp_servers.sdk]\nurl = "{running[1]["url"]}"')
     model.replies(call("sdk__form", fields=EVERY_KIND), text("End."))

@@ -56,6 +56,7 @@ def all_stored(home, *but):
     return "".join(it.read_text("latin-1") for it in home.path.rglob("*") if it.is_file() and it.name not in but)
 
 
+@pytest.mark.slow
 async def test_a_session_asks_for_a_login_and_then_uses_it(editor, home, model, server, browser, use, monkeypatch):
     monkeypatch.setenv("GALLEY_LOG", "wire")
     assert "Run `galley mcp login web`" in await state(editor)
@@ -89,6 +90,7 @@ async def test_tokens_are_hidden_in_sessions_that_do_not_use_their_server(editor
     assert server.leaks_in(model.requests[-1].tool_results[0] + all_stored(home, "credentials.json")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["name", "url"])
 async def test_an_editors_server_is_signed_in_to_with_a_pasted_address(editor, home, server, by):
     home.configure()
@@ -100,6 +102,7 @@ async def test_an_editors_server_is_signed_in_to_with_a_pasted_address(editor, h
     assert server.refresh == {}
 
 
+@pytest.mark.slow
 async def test_a_projects_server_is_known_only_with_trust(home, project, server):
     home.configure()
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"web": {"type": "http", "url": "${WHERE}"}}}))
@@ -110,6 +113,7 @@ async def test_a_projects_server_is_known_only_with_trust(home, project, server)
     assert (await log_in("web", **options))[0] == 0
 
 
+@pytest.mark.slow
 async def test_a_login_asks_for_the_scopes_that_a_call_lacked(server, use):
     await sign_in_here(server.url)
     assert "needs more access" in (await use("web__grow")).cards[0].output
@@ -129,6 +133,7 @@ async def test_tokens_go_to_no_other_url_and_replace_no_header(editor, home, ser
     assert {*server.sent_tokens} == {"", "mine"}
 
 
+@pytest.mark.slow
 async def test_two_processes_refresh_an_expired_token_once(project, server):
     server.lifetime = 1
     await sign_in_here(server.url)
@@ -162,6 +167,7 @@ def test_of_two_changes_to_the_same_tokens_only_the_first_is_stored(home, monkey
     assert (second.read(), [*ring.passwords.values()]) == ("first", ["first"])
 
 
+@pytest.mark.slow
 async def test_the_doctor_uses_the_sign_in(project, server):
     await sign_in_here(server.url)
     assert "web is connected" in (await galley("doctor", "--no-request", cwd=project))[1]
@@ -193,6 +199,7 @@ async def test_tokens_are_kept_in_the_keyring(editor, home, server, use, monkeyp
     assert (ring.passwords, server.refresh) == ({}, {})
 
 
+@pytest.mark.slow
 async def test_a_registered_client_gives_its_secret_only_to_its_first_issuer(editor, home, server, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -230,6 +237,7 @@ async def test_the_older_transport_sends_the_token_too(editor, home, server):
         assert "`web`: connected" in await state(editor)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "problem"),
     [

@@ -217,6 +217,7 @@ def upstream(site, secure_site, monkeypatch):
 BOTH = "curl -s http://a.example.test/page; curl -s --cacert ca.pem https://a.example.test/page"
 
 
+@pytest.mark.slow
 def test_the_real_command_uses_the_users_proxy_and_keeps_its_password_outside(rules, model, project, upstream):
     copies = dict.fromkeys(["npm_config_proxy", "ALL_PROXY", "MY_COPY"], os.environ["HTTP_PROXY"])
     model.replies(call("shell", command=f"{BOTH}; cat /proc/*/environ > seen"), text("Done."))

@@ -146,6 +146,7 @@ async def test_over_the_network_a_session_belongs_to_its_connection(transport, h
             assert await editor.request("nes/close", sessionId=typist.session) == {}
 
 
+@pytest.mark.slow
 async def test_the_real_command_writes_nothing(home, model, project):
     async with spawned(project) as editor:
         await editor.initialize()

@@ -184,6 +184,7 @@ async def test_without_the_recipes_feature_scheduling_says_so(home, project, rec
             await create(editor)
 
 
+@pytest.mark.slow
 async def test_two_servers_and_due_run_a_time_once_and_a_slow_run_blocks_no_other(editor, recipe, model, home, stack):
     model.replies(stall(), text("Done."), text("Twice."))
     await create(editor, "slow")
@@ -218,6 +219,7 @@ async def test_of_many_who_claim_one_time_only_one_gets_it(editor, recipe, home)
     assert sum(await asyncio.gather(*(asyncio.to_thread(claim_and_finish) for _ in range(6)))) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("signal", "code", "status"), [(9, -9, "interrupted"), (15, 130, "cancelled")])
 async def test_a_killed_run_shows_as_such_and_is_not_repeated(editor, recipe, model, home, signal, code, status):
     model.replies(call("shell", command="echo $$ > pid; sleep 100"), text("Done."))
@@ -271,6 +273,7 @@ async def test_a_misspelt_limit_is_refused(editor, recipe):
         await create(editor, max_cost=1)
 
 
+@pytest.mark.slow
 async def test_galley_ends_if_its_editor_leaves_as_a_run_starts(home, project, recipe, model):
     model.replies(stall())
     async with spawned(project) as editor:

@@ -82,6 +82,7 @@ def test_a_folder_that_has_become_a_link_is_not_used(cli, project, tmp_path):
     assert "leads elsewhere" in cli("run", "job").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wider", ["mode", "environment", "rule", "answer", "project"])
 def test_what_is_granted_later_does_not_reach_a_run(cli, home, model, project, monkeypatch, wider):
     cli.add()

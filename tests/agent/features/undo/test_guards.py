@@ -226,6 +226,7 @@ async def test_undo_takes_back_a_steered_turn_whole(editor, model, project):
     assert model.requests[-1].user_texts == ["Say hello."]
 
 
+@pytest.mark.slow
 async def test_undo_changes_no_file_while_the_session_cannot_be_saved(home, model, project):
     model.replies(write("a"), text("Done."))
     async with spawned(project) as editor:

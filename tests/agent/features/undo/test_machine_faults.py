@@ -104,6 +104,7 @@ async def test_no_snapshot_fills_the_disk_and_commands_are_covered_once_there_is
     assert "restored a" in await say(editor, "/undo")
 
 
+@pytest.mark.slow
 async def test_the_user_is_told_before_an_edit_whose_checkpoint_does_not_fit(home, model, project):
     put(project / "a", random.Random(0).randbytes(60_000).hex())
     async with spawned(project) as editor:
@@ -142,6 +143,7 @@ async def undo_until_second_write(editor, model, project):
     return after, undoing, release
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_same_session", [True, False])
 async def test_an_undo_that_is_killed_half_way_is_taken_back(home, model, project, is_same_session):
     async with spawned(project) as doomed:
@@ -159,6 +161,7 @@ async def test_an_undo_that_is_killed_half_way_is_taken_back(home, model, projec
     assert not list(home.path.glob("checkpoints/journals/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("meanwhile", "names"),
     [("sleep 0.05; for f in a b c; do printf old > $f; done", "a c"), ("rm -r ../home/trash", "c d/new")],
@@ -208,6 +211,7 @@ async def test_an_undo_that_is_killed_after_its_last_file_is_finished(editor, ho
     assert (model.requests[-1].user_texts, contents(project)) == (["Two.", "Three."], {})
 
 
+@pytest.mark.slow
 def test_no_content_is_lost_in_seeded_sequences_of_turns_saves_kills_and_undos(tmp_path):
     command = [sys.executable, "-m", "support.undo_sequences", "0", "30", tmp_path]
     done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")}, capture_output=True, text=True)

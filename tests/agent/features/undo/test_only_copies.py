@@ -160,6 +160,7 @@ def run_under(wrapper, project, prompt, *flags):
     return subprocess.run(command, cwd=project, input="", capture_output=True, text=True, check=True).stdout
 
 
+@pytest.mark.slow
 def test_the_files_of_a_folder_that_was_unreadable_are_left_alone(home, model, project):
     without_roots_rights = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.getuid() == 0 else ["env"]
     shell(project, "mkdir private listed; echo 1 > private/key; echo 2 > listed/key; chmod 0 private; chmod 400 listed")
@@ -170,6 +171,7 @@ def test_the_files_of_a_folder_that_was_unreadable_are_left_alone(home, model, p
     assert "private/key: Galley has no earlier copy, because it was unreadable" in answer
 
 
+@pytest.mark.slow
 def test_the_files_of_a_folder_that_the_turn_mounted_are_left_alone(home, model, project):
     put(project.parent / "volume/file", "only")
     model.replies(call("shell", command="mkdir 'my mnt'; mount --bind ../volume 'my mnt'"), text("Done."))
@@ -195,6 +197,7 @@ async def test_what_another_session_writes_during_a_command_is_left_alone(editor
     assert list(contents(project)) == ["sub/theirs"]
 
 
+@pytest.mark.slow
 async def test_a_folder_that_the_user_moves_in_after_a_kill_is_left_alone(home, model, project):
     put(project.parent / "mine/deep/thesis", "only")
     edited = put(project / "src/a", "old")

@@ -110,6 +110,7 @@ async def test_a_cancelled_command_is_undone_in_a_fork(editor, model, project, n
     assert notes.read_text() == LINES
 
 
+@pytest.mark.slow
 async def test_a_command_cut_short_by_a_kill_is_undone_and_later_work_is_kept(home, model, project, notes):
     model.replies(call("shell", command="echo lost > notes; sleep 2"))
     async with spawned(project) as doomed:

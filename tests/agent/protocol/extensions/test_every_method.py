@@ -32,6 +32,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in paths}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["stdio", "websocket", "http"])
 @pytest.mark.parametrize("version", ["v1", "v2"])
 async def test_each_method_answers_or_names_the_wrong_parameter(

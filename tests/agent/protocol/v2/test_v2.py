@@ -49,6 +49,7 @@ async def test_the_number_and_the_shape_choose_the_version(home, project, hello,
         assert (await editor.request("initialize", **hello))["protocolVersion"] == version
 
 
+@pytest.mark.slow
 async def test_a_client_of_version_1_has_nothing_of_version_2_the_server_or_the_terminal_imported(home, model, project):
     model.replies(text("Hi."))
     async with spawned(project, env={"PYTHONPROFILEIMPORTTIME": "1"}) as editor:
@@ -287,6 +288,7 @@ async def test_steering_is_echoed_within_the_turn(client, model):
     assert model.requests[1].user_texts[-1] == "Use tabs."
 
 
+@pytest.mark.slow
 async def test_the_sdks_client_completes_a_gated_turn_with_the_real_process(home, model, project):
     updates = []
 

@@ -8,6 +8,7 @@ from support.model import call, finish, text, thought, usage
 from support.replies import raw_events
 
 
+@pytest.mark.slow
 def test_a_session_of_the_real_command_only_ever_extends_its_request(home, model, project):
     home.configure(api="gemini")
     (project / "a.txt").write_text("apple")
@@ -49,6 +50,7 @@ RATINGS = [{"category": "HARASSMENT"}, {"category": "DANGEROUS_CONTENT", "blocke
 WRITE = {"functionCall": {"name": "write", "args": {"path": "a.txt", "content": "a"}}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "told"),
     [

@@ -1,0 +1,42 @@
+"""Which tests are slow. A plain `pytest` leaves them out, and CI runs them.
+
+A test is slow if it starts `galley` as a process, which takes a second, or if its subject is the work of a real program
+other than git, ripgrep or a shell. Whole folders and files are listed here. A single test has `@pytest.mark.slow`.
+"""
+
+from functools import cache
+from pathlib import Path
+
+TESTS = Path(__file__).parents[1]
+
+SLOW = [
+    # `galley` as a process
+    "agent/cli",
+    "agent/config/sign_in/test_from_a_terminal.py",
+    "agent/protocol/test_backlog.py",
+    "agent/protocol/test_relay.py",
+    "agent/protocol/transports/server/test_serve.py",
+    "benchmarks",
+    "docs/test_tutorial.py",
+    "e2e",
+    # Node, Whisper, language servers and the release
+    "agent/features/lsp/test_real_servers.py",
+    "real",
+    "release",
+    # bubblewrap and FUSE
+    "agent/features/network/test_tools.py",
+    "agent/features/sandbox_git",
+    "agent/features/test_protected_paths.py",
+    "agent/features/undo/test_letter_case.py",
+]
+
+# These stay in every run, so that it shows that the real command starts and does its main job.
+KEPT = ["agent/cli/test_overview.py", "agent/cli/test_setup.py", "e2e/test_fix_a_bug.py", "e2e/test_start.py"]
+
+
+@cache
+def is_slow(file):
+    def is_in(names):
+        return any(file.is_relative_to(TESTS / name) for name in names)
+
+    return is_in(SLOW) and not is_in(KEPT)
