@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import threading
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import av
 import numpy
@@ -19,6 +19,8 @@ GGML_SIGNATURE = b"lmgg"
 SOUND_LABEL = re.compile(r"\[[^][]*\]|\([^()]*\)")  # Whisper's segment for what is not speech, such as [BLANK_AUDIO]
 # Other formats of FFmpeg, such as hls and concat, are lists of files and URLs, which it would open.
 FFMPEG_OPTIONS = {"format_whitelist": "wav,mp3,mov,matroska,ogg,flac", "protocol_whitelist": "none"}
+# PyAV 18, the last for Python 3.11, fails on a tag that is not UTF-8 without this argument. Later ones refuse it.
+TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 def answer(**fields: str) -> NoReturn:
@@ -29,7 +31,7 @@ def answer(**fields: str) -> NoReturn:
 def decode(data: bytes, max_minutes: int) -> NDArray[numpy.float32]:
     """The first sound track, in mono. Decoding stops at the limit, since a small file can hold hours."""
     resampler, samples = av.AudioResampler("flt", "mono", RATE), bytearray()
-    with av.open(io.BytesIO(data), "r", container_options=FFMPEG_OPTIONS, metadata_errors="ignore") as container:
+    with av.open(io.BytesIO(data), "r", container_options=FFMPEG_OPTIONS, **TAG_OPTIONS) as container:
         if not container.streams.audio:
             answer(bad_recording="The recording has no sound track.")
         for frame in container.decode(audio=0):

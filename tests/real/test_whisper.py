@@ -169,6 +169,11 @@ async def test_one_process_runs_at_a_time_without_keys_and_a_cancel_kills_it(edi
     assert (len(running), KEY in stuck.read_text(), whisper_of(os.getpid())) == (1, False, [])
 
 
+async def test_a_tag_that_is_not_utf8_is_ignored(editor):
+    plain, tags = wav(b"\0\0" * 16_000), b"LIST\x10\0\0\0INFOINAM\4\0\0\0\xe9t\xe9\0"
+    assert await transcribe(editor, plain.replace(b"data", tags + b"data", 1)) == {"text": ""}
+
+
 async def test_silence_is_not_given_to_the_model(editor, home, tmp_path):
     (tmp_path / "unusable.bin").touch()
     use(home, tmp_path / "unusable.bin")
