@@ -201,15 +201,18 @@ def main(root: Path, transport: str, sessions: int, seed: int) -> bool:
         folder.mkdir()
         for step in set(range(STEPS)) - set(GATED):
             (folder / path(folder.name, step)).write_text("total = total + price(item)\n" * 40)
-    with Model(sessions) as model, served(Home(root / "home", model.url).path) as address:
-        start = time.perf_counter()
-        totals, failures = asyncio.run(drive_all(folders, transport, address))
-        print(f"{sessions} sessions of {STEPS} steps over {transport}: {time.perf_counter() - start:.1f} s")
-        print(", ".join(f"{number:,} {what}" for what, number in sorted(totals.items())))
-        print(f"{len(failures)} sessions went wrong", *map(repr, failures[:5]), sep="\n  ")
-    server = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak = server.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    print(f"server: {server.ru_utime + server.ru_stime:.1f} s of CPU, peak {peak:.0f} MB, target {MEMORY_TARGET} MB")
+    try:
+        with Model(sessions) as model, served(Home(root / "home", model.url).path) as address:
+            start = time.perf_counter()
+            totals, failures = asyncio.run(drive_all(folders, transport, address))
+            print(f"{sessions} sessions of {STEPS} steps over {transport}: {time.perf_counter() - start:.1f} s")
+            print(", ".join(f"{number:,} {what}" for what, number in sorted(totals.items())))
+            print(f"{len(failures)} sessions went wrong", *map(repr, failures[:5]), sep="\n  ")
+    finally:  # The figures count even if the server, on a busy machine, takes too long to stop.
+        server = resource.getrusage(resource.RUSAGE_CHILDREN)
+        cpu = server.ru_utime + server.ru_stime
+        peak = server.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        print(f"server: {cpu:.1f} s of CPU, peak {peak:.0f} MB, target {MEMORY_TARGET} MB")
     return not failures and peak < MEMORY_TARGET
 
 
