@@ -101,17 +101,13 @@ def _set(table: Any, path: Sequence[str], value: object) -> None:
     if value is None and name not in table:
         return
     if rest:
-        if name not in table:
-            table[name] = {}
-        if not isinstance(table[name], dict):
-            raise ValueError(f"{name} is not a table")
-        _set(table[name], rest, value)
+        _set(_inner_table(table, name), rest, value)
     elif isinstance(table.get(name), Table) and isinstance(value, dict | None):
         # Change it key by key: tomlkit drops a table's comments with the table, even those above the next one.
         for key in dict.fromkeys([*table[name], *cast(Layer, value or {})]):
             _set(table[name], [key], cast(Layer, value or {}).get(key))
         if value is None and name in table:
-            table[name].comment(_MARKER)  # `edit_config` then removes the line of this heading.
+            table[name].comment(_MARKER)  # `_rewrite` then removes the line of this heading.
     elif value is None:
         del table[name]
     else:
@@ -121,11 +117,7 @@ def _set(table: Any, path: Sequence[str], value: object) -> None:
 def _add(table: Any, path: Sequence[str], value: object) -> None:
     name, *rest = path
     if rest:
-        if name not in table:
-            table[name] = {}
-        if not isinstance(table[name], dict):
-            raise ValueError(f"{name} is not a table")
-        _add(table[name], rest, value)
+        _add(_inner_table(table, name), rest, value)
         return
     if name not in table:
         table[name] = value
@@ -138,6 +130,15 @@ def _add(table: Any, path: Sequence[str], value: object) -> None:
         return
     if isinstance(items := table[name], Array) and len(items) > 1:
         items.multiline(True)
+
+
+def _inner_table(table: Any, name: str) -> Any:
+    """It is added if it is missing."""
+    if name not in table:
+        table[name] = {}
+    if not isinstance(table[name], dict):
+        raise ValueError(f"{name} is not a table")
+    return table[name]
 
 
 def _without_empty_tables(layer: Layer) -> Layer:

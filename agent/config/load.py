@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from pydantic import ValidationError
 
@@ -19,7 +19,10 @@ from ..permissions.rules import Rulebook
 from .places import config_file
 from .project import FOLDER, Decisions, Project
 from .project_setup import ProjectSetup
-from .settings import Permissions, Settings, UserHook
+from .settings import Permissions, Settings, UserHook, plain_reason
+
+if TYPE_CHECKING:
+    from .other_agents.project_files import SettingsFile
 
 Layer = dict[str, Any]
 """The validated settings from one source, such as a file or the command line."""
@@ -45,40 +48,21 @@ class SessionConfig:
 
     @classmethod
     def load(cls, cwd: Path, data: Path, flags: Layer) -> "SessionConfig":
-        found = ProjectSetup.find(cwd)
-        project, layer, servers = found.project, Layer(), Layer()
-        layers: list[tuple[Path, Layer]] = []
-        trusted: list[Path] = []
-        waiting: list[Path] = []
-        warnings, lost = found.warnings, list(found.lost_rules)
-        if project.files and project.is_trusted(data):
-            layers.append((project.root, layer := project_layer(project)))
-            trusted.append(project.root / FOLDER)
-        elif project.files:
-            try:
-                layers.append((project.root, {"permissions": _restrictions(project).model_dump()}))
-            except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-                lost.append(f"{code(project.root / FOLDER / 'config.toml')} is not valid, so none of its rules holds.")
-                warnings.append(lost[-1])
-            waiting.append(project.root / FOLDER)
-            project = Project(project.root)
+        found, layers = ProjectSetup.find(cwd), _ProjectLayers()
+        project = layers.add_own(found.project, data)
         for file in found.others:
-            layers.append((file.folder, {"permissions": file.rules.model_dump(exclude={"allow"})}))
-            if file.grants and file.trusting(data):
-                layers.append((file.folder, file.grants))
-                servers |= file.grants.get("mcp_servers", {})
-                trusted.append(file.path)
-            elif file.grants:
-                waiting.append(file.path)
-
-        hooks = [(hook, folder) for folder, it in layers for hook in it.get("hooks", [])]
-        own = {key: value for key, value in layer.items() if key != "permissions"}
-        settings = load_settings(flags, own | {"hooks": [hook for hook, _ in hooks]}, servers)
-        rules = tuple((folder, Permissions.model_validate(it.get("permissions", {}))) for folder, it in layers)
-        warnings += [_trust_notice(waiting)] if waiting else []
-        hook_folders = {UserHook.model_validate(hook): folder for hook, folder in hooks}
-        shown = tuple(map(escape_controls, warnings))
-        return cls(settings, project, shown, rules, hook_folders, tuple(trusted), config_file().parent, tuple(lost))
+            layers.add_other(file, data)
+        notices = [_trust_notice(layers.waiting)] if layers.waiting else []
+        return cls(
+            settings=load_settings(flags, layers.without_rules(), layers.other_servers),
+            project=project,
+            warnings=tuple(map(escape_controls, [*found.warnings, *layers.lost_rules, *notices])),
+            project_rules=layers.rules(),
+            hook_folders={UserHook.model_validate(hook): folder for hook, folder in layers.hooks()},
+            trusted=tuple(layers.trusted),
+            user_folder=config_file().parent,
+            lost_rules=(*found.lost_rules, *layers.lost_rules),
+        )
 
     def require_rules(self) -> None:
         """For work that nobody watches, where a warning of lost rules would not be seen in time."""
@@ -103,6 +87,55 @@ class SessionConfig:
             rules.remember("allow", decisions.allow)
             rules.remember("deny", decisions.deny)
         return rules
+
+
+class _ProjectLayers:
+    """What applies of a project's settings: all of a file that the user trusts, and the restrictions of any other."""
+
+    def __init__(self) -> None:
+        self.trusted: list[Path] = []
+        self.waiting: list[Path] = []  # These would turn something on if they were trusted.
+        self.lost_rules: list[str] = []
+        self.other_servers: Layer = {}
+        self._own: Layer = {}
+        self._layers: list[tuple[Path, Layer]] = []  # Each with the folder that it is for.
+
+    def add_own(self, project: Project, data: Path) -> Project:
+        """Takes the .galley folder. Returns the project, without its files if it is not trusted."""
+        if not project.files:
+            return project
+        root = project.root
+        if project.is_trusted(data):
+            self._own = project_layer(project)
+            self._layers.append((root, self._own))
+            self.trusted.append(root / FOLDER)
+            return project
+        try:
+            self._layers.append((root, {"permissions": _restrictions(project).model_dump()}))
+        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            self.lost_rules.append(f"{code(root / FOLDER / 'config.toml')} is not valid, so none of its rules holds.")
+        self.waiting.append(root / FOLDER)
+        return Project(root)
+
+    def add_other(self, file: "SettingsFile", data: Path) -> None:
+        self._layers.append((file.folder, {"permissions": file.rules.model_dump(exclude={"allow"})}))
+        if file.grants and file.trusting(data):
+            self._layers.append((file.folder, file.grants))
+            self.other_servers |= file.grants.get("mcp_servers", {})
+            self.trusted.append(file.path)
+        elif file.grants:
+            self.waiting.append(file.path)
+
+    def rules(self) -> tuple[tuple[Path, Permissions], ...]:
+        return tuple((folder, Permissions.model_validate(it.get("permissions", {}))) for folder, it in self._layers)
+
+    def hooks(self) -> list[tuple[Layer, Path]]:
+        return [(hook, folder) for folder, layer in self._layers for hook in layer.get("hooks", [])]
+
+    def without_rules(self) -> Layer:
+        """What is merged with the user's settings. The rules stay apart, since their paths start at their folders."""
+        own = {key: value for key, value in self._own.items() if key != "permissions"}
+        return own | {"hooks": [hook for hook, _ in self.hooks()]}
 
 
 def _trust_notice(waiting: list[Path]) -> str:
@@ -148,8 +181,7 @@ def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:
     except ValidationError as error:
         problem = error.errors()[0]
         where = filter(None, [source, ".".join(map(str, problem["loc"]))])
-        reason = problem["msg"].removeprefix("Value error, ").replace("Field required", "This is missing")
-        reason = "This should be a table" if problem["type"] in ("model_type", "dict_type") else reason
+        reason = "This should be a table" if problem["type"] in ("model_type", "dict_type") else plain_reason(error)
         if problem["loc"] == ("hooks",):
             reason = "Write [[hooks]], with double brackets, above each hook"
         raise UsageError(": ".join([*where, reason if reason[-1] in ".?" else f"{reason}."])) from None

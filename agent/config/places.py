@@ -62,7 +62,7 @@ def locked(path: Path) -> Generator[None]:
 
 
 def replace_file(path: Path, text: str) -> None:
-    """Replace the file atomically, with one that only the user can read."""
+    """Replace the file atomically. Unlike with `write_whole`, only the user can ever read it, and a link is kept."""
     target = path.resolve()  # Dotfile managers make the file a link, which has to stay one.
     descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
     try:

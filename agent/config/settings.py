@@ -5,7 +5,16 @@ from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self, cast, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    model_validator,
+)
 
 from ...providers.base import ThoughtLevel
 from ...providers.catalog import BUILT_IN_ENDPOINTS
@@ -323,6 +332,11 @@ class Settings(Section):
     dictation: Dictation = Field(default_factory=Dictation)
     suggestions: Suggestions = Field(default_factory=Suggestions)
     share: Share = Field(default_factory=Share)
+
+
+def plain_reason(error: ValidationError) -> str:
+    """What is wrong with the first wrong value, without pydantic's own terms."""
+    return error.errors()[0]["msg"].removeprefix("Value error, ").replace("Field required", "This is missing")
 
 
 def redact(value: Any, secrets: Secrets, path: tuple[str, ...] = ()) -> Any:

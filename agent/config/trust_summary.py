@@ -22,10 +22,8 @@ def summary(setup: ProjectSetup) -> str:
         settings = _settings(project_layer(project), project.root, [own / name for name in project.files])
         sections.append((own, [f"Has the files: {', '.join(sorted(project.files))}", *settings]))
     for file in setup.others:
-        rules = file.rules
-        holding = [f"Its deny and ask rules hold without trust: {len(rules.deny) + len(rules.ask)}."] * bool(
-            rules.deny or rules.ask
-        )
+        count = len(file.rules.deny) + len(file.rules.ask)
+        holding = [f"Its deny and ask rules hold without trust: {count}."] if count else []
         lines = [*_settings(file.grants, file.folder, file.covered_scripts), *holding, *file.translation.left_out]
         sections += [(file.path, lines)] if lines else []
     return "\n\n".join("\n  ".join(map(_shown, [str(path), *lines])) for path, lines in sections)

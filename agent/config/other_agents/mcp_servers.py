@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from ...base.text import code, shorten
-from ..settings import McpServer
+from ..settings import McpServer, plain_reason
 from .translation import Table, Translation, items_in, table_in
 
 TRANSPORTS = {"http": "http", "streamable-http": "http", "streamablehttp": "http", "sse": "sse"}
@@ -23,8 +23,7 @@ def translate_servers(servers: object) -> Translation:
         try:
             McpServer.model_validate(settings := _settings_of(server))
         except ValidationError as error:
-            problem = error.errors()[0]
-            reason = ": ".join([*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")])
+            reason = ": ".join([*map(str, error.errors()[0]["loc"][:1]), plain_reason(error)])
             result.left_out.append(f"{label} is left out. {reason.rstrip('.')}.")
             continue
         result.layer.setdefault("mcp_servers", {})[name] = settings
@@ -36,13 +35,14 @@ def translate_servers(servers: object) -> Translation:
 
 def _settings_of(server: Table) -> Table:
     kind = str(server.get("type") or "http").lower().replace("_", "-")
+    transport = TRANSPORTS.get(kind, kind)
     settings = {
         "command": server.get("command"),
         "args": [_as_text(it) for it in items_in(server.get("args"))],
         "env": {name: _as_text(value) for name, value in table_in(server.get("env")).items()},
         "url": server.get("url"),
         "headers": server.get("headers"),
-        "transport": server.get("url") and TRANSPORTS.get(kind, kind) != "http" and TRANSPORTS.get(kind, kind),
+        "transport": transport if server.get("url") and transport != "http" else None,
         "oauth": _oauth_of(table_in(server.get("oauth"))),
     }
     return {key: value for key, value in settings.items() if value}

@@ -13,6 +13,7 @@ from ...base.errors import UsageError
 from ...base.text import code, shorten
 from ..project import CLAUDE_FOLDER, MAX_BYTES, MAX_FILES, MCP_FILE, ProjectDecisions, decisions_for
 from ..settings import Permissions
+from ..user_files import reason_of
 from .claude import translate_settings
 from .mcp_servers import translate_servers
 from .translation import MAX_JSON_BYTES, Table, Translation, items_in, parse_json, table_in
@@ -91,9 +92,7 @@ def read_files(found: Sequence[tuple[Path, str]]) -> tuple[list[SettingsFile], d
                 documents[folder, name] = parse_json(file.read(MAX_JSON_BYTES + 1))
         except (OSError, UsageError) as error:
             what = "Its servers are not started" if name == MCP_FILE else "None of its rules or hooks holds"
-            warnings[folder / name] = (
-                f"{code(folder / name)} cannot be read: {getattr(error, 'strerror', error)}. {what}."
-            )
+            warnings[folder / name] = f"{code(folder / name)} cannot be read: {reason_of(error)}. {what}."
     settings = [document for (_, name), document in documents.items() if name != MCP_FILE]
     files = [SettingsFile(folder, name, _translate(name, it, settings)) for (folder, name), it in documents.items()]
     return files, warnings
