@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ...base.text import code, shorten
 from ...permissions.rules import Rule
 from ...permissions.verdict import Effect
-from ..settings import HookEvent, UserHook
+from ..settings import HookEvent, UserHook, plain_reason
 from ..written_keys import hide_written_keys
 from .translation import Table, Translation, items_in, table_in
 
@@ -34,6 +34,8 @@ EVENTS: dict[str, HookEvent] = {
 # For events other than calls, a matcher chooses among occasions. These are the ones on which Galley runs the hook.
 OCCASIONS = {"session_start": ("startup", "resume"), "waiting": ("permission_prompt", "idle_prompt")}
 HOOK_TIMEOUT = 600  # Seconds. This is Claude Code's default.
+# Such as C:\secret or ~\.ssh. Before a closing bracket, a backslash is an escape, and the others may then be too.
+_WINDOWS_PATH = re.compile(r"(?:[A-Za-z]:|[~.])\\(?!.*\\[)\]])")
 
 
 def translate_settings(settings: Table, *, of_project: bool) -> Translation:
@@ -50,7 +52,8 @@ def translate_settings(settings: Table, *, of_project: bool) -> Translation:
 def _rules(given: list[Any], effect: Effect, of_project: bool, result: Translation) -> list[str]:
     if len(given) > MAX_RULES:
         result.left_out.append(f"Only the first {MAX_RULES:,} of its {effect} rules are read.")
-        result.unenforced += [f"all after the first {MAX_RULES:,}"] * (effect != "allow")
+        if effect != "allow":
+            result.unenforced.append(f"all after the first {MAX_RULES:,}")
     rules: list[str] = []
     for text in (texts := dict.fromkeys(map(str, given[:MAX_RULES]))):
         if is_covered_by_edit(text, effect, texts):
@@ -62,7 +65,8 @@ def _rules(given: list[Any], effect: Effect, of_project: bool, result: Translati
             reason = re.split(r"(?<=\.) ", hide_written_keys(str(error)).rpartition("): ")[2])[0][:200]
             shown = shorten(hide_written_keys(text))
             result.left_out.append(f"The {effect} rule {code(shown)} is left out. {reason}")
-            result.unenforced += [shown] * (effect != "allow")
+            if effect != "allow":
+                result.unenforced.append(shown)
     return list(dict.fromkeys(rules))
 
 
@@ -113,6 +117,8 @@ def _commands(pattern: str, effect: Effect) -> list[str]:
 
 def _paths(pattern: str, effect: Effect, of_project: bool) -> list[str]:
     """`//` starts at the top of the disk, and `/` at the project. People often mean the disk by `/` too."""
+    if effect != "allow" and _WINDOWS_PATH.match(pattern):  # An allow rule in this form may allow nothing there.
+        pattern = re.sub(r"\\+", "/", pattern)
     if pattern.startswith("//"):
         return [pattern[1:]]
     if pattern.startswith("/"):
@@ -138,10 +144,10 @@ def _hooks(events: Table, result: Translation) -> list[Table]:
         try:
             hooks.append(_hook(name, "" if matcher in (None, "*") else str(matcher), hook))
         except ValueError as error:
-            reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-            reason = reason.removeprefix("Value error, ").rstrip(".")
-            result.left_out.append(f"A {code(shorten(name))} hook is left out. {reason}.")
-            result.unenforced += ["a PreToolUse hook"] * (name.lower() == "pretooluse")
+            reason = plain_reason(error) if isinstance(error, ValidationError) else str(error)
+            result.left_out.append(f"A {code(shorten(name))} hook is left out. {reason.rstrip('.')}.")
+            if name.lower() == "pretooluse":
+                result.unenforced.append("a PreToolUse hook")
     return hooks
 
 

@@ -31,6 +31,10 @@ def translated(effect, rule, of_project=True):
         ("deny", "Read(./.env)", ["read(.env)"]),
         ("ask", "Write(secrets/**)", ["edit(secrets)"]),
         ("deny", "Read(~/.aws/**)", ["read(~/.aws/**)"]),
+        ("deny", r"Read(C:\secret\**)", ["read(C:/secret/**)"]),
+        ("deny", r"Read(C:\\secret\\key.txt)", ["read(C:/secret/key.txt)"]),
+        ("ask", r"Edit(~\.ssh\**)", ["edit(~/.ssh/**)"]),
+        ("deny", r"Edit(.\a\b)", ["edit(./a/b)"]),
         ("allow", "WebFetch(domain:docs.example.test)", ["fetch(docs.example.test)"]),
         ("allow", "WebSearch", ["search"]),
         ("allow", "mcp__github__get_issue", ["mcp(github__get_issue)"]),
@@ -55,6 +59,14 @@ def test_an_allow_rule_that_would_cover_more_is_left_out(rule):
 def test_a_restriction_that_cannot_hold_is_named(rule):
     found, result = translated("deny", rule)
     assert (found, result.unenforced) == ([], [rule])
+
+
+@pytest.mark.parametrize(
+    ("effect", "rule"), [("allow", r"Read(C:\docs\**)"), ("deny", r"Read(C:\a \(x86\)\b)"), ("deny", r"Read(a\*b)")]
+)
+def test_a_backslash_that_may_not_be_meant_as_a_slash_is_not_made_one(effect, rule):
+    found, result = translated(effect, rule)
+    assert (found, len(result.left_out)) == ([], 1)
 
 
 def test_an_allow_rule_for_write_beside_the_same_for_edit_is_not_reported():
