@@ -7,15 +7,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ...base.errors import UsageError
+from ...config.settings import plain_reason
 
 Text = Annotated[str, BeforeValidator(lambda it: json.dumps(it) if isinstance(it, int | float) else it)]
 AnyAsText = Annotated[str, BeforeValidator(lambda it: it if isinstance(it, str) else json.dumps(it))]
 
 SERVER_TYPES = ("stdio", "streamable_http", "sse")
 RETRY_NUMBERS = ("max_retries", "timeout_seconds", "on_failure_timeout_seconds")
+MAX_DEPTH = 50  # For a recipe that is to be scanned or converted.
+MAX_BYTES = 256 << 10
+MAX_EXPANDED = 4 * MAX_BYTES  # Characters, once every YAML alias is expanded.
+
+_TAG = "tag:yaml.org,2002:"
+_TEMPLATE_ADVICE = "A value that starts with {{ needs quotes, and {% %} works only inside a value"
 
 
 class _Fields(BaseModel):
@@ -38,8 +45,14 @@ class _Fields(BaseModel):
                     yield from (f"{name}.{inner}" for inner in part.ignored())
 
 
+def _check_key(key: str) -> str:
+    if not key or not f"_{key.replace('-', '_')}".isidentifier():  # Unlike \w, this takes combining marks too.
+        raise ValueError("Use only letters, digits, `-` and `_` in a key")
+    return key
+
+
 class Parameter(_Fields):
-    key: Annotated[str, Field(pattern=r"^[\w-]+$")]
+    key: Annotated[str, AfterValidator(_check_key)]
     input_type: Literal["string", "number", "boolean", "date", "file", "select"] = "string"
     requirement: Literal["required", "optional", "user_prompt"] = "required"
     description: Text = ""
@@ -137,10 +150,8 @@ def parse(data: bytes, source: str | Path) -> Recipe:
             fields = outer.pop("recipe") | outer  # goose's desktop app wraps the recipe in this field.
         return Recipe.model_validate(fields)
     except ValidationError as error:
-        problem = error.errors()[0]
-        reason = problem["msg"].removeprefix("Value error, ").replace("Field required", "This is missing")
-        field = ".".join(map(str, problem["loc"]))
-        raise UsageError(": ".join(filter(None, [str(source), field, f"{reason}."]))) from None
+        field = ".".join(map(str, error.errors()[0]["loc"]))
+        raise UsageError(": ".join(filter(None, [str(source), field, f"{plain_reason(error)}."]))) from None
     except ValueError as error:
         raise UsageError(f"{source}: {error}.") from None
 
@@ -166,14 +177,6 @@ def require_shallow(value: object) -> None:
         level = [item for outer in level for _, item in members(outer)]
     if level:
         raise UsageError(f"The recipe is nested more than {MAX_DEPTH} deep. Make it simpler.")
-
-
-MAX_DEPTH = 50  # For a recipe that is to be scanned or converted.
-MAX_BYTES = 256 << 10
-MAX_EXPANDED = 4 * MAX_BYTES  # Characters, once every YAML alias is expanded.
-
-_TAG = "tag:yaml.org,2002:"
-_TEMPLATE_ADVICE = "A value that starts with {{ needs quotes, and {% %} works only inside a value"
 
 
 def load(data: bytes) -> object:

@@ -191,12 +191,19 @@ def test_a_template_cannot_reach_out_or_run_away(prompt, said):
         ("title: T\ntitle: U", "second time"),
         ("prompt: P", "title: This is missing"),
         ("", "mapping"),
+        ("parameters: [{key: a b}]\ntitle: T\nprompt: P", "parameters.0.key: Use only letters, digits"),
+        ("parameters: [{key: ''}]\ntitle: T\nprompt: P", "parameters.0.key: Use only letters, digits"),
     ],
     ids=lambda it: it[:20],
 )
 def test_a_bad_file_is_refused_with_the_cause(content, said):
     with pytest.raises(UsageError, match=said):
         parse(content.encode(), "r.yaml")
+
+
+@pytest.mark.parametrize("key", ["my-key_2", "1", "größe", "नाम"])
+def test_a_parameters_key_may_be_in_any_script(key):
+    assert parse(recipe(parameters=[{"key": key}]), "r.yaml").parameters[0].key == key
 
 
 def test_yaml_is_read_as_people_and_goose_save_it():
