@@ -17,11 +17,10 @@ class PythonEnvironment(Hook):
         self._cwd = cwd
 
     async def system_prompt(self) -> str:
-        for name in (name for name in NAMES if os.path.exists(self._cwd / name / "pyvenv.cfg")):  # noqa: PTH110
-            if os.path.realpath(self._cwd / name / PROGRAMS) in map(os.path.realpath, os.get_exec_path()):
-                return ""
-            return f"The project's Python environment is not on PATH. Its programs are in {name}/{PROGRAMS}."
-        return ""
+        name = next((it for it in NAMES if os.path.exists(self._cwd / it / "pyvenv.cfg")), None)  # noqa: PTH110
+        if not name or os.path.realpath(self._cwd / name / PROGRAMS) in map(os.path.realpath, os.get_exec_path()):
+            return ""
+        return f"The project's Python environment is not on PATH. Its programs are in {name}/{PROGRAMS}."
 
 
 FEATURE = Feature(lambda context: [PythonEnvironment(context.cwd)])

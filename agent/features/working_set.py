@@ -1,12 +1,12 @@
 """States the checklist, the skills in use and the date again, after a summary or a load has put them out of sight."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 
 from pydantic import ValidationError
 
+from ...providers.dialects.schemas import digest
 from ...providers.messages import ToolCall, ToolMessage
 from ...providers.tokens import text_tokens
 from ...tools.base import ToolError
@@ -50,9 +50,8 @@ class WorkingSet(Hook):
         with suppress(ValidationError, StopIteration):  # An imported log may hold anything, and any log no plan.
             checklist = Checklist.model_validate(next(memos(reversed(branch(self._log.records)), "plan")))
             if checklist.done < len(checklist.steps):
-                yield Note.of(
-                    f"Your checklist stands at:\n{checklist.markdown}", "checklist", _hash(checklist.markdown)
-                )
+                text = checklist.markdown
+                yield Note.of(f"Your checklist stands at:\n{text}", "checklist", digest(text)[:16])
 
     def _skills(self, tokens: int) -> Iterator[Note]:
         """The skills that were read last get the room first."""
@@ -62,7 +61,7 @@ class WorkingSet(Hook):
                 fits = text_tokens(result.text) <= tokens
                 tokens -= text_tokens(result.text) * fits
                 text = f"\n\n{result.text}" if fits else " Read it again before you rely on it."
-                yield Note.of(f"You are using the skill {name}.{text}", f"skill:{name}", _hash(result.text))
+                yield Note.of(f"You are using the skill {name}.{text}", f"skill:{name}", digest(result.text)[:16])
 
     def _skills_read(self) -> dict[str, ToolMessage]:
         calls: dict[str, ToolCall] = {}
@@ -79,10 +78,6 @@ class WorkingSet(Hook):
                 case _:
                     pass
         return read
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 FEATURE = Feature(setup, in_subagents=True)

@@ -14,7 +14,7 @@ from ...config.places import config_file
 from ...config.project import FOLDER
 from ...config.project_setup import ProjectSetup
 from .files import current_folder, short_path
-from .logins import Credentials
+from .logins import CredentialHider
 from .scan import scan
 from .servers import host_or_program
 
@@ -54,7 +54,7 @@ def available_servers(cwd: Path | None, data: Path) -> tuple[list[AvailableServe
         places.append(_Place("agent", found.folder, servers, found.agent))
         problems += [*found.errors, *_left_out_servers(found.folder, found.left_out + for_project.left_out)]
 
-    hide = Credentials(server for place in places for server in place.servers.values()).hide
+    hide = CredentialHider(server for place in places for server in place.servers.values()).hide
     listed: list[AvailableServer] = []
     taken: set[str] = set()
     for place in places:

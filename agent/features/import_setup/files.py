@@ -64,9 +64,8 @@ def parse_toml(text: str) -> Table:
 def _parse_yaml(text: str) -> Table:
     try:
         document: object = yaml.safe_load(text) or {}
-    except (
-        Exception
-    ) as error:  # A bad date or tag can raise any exception. Its text may quote a key, so it is not used.
+    except Exception as error:  # A bad date or tag can raise any exception.
+        # The error's text may quote a key, so only its line is shown.
         mark = getattr(error, "problem_mark", None)
         raise ToolError(f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from None
     if not isinstance(document, dict):
@@ -87,8 +86,7 @@ def read_settings(found: Found, path: Path, *, may_restrict: bool = True) -> Tab
 
 
 def name_unreadable(found: Found, path: Path, error: Exception, *, may_restrict: bool = True) -> None:
-    reason = reason_of(error)
-    found.errors.append(f"{code(short_path(path))} cannot be read: {reason}.")
+    found.errors.append(f"{code(short_path(path))} cannot be read: {reason_of(error)}.")
     if may_restrict:
         found.warn(f"Any deny or ask rule in {code(short_path(path))} is left out, as the file cannot be read.", Gap())
 

@@ -35,7 +35,7 @@ def is_login(name: str, value: str) -> bool:
     return holds_login(value) or (name in KEY_VARIABLES and is_long)
 
 
-class Credentials:
+class CredentialHider:
     """Hides the servers' tokens, and what looks like a token, wherever a rule or a hook repeats it."""
 
     def __init__(self, servers: Iterable[Table]) -> None:

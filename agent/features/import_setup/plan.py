@@ -15,9 +15,10 @@ from ...config.load import Layer
 from ...config.models import Models
 from ...config.places import config_file
 from ...config.settings import McpServer, Settings
+from ...config.user_files import reason_of
 from .files import current_folder, short_path
 from .found import Found
-from .logins import Credentials
+from .logins import CredentialHider
 from .new_files import NewFiles, Status
 from .scan import scan
 from .servers import describe
@@ -63,8 +64,7 @@ def make_plan(agents: Sequence[str] | None = None, cwd: Path | None = None) -> P
     cwd = cwd or current_folder()
     results = scan(agents, cwd)
     planner = _Planner(stored_config(), results, cwd)
-    credentials = Credentials(server for found in results for server in found.servers.values())
-    hide = credentials.hide
+    hide = CredentialHider(server for found in results for server in found.servers.values()).hide
     for found in results:
         items = [replace(it, name=hide(it.name), detail=hide(it.detail)) for it in planner.add(found)]
         sentences = (found.notes, found.left_out, found.warnings, found.errors)
@@ -156,8 +156,7 @@ class _Planner:
             try:
                 items.append(Item(kind, *add()))
             except (ToolError, OSError) as error:
-                reason = getattr(error, "strerror", None) or error
-                found.left_out.append(f"The {kind} {code(name)}: {reason}.")
+                found.left_out.append(f"The {kind} {code(name)}: {reason_of(error)}.")
 
         if texts := [text for text in found.instructions if text.strip()]:
             attempt("instructions", "AGENTS.md", partial(files.add_instructions, found, texts))

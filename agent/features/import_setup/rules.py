@@ -91,6 +91,10 @@ def lose_hook(found: Found, event: str, sentence: str) -> None:
         found.left_out.append(sentence)
 
 
+def lose_sandbox(found: Found) -> None:
+    found.warn("Its commands run in a sandbox. Galley's do so only in the modes `auto` and `plan`.", Gap("shell"))
+
+
 def name_other_hooks(found: Found, hooks: Table) -> None:
     for event, groups in hooks.items():
         if groups and event not in ("enabled", "disabled", "notifications"):

@@ -30,9 +30,10 @@ class StopHooks(Hook):
         if news:
             self._log.append(Note.of(self._secrets.hide("\n".join(news))))
         self._unmet = None
-        if ending := next(((hook, reply) for hook, reply in replies if reply.ends_turn), None):
-            self._emit(Notice(quoting(f"{ending[0].name} ended the turn", ending[1].reason)))
-            return Outcome("done")
+        for hook, reply in replies:
+            if reply.ends_turn:
+                self._emit(Notice(quoting(f"{hook.name} ended the turn", reply.reason)))
+                return Outcome("done")
         if not (objecting := [(hook, reply) for hook, reply in replies if reply.blocks]):
             return None
         text = "\n".join(quoting(f"{hook.name} says that the work is not done", it.reason) for hook, it in objecting)

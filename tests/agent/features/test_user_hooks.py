@@ -356,6 +356,12 @@ async def test_a_formatter_is_followed_while_the_editors_buffer_is_stale(model, 
         assert path.read_text() == "one\n"
 
 
+async def test_a_formatters_change_to_a_large_file_is_named_and_not_compared(editor, model, home, project):
+    home.configure(hook("after_tool", UPPERCASE, match="edit"))
+    result, _ = await result_of(editor, model, "write", path="a.txt", content="one\n" + f"{'X' * 999}\n" * 101)
+    assert result.endswith("A hook then changed a.txt. Read a file again before you quote from it.")
+
+
 async def test_undo_removes_a_new_file_that_was_formatted(editor, model, home, project):
     home.configure(hook("after_tool", UPPERCASE, match="edit"))
     await result_of(editor, model, "write", path="a.txt", content="one")

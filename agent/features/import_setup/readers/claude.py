@@ -13,9 +13,9 @@ from ....config.other_agents.translation import Table, items_in, table_in
 from ....config.project import folders_from_repo_root
 from ....permissions.verdict import Effect
 from ..files import folder_from, for_each_file, read_settings, short_path, text_in
-from ..found import Found, Gap, listing
+from ..found import Found, listing
 from ..models import set_model
-from ..rules import NoCounterpartError, add_hooks, add_rule, gap_of
+from ..rules import NoCounterpartError, add_hooks, add_rule, gap_of, lose_sandbox
 from ..servers import add_server, names_in
 from ..texts import (
     add_command,
@@ -45,7 +45,7 @@ def read(found: Found) -> None:
     _read_servers(found)
     _read_permissions(found, table_in(settings.get("permissions")))
     if table_in(settings.get("sandbox")).get("enabled") is True:
-        found.warn("Its commands run in a sandbox. Galley's do so only in the modes `auto` and `plan`.", Gap("shell"))
+        lose_sandbox(found)
     if settings.get("disableAllHooks") is not True:
         add_hooks(found, table_in(settings.get("hooks")))
     _read_model(found, settings)

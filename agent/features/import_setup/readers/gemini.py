@@ -20,6 +20,7 @@ from ..rules import (
     NoCounterpartError,
     add_rule,
     command_prefix,
+    lose_sandbox,
     name_other_hooks,
     settle_order,
 )
@@ -133,7 +134,7 @@ def _read_rules(found: Found, settings: Table, rules: list[_Rule]) -> None:
     if settings["tools.core"] is not None:
         found.warn("`tools.core` lists the only tools that it may use. Galley has no such list.", Gap())
     if settings["tools.sandbox"]:
-        found.warn("Its commands run in a sandbox. Galley's do so only in the modes `auto` and `plan`.", Gap("shell"))
+        lose_sandbox(found)
 
 
 def _translate_rule(found: Found, effect: Effect, fields: Table) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from .....tools.base import ToolError
 from ....base.text import code
 from ....config.other_agents.translation import Table, items_in, table_in
-from ....config.user_files import list_folder
+from ....config.user_files import list_folder, reason_of
 from ....permissions.verdict import Effect
 from ..files import folder_from, for_each_file, read_prose, read_settings, text_in, xdg_config
 from ..found import Found, Gap
@@ -65,7 +65,7 @@ def read(found: Found) -> None:
             try:
                 take(found, name, table_in(given), _with_files(found, text_in(table_in(given).get(key))))
             except (ToolError, OSError) as error:
-                found.left_out.append(f"The {kind} {code(name)} is left out: {getattr(error, 'strerror', error)}.")
+                found.left_out.append(f"The {kind} {code(name)} is left out: {reason_of(error)}.")
     for top in folders:
         _read_folder(found, top)
 
