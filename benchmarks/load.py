@@ -201,8 +201,9 @@ def main(root: Path, transport: str, sessions: int, seed: int) -> bool:
         folder.mkdir()
         for step in set(range(STEPS)) - set(GATED):
             (folder / path(folder.name, step)).write_text("total = total + price(item)\n" * 40)
+    room = f"--max-connections={sessions * (DROPS + 1)}"  # A client on HTTP that has vanished still counts.
     try:
-        with Model(sessions) as model, served(Home(root / "home", model.url).path) as address:
+        with Model(sessions) as model, served(Home(root / "home", model.url).path, room) as address:
             start = time.perf_counter()
             totals, failures = asyncio.run(drive_all(folders, transport, address))
             print(f"{sessions} sessions of {STEPS} steps over {transport}: {time.perf_counter() - start:.1f} s")

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from itertools import pairwise
 from statistics import median
 from time import perf_counter, sleep
@@ -65,6 +66,20 @@ def headless(run: Run) -> Figures:
     times = [perf_counter() for line in process.stdout or () if json.loads(line)["type"] == "text"]
     require(process.wait() == 0 and times, "galley run failed")
     return {"run_first_text_ms": ms(run.spawned, times[0])}
+
+
+def connect(run: Run) -> Figures:
+    """The server is that of the rig's own environment, which has the extra. It has served one turn before."""
+    server = run.spawn([sys.executable, "-m", "galley.agent.cli.main", "serve", "--port", "0"])
+    url = server.stdout.readline().decode().strip() if server.stdout else ""
+    require(url, "galley serve did not start")
+    run.command += ["--connect", url]
+    run.open()
+    run.say(HELLO)
+    sleep(1)
+    run.open()
+    first_text = run.say(HELLO)
+    return {"connect_first_text_ms": ms(run.spawned, first_text)}
 
 
 def idle(run: Run) -> Figures:
@@ -132,6 +147,7 @@ ENTRANTS = {
     loop: NAMES,
     stream: NAMES,
     headless: ("galley",),
+    connect: ("galley",),
     idle: tuple(DIALECTS),
     long: ("galley", "floor"),
     sessions: ("galley",),

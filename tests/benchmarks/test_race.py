@@ -29,14 +29,14 @@ def race(tmp_path):
 
 def test_the_race_measures_the_installed_galley(race, tmp_path):
     samples, chart = tmp_path / "samples.json", tmp_path / "chart.svg"
-    choice = ["--agents", "galley", "floor", "--scenarios", "cancel", "loop", "headless"]
+    choice = ["--agents", "galley", "floor", "--scenarios", "cancel", "loop", "headless", "connect"]
     rows, done = race("--installed", sys.prefix, *choice, "--json", samples, "--svg", chart)
     assert done.returncode == 0, done.stderr
     assert rows["children left by a cancel"][-1] == "met"
     assert rows["tool step, wall, ms"][-1] == "not compared"
     found = json.loads(samples.read_text())
     assert found["galley"]["memory_mb"] > found["floor"]["memory_mb"]
-    assert len(found["galley"]["run_first_text_ms"]) == 1
+    assert len(found["galley"]["run_first_text_ms"]) == len(found["galley"]["connect_first_text_ms"]) == 1
     assert "Galley, chat" in ElementTree.parse(chart).getroot().itertext()
 
 

@@ -18,9 +18,9 @@ from .galley import GALLEY, KEY, LINE_LIMIT
 
 
 @contextmanager
-def served(home):
+def served(home, *flags):
     """Gives the address that the server prints. It has to stop cleanly, and with no traceback on the way."""
-    command = [GALLEY, "serve", "--port", "0"]
+    command = [GALLEY, "serve", "--port", "0", *flags]
     # A server that several tests share starts before the fixture that hides the user's settings.
     env = {name: value for name, value in os.environ.items() if not name.startswith("GALLEY_")}
     env |= {"GALLEY_HOME": str(home), "MOCK_KEY": KEY, "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring"}

@@ -35,7 +35,7 @@ class Options:
     insecure: bool = False
     allow_origin: list[str] | None = None
     allow_host: list[str] | None = None
-    max_connections: Annotated[int, Parameter(validator=Number(gt=0))] = 10_000
+    max_connections: Annotated[int, Parameter(validator=Number(gt=0))] = 1000
     client_timeout: Seconds = 60
     idle_timeout: Seconds = 600
 
