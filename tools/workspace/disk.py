@@ -183,7 +183,8 @@ def _require_regular_file(path: Path, status: os.stat_result) -> None:
 
 def _require_size_limit(path: Path, size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise OSError(f"{path} is over the file size limit of {MAX_FILE_BYTES // 2**20} MiB. Use a command instead.")
+        problem = f"{path} is over the file size limit of {MAX_FILE_BYTES // 2**20} MiB."
+        raise OSError(f"{problem} Use a part of it, or another program.")  # Both the user and the model read this.
 
 
 def _require_absent(path: Path) -> None:

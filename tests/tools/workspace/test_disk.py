@@ -121,3 +121,9 @@ def test_a_file_is_read_whole_even_if_its_size_says_less():
     path = Path("/proc/version")
     assert path.stat().st_size == 0
     assert disk.read(path).data == path.read_bytes()
+
+
+def test_the_advice_on_a_huge_file_suits_a_user_as_well_as_the_model(path):
+    os.truncate(path, disk.MAX_FILE_BYTES + 1)
+    with pytest.raises(OSError, match=r"limit of 64 MiB\. Use a part of it, or another program\.$"):
+        disk.read(path)
