@@ -111,6 +111,11 @@ def is_link(path: Path) -> bool:
     return False
 
 
+def is_folder(path: Path) -> bool:
+    """A link to a folder does not count."""
+    return path.is_dir() and not is_link(path)
+
+
 def is_behind_link(path: Path) -> bool:
     """Whether one of the path's folders is a symbolic link or a junction."""
     real, written = os.path.realpath(path.parent), str(path.parent)

@@ -19,6 +19,12 @@ def plain_environment() -> dict[str, str]:
     return _inherited("PATH", "HOME", "LD_LIBRARY_PATH", "SYSTEMROOT", "USERPROFILE")
 
 
+def python_script(path: Path) -> tuple[str, ...]:
+    """The command that runs one of Galley's own scripts."""
+    # -E and -P keep the project's own modules, and those beside the script, from shadowing the script's imports.
+    return sys.executable, "-E", "-P", "-X", "utf8", str(path)
+
+
 def find_program(name: str, project: Path, folders: Iterable[Path] | None = None) -> str | None:
     """Search PATH or `folders`, except for those in which a sandboxed command may have put a program of that name.
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .programs import query_git
 from .spelling import real_path
 from .workspace import disk
 
@@ -24,10 +25,7 @@ class Repository:
                 git_dir = _follow(top / ".git", "gitdir: ") or (top / ".git").resolve()
                 common = _follow(git_dir / "commondir") or git_dir
                 if (git_dir / "HEAD").is_file():
-                    is_sound = git_dir.is_relative_to(common) and (
-                        os.name == "nt" or common.stat().st_uid == os.getuid()
-                    )
-                    return cls(top, git_dir, common) if is_sound else None
+                    return cls(top, git_dir, common) if git_dir.is_relative_to(common) and _is_ours(common) else None
         return None
 
     @property
@@ -39,15 +37,28 @@ class Repository:
     def options(self) -> list[str]:
         return [f"--git-dir={self.git_dir}", f"--work-tree={self.top}"]
 
+    def query(self, folder: Path, *arguments: str) -> bytes:
+        """As `query_git`, with git started in a folder of the work tree."""
+        return query_git(self.git_dir, self.top, "-C", str(folder), f"--work-tree={self.top}", *arguments)
+
+
+def content_id(data: bytes, algorithm: str = "sha1") -> str:
+    """The id that git gives a file with this content."""
+    digest = hashlib.new(algorithm, b"blob %d\0" % len(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
 
 def has_blob_id(path: Path, blob: str) -> bool:
     """Whether git would give the file's content this id. No link is followed."""
     with suppress(OSError):
         if os.path.realpath(path) == str(path):
-            data = disk.read(path).data
-            algorithm = "sha1" if len(blob) == 40 else "sha256"
-            return hashlib.new(algorithm, b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest() == blob
+            return content_id(disk.read(path).data, "sha1" if len(blob) == 40 else "sha256") == blob
     return False
+
+
+def _is_ours(folder: Path) -> bool:
+    return os.name == "nt" or folder.stat().st_uid == os.getuid()
 
 
 def _follow(pointer: Path, prefix: str = "") -> Path | None:

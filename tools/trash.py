@@ -15,7 +15,7 @@ from pathlib import Path
 from . import durable
 from .approved import ApprovedWrites
 from .disk_names import DiskNames
-from .durable import is_free, is_link, remove_tree, require_real_folder, why_it_failed
+from .durable import is_folder, is_free, remove_tree, require_real_folder, why_it_failed
 from .syncing import sync
 
 VERSION = 1
@@ -91,7 +91,7 @@ class Batch:
 
     def copies_of(self, root: Path, path: Path) -> Iterator[Path]:
         places = (entry.place_for(path) for entry in self.entries if entry.root == root)
-        return (place for place in places if os.path.lexists(place) and not _is_folder(place))
+        return (place for place in places if os.path.lexists(place) and not is_folder(place))
 
     def _free_place(self, root: Path, path: Path) -> Path:
         entries = (entry for entry in self.entries if entry.root == root and is_free(entry.place_for(path)))
@@ -152,7 +152,7 @@ class Trash:
         for path in paths:
             try:
                 require_real_folder(path)
-                if _is_folder(path):
+                if is_folder(path):
                     path.rmdir()
                 elif os.path.lexists(path):
                     result.displaced.take(entry.root, disk.of_path(path))
@@ -187,14 +187,8 @@ class Trash:
                     replace(entry, expires=expires).save()
         if not leaving:
             return None
-        advice = "Restore or copy what you still need."
-        return (
-            f"The trash is over {MAX_GIB} GiB, so these entries leave it within a day: {', '.join(leaving)}. {advice}"
-        )
+        warning = f"The trash is over {MAX_GIB} GiB, so these entries leave it within a day: {', '.join(leaving)}."
+        return f"{warning} Restore or copy what you still need."
 
     def _all_entries(self) -> list[Entry]:
         return sorted(filter(None, map(Entry.load, self.folder.glob("*"))), key=lambda entry: -entry.created)
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not is_link(path)

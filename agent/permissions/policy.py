@@ -16,6 +16,7 @@ from ...tools.workspace.sandbox.protected import PROTECTED_NAMES, is_git_folder
 from .commands import CommandPolicy
 from .network import Destination
 from .rules import Rulebook
+from .similar import EDITING
 from .verdict import ALLOW, ASK_IF_PROTECTED, DENY_IN_PLAN_MODE, RESTRICTIVE, Grant, Mode, Verdict, verdict_of
 
 SANDBOXED_MODES = ("plan", "auto")
@@ -108,7 +109,7 @@ class Policy:
         if mode_allows or self.rules.covering("allow", kind, path):
             return ALLOW
         in_project = kind == "edit" and path.is_relative_to(self.rules.roots[0])
-        similar = (Grant("edits in this project", "edit(./**)"),) if in_project else ()
+        similar = (EDITING,) if in_project else ()
         reason = "" if self.rules.within_roots(path) else "it is outside the session's folders"
         return Verdict("ask", reason, self._scope_of_path(kind, path), similar)
 

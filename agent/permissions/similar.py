@@ -9,6 +9,7 @@ from .shell.script import Script, SimpleCommand
 from .verdict import Grant
 
 LOOKING = Grant("commands that only look, even outside the project", "look")
+EDITING = Grant("edits in this project", "edit(./**)")
 
 # These only pick the candidates. The read-only sandbox is what keeps them from changing anything.
 _LOOKS = re.compile(
@@ -54,7 +55,7 @@ def in_plain_words(rule: str) -> str | None:
         return f"{code(command[2])} with any arguments{', outside the sandbox' * (command[1] == 'unconfined')}"
     if server := re.fullmatch(r"mcp\((?!.*__)([\w.:-]+)\)", rule):
         return f"all tools of the server {code(server[1])}"
-    return {LOOKING.rule: LOOKING.words, "edit(./**)": "edits in this project"}.get(rule)
+    return {grant.rule: grant.words for grant in (LOOKING, EDITING)}.get(rule)
 
 
 def _text(command: SimpleCommand) -> str:

@@ -17,7 +17,7 @@ from ..syncing import sync
 from ..text import require_unicode
 from ..typed import TypedTool
 from ..workspace.process import uninterrupted
-from .changes import TargetFile, save_all
+from .changes import STALE_NOTE, TargetFile, save_all
 from .notebook import as_json, editable
 from .patches import Add, Delete, Hunk, Operation, Update, apply_hunks, parse
 
@@ -107,7 +107,7 @@ class _PendingChanges:
         data = self._require_data(target)
         if update.hunks:
             data = await asyncio.to_thread(_patched, target.name, data, update.hunks)
-            kept = " It had changed since you read it; those changes were kept." if target.is_stale else ""
+            kept = f" {STALE_NOTE}" if target.is_stale else ""
             self.report.append(f"Edited {target.name}.{kept}")
         move_to = update.move_to or update.path
         destination = await self._open(move_to, may_create=True) if update.move_to else target

@@ -14,6 +14,7 @@ from ..workspace.process import wait_despite_cancel
 from .line_endings import encode_new_file
 from .notebook import from_cells
 
+STALE_NOTE = "It had changed since you read it; those changes were kept."
 FORMATTED_NOTE = "The editor formatted the file on saving it. Read it before you change those lines again."
 
 

@@ -9,7 +9,7 @@ from ..base import Action, ToolContext, ToolError
 from ..text import BOM, TextFile, count_lines, pluralize, require_unicode
 from ..typed import TypedTool
 from ..workspace.disk import MAX_FILE_BYTES
-from .changes import TargetFile
+from .changes import STALE_NOTE, TargetFile
 from .matching import excerpt, match
 from .notebook import Editable, as_json, editable, is_notebook
 
@@ -81,7 +81,7 @@ def _edit_action(edits: list[Edit], target: TargetFile) -> Action:
     line = min(it.line for it in done)
     report = f"Edited {target.name} in {pluralize(sum(it.places for it in done), 'place')}, from line {line}."
     if target.is_stale:
-        report += " It had changed since you read it; those changes were kept."
+        report += f" {STALE_NOTE}"
     if remarks := "\n".join(it.remark for it in done if it.remark):
         report += f" old_string differed from the file in whitespace or punctuation, so check the result:\n{remarks}"
     return target.action("Edit", data, report, None if is_notebook(target.name) else line)

@@ -1,17 +1,16 @@
 """The line ending that a project declares for a new file, in .gitattributes or in .editorconfig."""
 
 import subprocess
-import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..programs import plain_environment, query_git
+from ..programs import plain_environment, python_script
 from ..repository import Repository
 
 TIME_LIMIT = 5  # seconds for reading .editorconfig
 MAX_EDITORCONFIG_BYTES = 1 << 20
 
-_SCRIPT = (sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("editorconfig_line_ending.py")))
+_SCRIPT = python_script(Path(__file__).with_name("editorconfig_line_ending.py"))
 
 
 def encode_new_file(path: Path, content: str) -> bytes:
@@ -23,17 +22,12 @@ def encode_new_file(path: Path, content: str) -> bytes:
 def _from_git(path: Path) -> str | None:
     with suppress(OSError):
         if _files_above(path, ".gitattributes") and (repository := Repository.around(path.parent)):
-            place = ("-C", str(repository.top), f"--work-tree={repository.top}")
-            fields = query_git(
-                repository.git_dir, repository.top, *place, "check-attr", "-z", "text", "eol", "--", str(path)
-            )
+            fields = repository.query(repository.top, "check-attr", "-z", "text", "eol", "--", str(path))
             match fields.split(b"\0")[2::3]:
-                case [b"unset", _]:  # Git is told to leave the file's bytes alone.
-                    return None
-                case [_, b"crlf" | b"lf" as ending]:
+                case [text, b"crlf" | b"lf" as ending] if text != b"unset":  # `-text` leaves the file's bytes alone.
                     return ending.decode()
                 case _:
-                    return None
+                    pass
     return None
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base import ToolError
-from ..programs import plain_environment
+from ..programs import plain_environment, python_script
 from ..text import pluralize, replace_surrogates
 from ..workspace.process import spawn
 
@@ -21,7 +21,7 @@ MAX_PAGES = 20  # in one call
 MAX_DOCUMENT_BYTES = 3_750_000  # Larger pages are given as text.
 TIME_LIMIT = 60  # seconds
 
-_SCRIPT = (sys.executable, "-E", "-P", str(Path(__file__).with_name("pdf_pages.py")))
+_SCRIPT = python_script(Path(__file__).with_name("pdf_pages.py"))
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,8 @@ from ..workspace.process_group import EXIT_TIMEOUT
 MAX_BYTES = 32 << 20  # in one message, in all of the output between two checks, and waiting in the server's input
 MAX_LINES = 100_000  # of headers between two checks; a message has two or three
 MAX_STDERR = 2000  # bytes that are kept, from the end
+_NOT_LSP = "It sent something that is not a message of the Language Server Protocol."
+_TOO_MUCH = "It floods Galley with output."
 
 # pygls logs whole files and whatever a server sends. Galley would show its warnings to the user.
 logging.getLogger("pygls").setLevel(logging.CRITICAL + 1)
@@ -75,7 +77,7 @@ class Connection:
         await asyncio.sleep(0)  # Otherwise a full buffer would keep the event loop to itself.
         self._lines += 1
         if self._lines > MAX_LINES:
-            self._fail("It floods Galley with output.")
+            self._fail(_TOO_MUCH)
         return await self._output.readline()
 
     async def readexactly(self, n: int) -> bytes:
@@ -124,11 +126,8 @@ class Connection:
     def _count(self, data: bytes) -> None:
         self._bytes += len(data)
         if self._bytes > MAX_BYTES:
-            self._fail("It floods Galley with output.")
+            self._fail(_TOO_MUCH)
 
     def _fail(self, reason: str) -> None:
         if not self._failure.done():
             self._failure.set_result(reason)
-
-
-_NOT_LSP = "It sent something that is not a message of the Language Server Protocol."

@@ -64,7 +64,10 @@ def hidden_files(roots: Sequence[Path], patterns: Sequence[PathPattern]) -> obje
     globs = [it for it in patterns if it.glob]
     paths = [it.base for it in patterns if not it.glob]
     paths += [match.path for root in roots for match in find_matches(root, globs)]
-    # A file system may give a new file the number of a removed one, so the time of a file counts too.
-    return tuple(patterns), {
-        path: it and (it[0] if os.path.isdir(path) else it) for path in paths for it in [stamp(path)]
-    }
+    return tuple(patterns), {path: _identity(path) for path in paths}
+
+
+def _identity(path: Path) -> Stamp | int | None:
+    """A folder is known by its inode. A new file may get the inode of a removed one, so its time counts too."""
+    found = stamp(path)
+    return found[0] if found and os.path.isdir(path) else found

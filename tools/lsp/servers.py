@@ -18,6 +18,7 @@ OFF_VARIABLE = "GALLEY_LSP"
 BIN = "Scripts" if sys.platform == "win32" else "bin"
 ENVIRONMENTS = (".venv", "venv")
 FIRST_TSC_WITH_SERVER = 7
+_PROGRAM_FOLDERS = (*(f"{it}/{BIN}" for it in ENVIRONMENTS), "node_modules/.bin")
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,6 @@ def find_command(language: Language, cwd: Path, path: Sequence[str]) -> list[str
                 if name != "tsc" or _has_server(Path(program)):
                     return [program, *arguments]
     return None
-
-
-_PROGRAM_FOLDERS = (*(f"{it}/{BIN}" for it in ENVIRONMENTS), "node_modules/.bin")
 
 
 def project_folders(cwd: Path) -> list[Path]:

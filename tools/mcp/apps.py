@@ -45,11 +45,9 @@ def _cleaned(value: Any, secrets: Secrets, depth: int) -> Any:
         raise ToolError(f"The server's answer is nested more than {MAX_DEPTH} levels deep.")
     if isinstance(value, dict):
         fields = {secrets.hide(name): _cleaned(it, secrets, depth - 1) for name, it in cast(JsonObject, value).items()}
-        return (
-            fields | {"blob": _hidden_in_base64(blob, secrets)}
-            if isinstance(blob := fields.get("blob"), str)
-            else fields
-        )
+        if isinstance(blob := fields.get("blob"), str):
+            fields["blob"] = _hidden_in_base64(blob, secrets)
+        return fields
     if isinstance(value, list):
         return [_cleaned(item, secrets, depth - 1) for item in cast(list[Any], value)]
     if isinstance(value, float) and not math.isfinite(value):

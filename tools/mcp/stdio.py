@@ -15,7 +15,7 @@ from mcp.types import jsonrpc_message_adapter
 from ...system.search_path import programs_named
 from ..base import ToolError
 from ..workspace import invocation
-from ..workspace.process import wait_despite_cancel
+from ..workspace.process import uninterrupted
 from ..workspace.process_group import EXIT_TIMEOUT, LEADER_OPTIONS, ProcessGroup
 from .address import Address
 from .base import MAX_MESSAGE_BYTES
@@ -64,7 +64,7 @@ async def connect(address: Address, on_stderr: Callable[[bytes], None]) -> Async
                 yield received, sent
                 pumps.cancel_scope.cancel()
     finally:
-        await wait_despite_cancel(asyncio.create_task(_shut_down(process, group)))
+        await uninterrupted(_shut_down(process, group))
 
 
 async def _start(address: Address) -> tuple[asyncio.subprocess.Process, ProcessGroup]:

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..base import ToolError
-from ..programs import find_program, plain_environment
+from ..programs import find_program, plain_environment, python_script
 from ..workspace.process import spawn
 
 MAX_FILES = 500_000
 MAX_LINE_WIDTH = 2000  # The child cuts longer lines. The scanner counts characters, and ripgrep bytes.
 
-# -E and -P keep the project's own modules, and those beside the script, from shadowing the script's imports.
-_SCANNER = (sys.executable, "-E", "-P", "-X", "utf8", str(Path(__file__).with_name("scanner.py")))
+_SCANNER = python_script(Path(__file__).with_name("scanner.py"))
 _RIPGREP_FILES = (
     *("--files", "--hidden", "--glob=!.git", "--path-separator=/"),
     *("--no-ignore-dot", "--no-ignore-global", "--no-ignore-exclude"),

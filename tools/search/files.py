@@ -13,7 +13,6 @@ from ..durable import is_behind_link
 from ..output import Output
 from ..paths import resolve
 from ..patterns import Wildcard
-from ..programs import query_git
 from ..repository import Repository
 from . import engines
 from .scanner import is_in_ignored_folder
@@ -126,9 +125,8 @@ def _ignored_by_git(root: Path, *options: str) -> list[str]:
     """The names are relative to `root`."""
     with suppress(OSError):
         if repository := Repository.around(root):
-            place = ("-C", str(root), f"--work-tree={repository.top}")
             listing = ("ls-files", "-z", "--ignored", "--exclude-per-directory=.gitignore", *options)
-            return os.fsdecode(query_git(repository.git_dir, repository.top, *place, *listing)).split("\0")[:-1]
+            return os.fsdecode(repository.query(root, *listing)).split("\0")[:-1]
     return []
 
 

@@ -52,7 +52,7 @@ def of_script_in_own_console(shell: str, script: str) -> Invocation:
     # cmd.exe takes off the outer quotes, and knows no escape for those between them.
     line = f'{subprocess.list2cmdline(start)} "{last}"' if kind_of(shell) == "cmd" else None
     launcher = [sys.executable, "-I", "-S", str(Path(__file__).with_name("utf8_console.py"))]
-    python_output = {"PYTHONIOENCODING": "utf-8"}  # Python pays no heed to the console when it writes to a pipe.
+    python_output = {"PYTHONIOENCODING": "utf-8"}  # Python ignores the console's code page when it writes to a pipe.
     return Invocation([*launcher, line or subprocess.list2cmdline(plain.arguments)], plain.variables | python_output)
 
 

@@ -103,7 +103,7 @@ class LocalWorkspace:
             folders = merge_paths(own, await self._login_path.folders(self._secrets.environment(), note))
         if not command.off_path:
             return None if folders == own else os.pathsep.join(folders)
-        if left_out := [it for it in folders if _is_in_any(it, command.off_path)]:
+        if left_out := [it for it in folders if _leads_into(it, command.off_path)]:
             note(f"A rule let this leave the sandbox, so these folders were not on its PATH: {', '.join(left_out)}")
         return os.pathsep.join(it for it in folders if it not in left_out) or os.defpath
 
@@ -126,7 +126,7 @@ class LocalWorkspace:
         return version
 
 
-def _is_in_any(folder: str, others: Sequence[Path]) -> bool:
+def _leads_into(folder: str, others: Sequence[Path]) -> bool:
     """A relative folder counts too, since it lies in the command's own."""
     names = (Path(folder), real_path(folder))
     return not os.path.isabs(folder) or any(name.is_relative_to(other) for name in names for other in others)

@@ -114,11 +114,9 @@ class ProtectedPaths(Hook):
         while True:
             await self._has_no_call.wait()
             begun = self._calls_begun
-            if (await watch.search(guard.look)).has_any:
+            if has_any := (await watch.search(guard.look)).has_any:
                 await asyncio.sleep(SECOND_LOOK_DELAY)
                 has_any = (await watch.search(guard.look)).has_any
-            else:
-                has_any = False
             if begun == self._calls_begun:
                 return has_any
 

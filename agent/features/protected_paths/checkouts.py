@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ....tools.durable import is_folder
 from ....tools.programs import query_git
 from ....tools.repository import Repository, has_blob_id
 
@@ -36,7 +37,7 @@ def is_checking_out(repository: Repository) -> bool:
 
 def was_checked_out(path: Path, repository: Repository, since: float) -> bool:
     """Whether each file at or below the path is exactly as a move of HEAD has brought it."""
-    files = [path] if path.is_symlink() or not path.is_dir() else [it for it in path.rglob("*") if not _is_folder(it)]
+    files = [it for it in path.rglob("*") if not is_folder(it)] if is_folder(path) else [path]
     brought: dict[Path, set[str]] = {}
     for old, new in _moves(repository, since):
         for file, blob in _added(repository, old, new, path):
@@ -65,7 +66,3 @@ def _added(repository: Repository, old: str, new: str, below: Path) -> Iterator[
 def _is_one_of(file: Path, blobs: set[str]) -> bool:
     """Another name for the file would let a later command change it."""
     return any(has_blob_id(file, blob) for blob in blobs) and file.stat().st_nlink == 1
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()

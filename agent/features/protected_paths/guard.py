@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ....tools.approved import ApprovedWrites
+from ....tools.durable import is_folder
 from ....tools.records import Record, read_fields, settle_abandoned
 from ....tools.repository import Repository
 from ....tools.workspace.base import Confinement
@@ -65,7 +66,7 @@ class Guard:
         """Returns the approved paths. From now on they are known, and so stay approved if their folder is renamed."""
         approved = self.approved.announced_to(self.record) if self.record else set[Path]()
         # The approval of one file in a new repository does not hold for the rest of it.
-        self.known |= {identity for path in approved if not _is_git_folder(path) for identity in _identities(path)}
+        self.known |= {identity for path in approved if not _is_dot_git_folder(path) for identity in _identities(path)}
         return approved
 
     def look(self, on_folder: OnFolder | None = None) -> Findings:
@@ -76,7 +77,7 @@ class Guard:
                 if match.kind == "closed":
                     findings.closed += [path] if _is_ours(path) else []
                 # While the command runs, its git may be about to write HEAD.
-                elif _is_git_folder(path) and (os.path.lexists(path / "HEAD") or not self._has_ended):
+                elif _is_dot_git_folder(path) and (os.path.lexists(path / "HEAD") or not self._has_ended):
                     findings.may_change = True
                     findings.new += obeyed_parts(path)
                 elif is_listed_worktree(path, [it.common for it in self.repositories]):
@@ -148,8 +149,8 @@ def _is_ours(folder: Path) -> bool:
     return False
 
 
-def _is_git_folder(path: Path) -> bool:
-    return path.name == ".git" and path.is_dir() and not path.is_symlink()
+def _is_dot_git_folder(path: Path) -> bool:
+    return path.name == ".git" and is_folder(path)
 
 
 def _identities(path: Path) -> list[str]:

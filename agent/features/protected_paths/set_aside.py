@@ -1,4 +1,4 @@
-"""Moves new protected paths to the trash, and words what the user is told."""
+"""Moves new protected paths to the trash, and writes the report for the user."""
 
 import os
 import stat

@@ -18,12 +18,12 @@ from .set_aside import Findings
 POLL_INTERVAL = 2  # Seconds.
 PAUSE_FACTOR = 10  # A search is followed by a pause of this many times its length, to leave the processor to the job.
 EVENTS_AT_ONCE = 1000
-OTHER_NAMES = ("HEAD", "objects", "refs", "commondir")  # These make a folder a repository.
+REPOSITORY_NAMES = ("HEAD", "objects", "refs", "commondir")  # These make a folder a repository.
 
 
 class FolderWatch:
     def __init__(self, confinement: Confinement) -> None:
-        named = (PathPattern(confinement.roots[0] / name) for name in (*PROTECTED_NAMES, *OTHER_NAMES))
+        named = (PathPattern(confinement.roots[0] / name) for name in (*PROTECTED_NAMES, *REPOSITORY_NAMES))
         self._is_notable = name_filter([*confinement.read_only, *named])
         # Those outside the roots, such as ~/.zshrc in a writable home folder, are in no folder that is watched.
         self._must_poll = not set(confinement.writable) <= set(confinement.roots)

@@ -17,7 +17,7 @@ from ....tools.workspace import process
 from ....tools.workspace.base import Process
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
 from ....tools.workspace.sandbox import SandboxedCommand
-from ....tools.workspace.sandbox.layout import PathAccess, access_at, unmovable_folders
+from ....tools.workspace.sandbox.layout import ConfinedProgram, PathAccess, access_at, unmovable_folders
 from ....tools.workspace.sandbox.protected import PROTECTED_NAMES
 from ...base.cards import CallSummary
 from ...base.events import Notice
@@ -83,10 +83,9 @@ class GitCall:
         if not writable <= {*layout, *unmovable_folders(layout)}:
             return None  # The command could swap in another repository once Galley has read this one's configuration.
         homes = [*confinement.roots, *(known.common / "modules" for known in self.known)]
-        is_linked = found.is_linked_worktree and any(found.common == known.common for known in self.known)
-        is_nested = any(map(found.common.is_relative_to, homes)) and found.common not in {
-            it.common for it in self.known
-        }
+        known_folders = {known.common for known in self.known}
+        is_linked = found.is_linked_worktree and found.common in known_folders
+        is_nested = any(map(found.common.is_relative_to, homes)) and found.common not in known_folders
         return found if found in self.known or is_linked or is_nested else None
 
     def _callers_variables(self, repository: Repository, cwd: Path) -> dict[str, str] | None:
@@ -149,15 +148,15 @@ class GitCall:
         status = ["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules", untracked, "--", *form.pathspec]
         program = ["/bin/sh", "-c", 'exec "$@" 2>/dev/null', "sh", *git, "--no-optional-locks", *status]
         environment = {**profile.queries.environment, "PATH": self.caller.environment["PATH"]}
-        _, output = await _result(self.caller.sandbox.start(program, profile.queries.cwd, environment, layout))
+        confined = ConfinedProgram(program, profile.queries.cwd, layout)
+        _, output = await _result(self.caller.sandbox.start(confined, environment))
         return [profile.repository.top / row[3:] for row in os.fsdecode(output).split("\0")[:-1]]
 
     def _is_closed(self, path: Path) -> bool:
         if access_at(path, self.caller.layout) is not PathAccess.WRITE:
             return True
-        return self.services.policy.is_protected(path) or any(
-            it.covers(path) for it in self.caller.confinement.read_only
-        )
+        read_only = self.caller.confinement.read_only
+        return self.services.policy.is_protected(path) or any(it.covers(path) for it in read_only)
 
     def _undo_covers(self, form: Form, queries: Queries) -> bool:
         """Only files that are named one by one count, and only in the foreground, where a snapshot has come first."""
@@ -205,8 +204,8 @@ class GitCall:
         guard = ExitStack()
         await asyncio.to_thread(guard.enter_context, profile.guarding(self.services.trash, form, warnings))
         try:
-            sandbox, cwd = self.caller.sandbox, profile.queries.cwd
-            code, errors = await _result(sandbox.start(program, cwd, variables, layout, descriptors=descriptors))
+            confined = ConfinedProgram(program, profile.queries.cwd, layout, descriptors=descriptors)
+            code, errors = await _result(self.caller.sandbox.start(confined, variables))
         finally:
             await process.uninterrupted(asyncio.to_thread(guard.close))
             for warning in warnings:

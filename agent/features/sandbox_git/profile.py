@@ -25,6 +25,7 @@ from .queries import Queries
 # What later, unconfined git would obey. None of the known forms changes these, except for a branch's settings.
 OBEYED = ("config", "config.worktree", "commondir", "gitdir", "hooks", "info", "modules", "rebase-merge", "worktrees")
 DANGEROUS_IF_NEW = ("config.worktree", "commondir", "hooks", "rebase-merge")
+CHANGED_WHILE_RUNNING = "Git's configuration or hooks changed while it ran."
 COMMAND_SETTINGS = re.compile(
     r"filter\..+\.(clean|smudge|process)|merge\..+\.driver|diff\..+\.(textconv|command)|diff\.external"
     r"|trailer\..+\.(cmd|command)|hook\..+\.command",
@@ -70,12 +71,11 @@ class Profile:
         config_home = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
         files = [Path(environment.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"), config_home / "git/config"]
         for origin, key, value in self.settings:
-            files.append(
-                file := self.queries.cwd / origin.removeprefix("file:") if origin[:5] == "file:" else Path("/")
-            )
+            file = self.queries.cwd / origin.removeprefix("file:") if origin.startswith("file:") else Path("/")
+            files.append(file)
             if re.fullmatch(r"include(if\..+)?\.path", key, re.DOTALL):
                 files.append(file.parent / os.path.expanduser(value))
-        return [Path(form(file)) for file in files for form in (os.path.normpath, real_path)]
+        return [Path(spell(file)) for file in files for spell in (os.path.normpath, real_path)]
 
     @cached_property
     def hidden_tracked(self) -> dict[Path, bool]:
@@ -151,7 +151,7 @@ class Profile:
         return file
 
     @contextmanager
-    def guarding(self, trash: Trash, form: Form, tell: list[str]) -> Generator[None]:
+    def guarding(self, trash: Trash, form: Form, warnings: list[str]) -> Generator[None]:
         """A command that swaps a folder for a link at the right moment could make git check a file out into `.git`.
 
         So what the mounts do not protect is looked at afterwards, and any change to it goes to the trash.
@@ -172,7 +172,7 @@ class Profile:
                     batch.take(common, config)
                 durable.write_whole(config, before)
             for entry in batch.entries:
-                tell.append(f"Git's configuration or hooks changed while it ran. The change is now in {entry.files}.")
+                warnings.append(f"{CHANGED_WHILE_RUNNING} The change is now in {entry.files}.")
 
     def _has_other_settings(self, config: Path, before: bytes) -> bool:
         def settings_in(data: bytes) -> set[tuple[str, str]]:

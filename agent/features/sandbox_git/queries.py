@@ -26,16 +26,12 @@ class Queries:
     def commit(self, name: str) -> str | None:
         """The commit that `git switch NAME` would go to."""
         revision = "@{-1}" if name == "-" else name
-        if found := self._run("rev-parse", "--quiet", "--verify", "--end-of-options", revision).strip():
-            return (
-                self._run("rev-parse", "--quiet", "--verify", "--end-of-options", f"{found}^{{commit}}").strip() or None
-            )
-        return (
-            self._run("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{name}").strip() or None
-        )
+        if found := self._object_id(revision):
+            return self._object_id(f"{found}^{{commit}}")
+        return self._line("for-each-ref", "--count=1", "--format=%(objectname)", f"refs/remotes/*/{name}")
 
     def merge_base(self, commit: str) -> str | None:
-        return self._run("merge-base", "HEAD", commit).strip() or None
+        return self._line("merge-base", "HEAD", commit)
 
     def differing(self, one: str | None, other: str, pathspec: Sequence[str] = ()) -> list[Path]:
         """The files that differ between two commits. With None for the first, all the files of the other."""
@@ -63,6 +59,12 @@ class Queries:
         for origin, setting in zip(fields[::2], fields[1::2], strict=True):
             key, _, value = setting.partition("\n")
             yield origin, key, value
+
+    def _object_id(self, revision: str) -> str | None:
+        return self._line("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
+
+    def _line(self, *arguments: str) -> str | None:
+        return self._run(*arguments).strip() or None
 
     def _paths(self, output: str) -> list[Path]:
         return [self.repository.top / name for name in output.split("\0")[:-1]]

@@ -1,6 +1,5 @@
 """What a turn did to the files: changes of content, and moves."""
 
-import hashlib
 import os
 import stat
 import sys
@@ -10,15 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....tools.durable import is_behind_link
+from ....tools.repository import content_id
 from ....tools.spelling import spell_resolved
 from ....tools.workspace.base import Version, Workspace
-
-
-def content_id(data: bytes) -> str:
-    """The id that git gives this content, so that snapshots and saved versions can be compared."""
-    digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
-    digest.update(data)
-    return digest.hexdigest()
 
 
 def mode_of(status: os.stat_result) -> int:
@@ -35,7 +28,7 @@ def changed_at(status: os.stat_result) -> float:
 class State:
     """A file at one time. Its content, which for a symbolic link is the target, is loaded only when needed."""
 
-    id: str
+    id: str  # As git would give it, so that snapshots and saved versions can be compared.
     mode: int  # As in st_mode. For a file that an edit creates, only the type bits are set.
 
     @property

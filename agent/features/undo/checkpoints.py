@@ -30,7 +30,7 @@ from .git import merged
 from .repository import SnapshotRepository
 from .snapshots import Difference, LeftOut, Snapshots, TreeSnapshot
 from .storage import KEPT_DAYS, CheckpointError, require_room, to_json, validated
-from .user_repository import Head, UserRepository
+from .user_repository import HeadMove, UserRepository
 from .versions import Versions
 
 VERSION = 2
@@ -48,7 +48,7 @@ class Checkpoint:
     is_edit: bool = False  # Whether the call is a file tool's. Any other is called a command here.
     began: float = 0.0
     snapshot: TreeSnapshot | None = None  # From before the command, for as long as it is open.
-    heads: tuple[Head | None, Head | None] = (None, None)  # The user's HEAD, before and after the command.
+    heads: HeadMove = (None, None)  # The user's HEAD, before and after the command.
     version: int = VERSION
 
 
@@ -113,8 +113,10 @@ class CheckpointStore:
         await asyncio.to_thread(self._claims.has_changed, paths, checkpoint_id)
         return paths
 
-    async def _finish_command(self, name: str, before: TreeSnapshot, began: float) -> tuple[Checkpoint, list[str]]:
-        ended = self._path(name).stat().st_mtime + KILL_MARGIN
+    async def _finish_command(
+        self, checkpoint_id: str, before: TreeSnapshot, began: float
+    ) -> tuple[Checkpoint, list[str]]:
+        ended = self._path(checkpoint_id).stat().st_mtime + KILL_MARGIN
         after = await self.snapshots.take()
         is_late = time.time() > ended + LATE
         differences = await self.snapshots.compare(before, after)
@@ -211,10 +213,7 @@ class CheckpointStore:
         """Version 1 has no version field, and holds the content of an edit's files itself, in base64."""
         if "commit" in old:
             left_out = dict.fromkeys(old["left_out"], LeftOut("ignored, huge or unreadable", None))
-            return {
-                "is_open": True,
-                "snapshot": {"commit": old["commit"], "left_out": left_out},
-            }
+            return {"is_open": True, "snapshot": {"commit": old["commit"], "left_out": left_out}}
         if "edits" not in old:
             return {"is_open": False, "effects": {"differences": old["differences"], "uncovered": old["missed"]}}
         self._make_folders()

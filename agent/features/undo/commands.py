@@ -100,7 +100,7 @@ class UndoCommands:
             await self._change_files(restore, header, wanted.operations)
         except RestoreError as error:
             state = "Some files could not be put back" if error.half_done else "Nothing was changed"
-            advice = f"Mend that and try again, or use `/{way} {KEEP_FILES}` to move only the conversation."
+            advice = f"Fix that and try again, or use `/{way} {KEEP_FILES}` to move only the conversation."
             kept = self.report.trashed(batch) if error.half_done else ()
             return "\n\n".join([f"Cannot {way} the turn. {state}.", self.report.reasons(error.problems), *kept, advice])
         self._rewind(way, head)

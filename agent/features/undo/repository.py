@@ -13,10 +13,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ....tools import durable
+from ....tools.repository import content_id
 from ....tools.secrets import Secrets
 from ....tools.syncing import sync
 from ....tools.workspace.process import uninterrupted
-from .changes import content_id
 from .git import Git, GitError, stop
 from .storage import remove_older, size_of, validated
 

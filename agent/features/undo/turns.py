@@ -10,7 +10,7 @@ from ...log.log import branch, memos
 from .changes import Change, Move, Operation, joined
 from .checkpoints import Checkpoint, CheckpointStore
 from .recorder import TOPIC
-from .user_repository import Head
+from .user_repository import HeadMove
 
 
 @dataclass
@@ -19,9 +19,7 @@ class TurnChanges:
 
     operations: list[Operation] = field(default_factory=list[Operation])
     uncovered: dict[Path, str] = field(default_factory=dict[Path, str])  # Each with the reason. These are only shown.
-    heads: dict[Path, tuple[Head | None, Head | None]] = field(
-        default_factory=dict[Path, tuple[Head | None, Head | None]]
-    )  # For each root whose HEAD has moved, from where to where.
+    heads: dict[Path, HeadMove] = field(default_factory=dict[Path, HeadMove])  # For each root whose HEAD has moved.
     ran_commands: bool = False
 
     def add(self, root: Path, checkpoint: Checkpoint) -> None:

@@ -17,6 +17,10 @@ class Head:
     branch: str | None  # None if HEAD is detached.
 
 
+HeadMove = tuple[Head | None, Head | None]
+"""Where HEAD was before and after. None means that there was no commit."""
+
+
 @dataclass(frozen=True)
 class _Layout:
     top: Path

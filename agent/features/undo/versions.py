@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ....tools import durable
-from .changes import content_id
+from ....tools.repository import content_id
 
 MIN_CHUNK = 64 * 2**10
 MAX_CHUNK = 4 * MIN_CHUNK

@@ -26,23 +26,14 @@ MAX_PATHS = 500  # Each `cd` that may fail doubles the paths that a later file n
 _UNDERSTOOD_NODES = {"program", "list", "pipeline", "subshell", "redirected_statement", "negated_command"}
 # Every command inside these nodes is found, but their effect on the shell is not followed.
 _SEARCHED_NODES = {
-    "compound_statement",
-    "function_definition",
-    "if_statement",
-    "elif_clause",
-    "else_clause",
-    "variable_assignments",
-} | {"for_statement", "while_statement", "do_group", "case_statement", "case_item"}
+    *("compound_statement", "function_definition", "variable_assignments"),
+    *("if_statement", "elif_clause", "else_clause", "case_statement", "case_item"),
+    *("for_statement", "while_statement", "do_group"),
+}
 _WORDS = {
-    "word",
-    "number",
-    "string",
-    "raw_string",
-    "ansi_c_string",
-    "concatenation",
-    "variable_name",
-    "extglob_pattern",
-} | {"simple_expansion", "expansion", "arithmetic_expansion", "brace_expression"}
+    *("word", "number", "string", "raw_string", "ansi_c_string", "concatenation", "variable_name", "extglob_pattern"),
+    *("simple_expansion", "expansion", "arithmetic_expansion", "brace_expression"),
+}
 _OPERATORS = {"&&", "||", "|", "|&", ";", "&", "!", "(", ")", "$(", "<(", ">(", ";;", ";&", ";;&"}
 # These open a socket, or lead to a different file in the shell's process than in Galley's.
 _SPECIAL_FILE = re.compile(r"/+(dev/(fd|std\w+|tcp|udp)|proc)(/|$)")
@@ -310,9 +301,8 @@ class _Parser:
             case [program, *_]:
                 self.commands.append(SimpleCommand(tuple(words), tuple(assignments)))
                 # A glob could expand to an option such as `-v`, which makes these builtins evaluate an argument.
-                may_evaluate = program.text in ("printf", "test", "[", "wait") and any(
-                    it.kind != "literal" for it in words
-                )
+                is_literal = all(word.kind == "literal" for word in words)
+                may_evaluate = program.text in ("printf", "test", "[", "wait") and not is_literal
                 changes_shell = _CHANGES_SHELL.match("".join(f"{word.text} " for word in words))
                 self.understood &= program.kind == "literal" and not may_evaluate and not changes_shell
             case _:

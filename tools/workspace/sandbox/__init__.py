@@ -22,6 +22,7 @@ from .caches import cache_environment
 from .hard_links import HardLinks
 from .layout import (
     SCRATCH_PREFIX,
+    ConfinedProgram,
     Launch,
     Launcher,
     Layout,
@@ -79,55 +80,44 @@ class Sandbox:
     def scratch(self) -> Scratch:
         return self._open_once()[0]
 
+    @property
+    def _launcher(self) -> Launcher:
+        return self._open_once()[1]
+
     @asynccontextmanager
     async def spawn(
-        self, program: Sequence[str], command: Command, confinement: Confinement, environment: Mapping[str, str]
+        self, arguments: Sequence[str], command: Command, confinement: Confinement, environment: Mapping[str, str]
     ) -> AsyncGenerator[Process]:
         protected = await asyncio.to_thread(list, self.search.find(confinement))
         layout = await process.uninterrupted(asyncio.to_thread(self.layout_for, confinement, protected))
         layout |= await self._protect_linked_files(command, confinement, layout)
         self._report_failed_overlays(command)
-        it = SandboxedCommand(command, confinement, self, protected, layout, self.environment(layout, environment))
+        variables, network = self.environment(layout, environment), _network_for(confinement)
+        pending = SandboxedCommand(command, confinement, self, protected, layout, variables)
         on_leftovers = command.supervision.note_leftovers
-        async with self._around(it), AsyncExitStack() as stack:
+        async with self._around(pending), AsyncExitStack() as stack:
             if sys.platform == "linux" and not command.pipes:  # The watch would merge stderr into the output.
-                program = stack.enter_context(leftovers.watching(program, self.scratch.temp, on_leftovers))
+                arguments = stack.enter_context(leftovers.watching(arguments, self.scratch.temp, on_leftovers))
                 on_leftovers = None
-            network = _network_for(confinement)
-            yield await stack.enter_async_context(
-                self.start(
-                    program,
-                    command.cwd,
-                    it.environment,
-                    it.layout,
-                    network,
-                    it.descriptors,
-                    on_leftovers,
-                    command.pipes,
-                    it.open_ports,
-                )
+            program = ConfinedProgram(
+                arguments, command.cwd, pending.layout, network, pending.descriptors, pending.open_ports
             )
+            yield await stack.enter_async_context(self.start(program, pending.environment, on_leftovers, command.pipes))
 
     @asynccontextmanager
     async def start(
         self,
-        program: Sequence[str],
-        cwd: Path,
+        program: ConfinedProgram,
         environment: Mapping[str, str],
-        layout: Layout,
-        network: Network = Network.OWN,
-        descriptors: Sequence[int] = (),
         on_leftovers: Callable[[], None] | None = None,
         pipes: Pipes | None = None,
-        open_ports: Collection[int] = (),
     ) -> AsyncGenerator[Process]:
-        """Run a program with exactly this layout and environment. No feature sees it."""
+        """Run a program with exactly its layout and this environment. No feature sees it."""
         with ExitStack() as stack:
-            preparing = asyncio.to_thread(self.prepare, program, cwd, layout, network, descriptors, stack, open_ports)
-            launch = await process.uninterrupted(preparing)
+            launch = await process.uninterrupted(asyncio.to_thread(self.prepare, program, stack))
             async with process.spawn(
                 launch.arguments,
-                cwd,
+                program.cwd,
                 environment,
                 descriptors=launch.descriptors,
                 on_leftovers=on_leftovers,
@@ -137,11 +127,11 @@ class Sandbox:
 
     async def loopback_socket(self) -> socket.socket:
         """A new TCP socket in the network that the sandboxed commands share. The caller binds and closes it."""
-        return await asyncio.to_thread(lambda: self._open_once()[1].loopback_socket())
+        return await asyncio.to_thread(lambda: self._launcher.loopback_socket())
 
     async def host_ports(self) -> Collection[int]:
         """The ports of the machine's own servers, which a command reaches only if a rule allows it."""
-        return await asyncio.to_thread(lambda: self._open_once()[1].host_ports())
+        return await asyncio.to_thread(lambda: self._launcher.host_ports())
 
     def view(self, confinement: Confinement) -> SandboxView:
         return SandboxView(confinement, self.scratch)
@@ -151,18 +141,9 @@ class Sandbox:
         private = {scratch.folder: PathAccess.HIDDEN} | dict.fromkeys(scratch.writable, PathAccess.WRITE)
         return build_layout(confinement, protected) | self._readable | private
 
-    def prepare(
-        self,
-        program: Sequence[str],
-        cwd: Path,
-        layout: Layout,
-        network: Network,
-        kept: Sequence[int],
-        stack: ExitStack,
-        open_ports: Collection[int] = (),
-    ) -> Launch:
+    def prepare(self, program: ConfinedProgram, stack: ExitStack) -> Launch:
         """Close `stack` once the program has ended."""
-        return self._open_once()[1].launch(program, cwd, layout, network, kept, stack, open_ports)
+        return self._launcher.launch(program, stack)
 
     def close(self) -> None:
         with self._lock:
@@ -186,7 +167,7 @@ class Sandbox:
         return dict.fromkeys(failures, PathAccess.READ)
 
     def _report_failed_overlays(self, command: Command) -> None:
-        if (caches := self._open_once()[1].failed_overlays()) and not self._has_reported_caches:
+        if (caches := self._launcher.failed_overlays()) and not self._has_reported_caches:
             self._has_reported_caches = True
             command.supervision.note(
                 f"The sandbox could not mount an overlay on {', '.join(map(str, caches))}. "

@@ -1,4 +1,4 @@
-"""Words why the sandbox does not start, with the cure where the cause is known."""
+"""Says why the sandbox does not start, and what to do where the cause is known."""
 
 import re
 from contextlib import suppress
@@ -20,10 +20,10 @@ READ_THE_GUIDE = "docs/guides/sandbox.md says what it needs."
 
 
 def why_not_started(error: str) -> str:
-    return f"The sandbox does not start: {error.rstrip('.')}. {_cure(error)}"
+    return f"The sandbox does not start: {error.rstrip('.')}. {_advice(error)}"
 
 
-def _cure(error: str) -> str:
+def _advice(error: str) -> str:
     if re.search(r"Unknown option --(ro-)?bind-fd", error):
         return OLD_BUBBLEWRAP
     if "sandbox_apply" in error:

@@ -11,7 +11,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .caches import cache_locations, existing_caches
-from .layout import TMP, Launch, Layout, Network, PathAccess, Scratch, access_at, needed_in_tmp, unmovable_folders
+from .layout import (
+    TMP,
+    ConfinedProgram,
+    Launch,
+    Layout,
+    Network,
+    PathAccess,
+    Scratch,
+    access_at,
+    is_in_any,
+    needed_in_tmp,
+    repositories_around,
+    unmovable_folders,
+)
 from .namespaces import Namespaces, Overlay
 from .ports import listening_ports
 
@@ -38,17 +51,52 @@ class Bubblewrap:
         self._empty_settings = scratch.folder / "settings.xml"
         self._empty_settings.write_text("<settings/>\n")  # Maven does not start with a blank file.
 
-    def launch(
-        self,
-        program: Sequence[str],
-        cwd: Path,
-        layout: Layout,
-        network: Network,
-        kept: Sequence[int],
-        stack: ExitStack,
-        open_ports: Collection[int] = (),
-    ) -> Launch:
-        python = os.path.realpath(sys.executable)
+    def launch(self, program: ConfinedProgram, stack: ExitStack) -> Launch:
+        mounts, descriptors = self._mounts(program.layout, stack)
+        arguments = [*IGNORE_SIGTERM, *self._isolation(program.network)]
+        arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
+        arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
+        arguments += ["--chdir", str(self._scratch.name_of(program.cwd)), "--"]
+        arguments += [*self._block_sockets(program.descriptors), *program.arguments]
+        return Launch(arguments, [*descriptors, *program.descriptors])
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        return {}
+
+    def host_ports(self) -> Collection[int]:
+        return listening_ports()
+
+    def loopback_socket(self) -> socket.socket:
+        """A socket stays in the network in which it was made, so a short-lived process makes it and hands it over."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                command = [*self._namespaces.enter("net"), *_python(SEND_SOCKET)]
+                subprocess.run(command, stdin=theirs.fileno(), capture_output=True, env={})
+            if not (descriptors := socket.recv_fds(ours, 1, 1)[1]):
+                raise OSError("Galley could not open a port in the sandbox's network.")
+        made = socket.socket(fileno=descriptors[0])
+        made.set_inheritable(False)
+        return made
+
+    def overlaid_caches(self, layout: Layout) -> dict[Path, Overlay]:
+        """A cache that the layout hides, protects or opens for writing stays as the layout has it."""
+        overlays = self._namespaces.overlays
+        return {it.cache: it for it in overlays if not is_in_any(it.cache, layout.keys())}
+
+    def failed_overlays(self) -> Sequence[Path]:
+        return self._namespaces.without_overlay
+
+    def _isolation(self, network: Network) -> list[str]:
+        namespaces = ("mount", "net") if network is Network.SESSION else ("mount",)
+        own_network = ["--unshare-net"] if network is Network.OWN else []
+        return [*self._namespaces.enter(*namespaces), self._bwrap, *ISOLATION, *own_network]
+
+    def _block_sockets(self, kept: Sequence[int]) -> list[str]:
+        return [*_python(BLOCK_SOCKETS), str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp), " ".join(map(str, kept))]
+
+    def _mounts(self, layout: Layout, stack: ExitStack) -> tuple[dict[Path, list[str]], list[int]]:
+        """The options of bwrap for each mount point, and the descriptors that they name."""
         overlays = self.overlaid_caches(layout)
         wanted = dict.fromkeys([*overlays, *_not_cached(layout, overlays)], PathAccess.READ) | _add_needed_paths(layout)
         layout = _mountable(wanted)
@@ -70,51 +118,7 @@ class Bubblewrap:
         for overlay in overlays.values():
             self._fit_to_view(overlay, wanted, mounts)
         mounts |= {Path("/dev"): ["--dev"], Path("/proc"): ["--proc"]}
-        enter = (
-            self._namespaces.enter("mount", "net") if network is Network.SESSION else self._namespaces.enter("mount")
-        )
-        arguments = [
-            *IGNORE_SIGTERM,
-            *enter,
-            self._bwrap,
-            *ISOLATION,
-            *(["--unshare-net"] if network is Network.OWN else []),
-        ]
-        arguments += [word for path in sorted(mounts) for word in (*mounts[path], str(path))]
-        arguments += [word for path in mounts if mounts[path] == ["--tmpfs"] for word in ("--remount-ro", str(path))]
-        block_sockets = [python, "-I", "-S", "-c", BLOCK_SOCKETS, str(LANDLOCK_FOR_SOCKETS), str(self._scratch.temp)]
-        block_sockets.append(" ".join(map(str, kept)))
-        start = self._scratch.name_of(cwd)
-        return Launch([*arguments, "--chdir", str(start), "--", *block_sockets, *program], [*descriptors, *kept])
-
-    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        return {}
-
-    def host_ports(self) -> Collection[int]:
-        return listening_ports()
-
-    def loopback_socket(self) -> socket.socket:
-        """A socket stays in the network in which it was made, so a short-lived process makes it and hands it over."""
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs:
-                python = [os.path.realpath(sys.executable), "-I", "-S", "-c", SEND_SOCKET]
-                subprocess.run(
-                    [*self._namespaces.enter("net"), *python], stdin=theirs.fileno(), capture_output=True, env={}
-                )
-            if not (descriptors := socket.recv_fds(ours, 1, 1)[1]):
-                raise OSError("Galley could not open a port in the sandbox's network.")
-        made = socket.socket(fileno=descriptors[0])
-        made.set_inheritable(False)
-        return made
-
-    def overlaid_caches(self, layout: Layout) -> dict[Path, Overlay]:
-        """A cache that the layout hides, protects or opens for writing stays as the layout has it."""
-        overlays = self._namespaces.overlays
-        return {it.cache: it for it in overlays if layout.keys().isdisjoint((it.cache, *it.cache.parents))}
-
-    def failed_overlays(self) -> Sequence[Path]:
-        return self._namespaces.without_overlay
+        return mounts, descriptors
 
     def _hiding_mount(self, path: Path, is_folder: bool) -> list[str]:
         if is_folder:
@@ -131,12 +135,13 @@ class Bubblewrap:
                 mounts[path] = self._hiding_mount(path, kind == stat.S_IFDIR)
 
 
+def _python(source: str) -> list[str]:
+    return [os.path.realpath(sys.executable), "-I", "-S", "-c", source]
+
+
 def _not_cached(layout: Layout, caches: Collection[Path]) -> list[Path]:
     """What lies in a cache and must stay read-only: Galley's own code, Go projects, and the repository of a root."""
-    visible = [path for path, access in layout.items() if access is not PathAccess.HIDDEN]
-    parents = {parent for path in visible for parent in path.parents}
-    repositories = [parent for parent in parents if os.path.lexists(parent / ".git")]
-    paths = [Path(sys.prefix).resolve(), (cache_locations()["GOPATH"] / "src").resolve(), *repositories]
+    paths = [Path(sys.prefix).resolve(), (cache_locations()["GOPATH"] / "src").resolve(), *repositories_around(layout)]
     in_caches = [path for path in paths if any(cache in path.parents for cache in caches)]
     return [path for path in in_caches if access_at(path, layout) is PathAccess.READ]
 

@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -80,27 +80,26 @@ class Scratch:
 
 
 @dataclass(frozen=True, slots=True)
+class ConfinedProgram:
+    """A program to run in the sandbox, with all that it may reach."""
+
+    arguments: Sequence[str]
+    cwd: Path
+    layout: Layout
+    network: Network = Network.OWN
+    descriptors: Sequence[int] = ()  # open files that it inherits
+    open_ports: Collection[int] = ()  # on macOS, the machine's own ports that it may reach
+
+
+@dataclass(frozen=True, slots=True)
 class Launch:
     arguments: Sequence[str]
     descriptors: Sequence[int] = ()  # open files that the child must inherit
 
 
 class Launcher(Protocol):
-    def launch(
-        self,
-        program: Sequence[str],
-        cwd: Path,
-        layout: Layout,
-        network: Network,
-        kept: Sequence[int],
-        stack: ExitStack,
-        open_ports: Collection[int] = (),
-    ) -> Launch:
-        """Return the command line that runs `program` confined, with the descriptors `kept` open.
-
-        `stack` is closed once the program has ended. Where the session shares the machine's loopback, `open_ports` are
-        those of the machine's ports that the program may reach.
-        """
+    def launch(self, program: ConfinedProgram, stack: ExitStack) -> Launch:
+        """Return the command line that runs the program in the sandbox. `stack` is closed once that has ended."""
         ...
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -143,7 +142,7 @@ def build_layout(confinement: Confinement, protected: Iterable[Match]) -> Layout
     layout = dict.fromkeys(hidden, PathAccess.HIDDEN) | dict.fromkeys(roots, PathAccess.READ)
     for path in [*roots, *writable, *read_only]:
         if access_at(path, layout) is not PathAccess.HIDDEN:
-            may_write = _is_in_any(path, set(writable)) and not _is_in_any(path, read_only)
+            may_write = is_in_any(path, set(writable)) and not is_in_any(path, read_only)
             layout[path] = PathAccess.WRITE if may_write else PathAccess.READ
     # Drop the entries that only repeat what their parent folder has.
     return {path: own for path, own in layout.items() if path in roots or access_at(path.parent, layout) != own}
@@ -160,13 +159,21 @@ def access_at(path: Path, layout: Layout) -> PathAccess:
     return next((layout[folder] for folder in (path, *path.parents) if folder in layout), PathAccess.READ)
 
 
+def is_in_any(path: Path, folders: Set[Path]) -> bool:
+    return not folders.isdisjoint((path, *path.parents))
+
+
+def repositories_around(layout: Layout) -> list[Path]:
+    """The top of each repository that lies above a path which the layout does not hide."""
+    visible = (path for path, access in layout.items() if access is not PathAccess.HIDDEN)
+    parents = {parent for path in visible for parent in path.parents}
+    return [parent for parent in parents if os.path.lexists(parent / ".git")]
+
+
 def needed_in_tmp(layout: Layout) -> list[Path]:
     """What commands need but the private /tmp would cover: programs, the home folder and a root's repository."""
-    visible = [path for path, access in layout.items() if access is not PathAccess.HIDDEN]
-    parents = {parent for path in visible for parent in path.parents if TMP in parent.parents}
-    repositories = [parent for parent in parents if os.path.lexists(parent / ".git")]
     programs = [Path(folder).resolve().parent for folder in os.get_exec_path() if Path(folder).name == "bin"]
-    needed = [*repositories, *programs, Path.home().resolve(), Path(sys.prefix).resolve()]
+    needed = [*repositories_around(layout), *programs, Path.home().resolve(), Path(sys.prefix).resolve()]
     return [it for it in needed if TMP in it.parents and access_at(it, layout) is PathAccess.READ and it.exists()]
 
 
@@ -179,10 +186,6 @@ def unmovable_folders(layout: Layout) -> set[Path]:
     moving = PROTECTED_NAMES if sys.platform == "linux" else ()
     fixed = (it for it, access in layout.items() if access is not PathAccess.READ or it.name not in moving)
     return {parent for path in fixed for parent in path.parents if access_at(parent, layout) is PathAccess.WRITE}
-
-
-def _is_in_any(path: Path, folders: set[Path]) -> bool:
-    return not folders.isdisjoint((path, *path.parents))
 
 
 def _resolved(paths: Iterable[Path]) -> set[Path]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ...spelling import real_path
 from . import seatbelt_rules as rules
-from .layout import Launch, Layout, Network, PathAccess, Scratch, unmovable_folders
+from .layout import ConfinedProgram, Launch, Layout, Network, PathAccess, Scratch, unmovable_folders
 from .ports import listening_ports
 
 SANDBOX_EXEC, APPLES_MKTEMP = "/usr/bin/sandbox-exec", "/usr/bin/mktemp"
@@ -49,23 +49,17 @@ class Seatbelt:
             variables["PATH"] = f"{self._programs}{os.pathsep}{path}"
         return variables
 
-    def launch(
-        self,
-        program: Sequence[str],
-        cwd: Path,
-        layout: Layout,
-        network: Network,
-        kept: Sequence[int],
-        stack: ExitStack,
-        open_ports: Collection[int] = (),
-    ) -> Launch:
+    def launch(self, program: ConfinedProgram, stack: ExitStack) -> Launch:
         parameters = {self._scratch.temp: "TEMP"}
-        profile = [rules.BASE, rules.FOR_NETWORK[network]]
-        if network is Network.SESSION:
-            profile += map(rules.CLOSE_PORT.format, sorted(self._host_ports.for_command(stack).difference(open_ports)))
-        profile += [*self._rules_for_paths(layout, parameters), rules.LAST]
+        profile = [rules.BASE, rules.FOR_NETWORK[program.network]]
+        if program.network is Network.SESSION:
+            closed_ports = self._host_ports.for_command(stack).difference(program.open_ports)
+            profile += map(rules.CLOSE_PORT.format, sorted(closed_ports))
+        profile += [*self._rules_for_paths(program.layout, parameters), rules.LAST]
         definitions = [f"-D{name}={path}" for path, name in parameters.items()]
-        return Launch([SANDBOX_EXEC, "-p", "\n".join(profile), *definitions, "--", *program], kept)
+        return Launch(
+            [SANDBOX_EXEC, "-p", "\n".join(profile), *definitions, "--", *program.arguments], program.descriptors
+        )
 
     def loopback_socket(self) -> socket.socket:
         return socket.socket()

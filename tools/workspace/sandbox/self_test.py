@@ -17,7 +17,7 @@ from ...patterns import PathPattern
 from ...spelling import real_path
 from ..base import Confinement
 from ..process_group import run_if_killed
-from .layout import Network
+from .layout import ConfinedProgram, Network
 from .walk import Match
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _run_script(sandbox: "Sandbox", folder: Path, port: int, stack: ExitStack) -
     protected = [Match(folder / name) for name in MUST_NOT_CHANGE if name.startswith("project/")]
     layout = sandbox.layout_for(confinement, protected)
     program = ["/bin/sh", "-c", SCRIPT, "sh", os.path.realpath(sys.executable), CONNECT, str(port)]
-    launch = sandbox.prepare(program, project, layout, Network.SESSION, (), stack)
+    launch = sandbox.prepare(ConfinedProgram(program, project, layout, Network.SESSION), stack)
     done = subprocess.run(
         launch.arguments,
         cwd=project,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...spelling import fold, real_path
 from ..base import Confinement
-from .layout import SCRATCH_PREFIX, TMP, PathAccess, Scratch, hidden_paths, needed_in_tmp
+from .layout import SCRATCH_PREFIX, TMP, PathAccess, Scratch, hidden_paths, is_in_any, needed_in_tmp
 
 MAX_LINKS = 40  # in one path, as on Linux
 OWN_MOUNTS = (Path("/proc"), Path("/dev"))  # A command has its own. Those of the machine show other processes.
@@ -43,19 +43,18 @@ class SandboxView:
     def can_read(self, real: Path) -> bool:
         if self.is_private(real):
             return True
-        if self._is_covered(real) and self._shown_in_tmp.isdisjoint((real, *real.parents)):
+        if self._is_covered(real) and not is_in_any(real, self._shown_in_tmp):
             return False
         if sys.platform == "darwin" and fold(str(real)).startswith(f"{self._scratch.folder.parent}/{SCRATCH_PREFIX}"):
             return False  # It is another session's.
-        folded = Path(fold(str(real)))
-        return self._folded_hidden.isdisjoint((folded, *folded.parents))
+        return not is_in_any(Path(fold(str(real))), self._folded_hidden)
 
     def _real(self, path: Path) -> Path:
         is_private = self._is_covered(path) and Path(*path.parts[:3]) not in self._machines_in_tmp
         return self._scratch.slash_tmp / path.relative_to(TMP) if is_private else path
 
     def _is_covered(self, path: Path) -> bool:
-        has_own_tmp = sys.platform == "linux" and self._shown_in_tmp.isdisjoint((TMP, *TMP.parents))
+        has_own_tmp = sys.platform == "linux" and not is_in_any(TMP, self._shown_in_tmp)
         return has_own_tmp and path.is_relative_to(TMP)
 
     @cached_property

@@ -13,8 +13,8 @@ from itertools import product
 
 import pytest
 
-from galley.agent.features.undo.changes import content_id
 from galley.agent.features.undo.journal import Journal
+from galley.tools.repository import content_id
 from support.files import put
 from support.galley import in_process, spawned
 from support.model import call

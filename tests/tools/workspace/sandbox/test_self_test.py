@@ -21,7 +21,7 @@ UNCONFINED = """
 import sys
 from galley.agent.cli import main
 from galley.tools.workspace.sandbox import bubblewrap, layout
-bubblewrap.Bubblewrap.launch = lambda self, program, *rest: layout.Launch(program)
+bubblewrap.Bubblewrap.launch = lambda self, program, stack: layout.Launch(program.arguments)
 sys.exit(main.main())
 """
 
