@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from galley.agent.features.undo import retention
 from galley.tools import trash
 from support.files import put
 from support.galley import in_process, run
@@ -81,7 +82,8 @@ async def test_a_copy_that_a_kill_cut_short_is_not_restored(editor, home, model,
     assert list(contents(project)) == ["a"]
 
 
-async def test_entries_leave_when_they_expire_but_one_of_a_newer_format_stays(editor, home, model):
+async def test_entries_leave_when_they_expire_but_one_of_a_newer_format_stays(editor, home, model, monkeypatch):
+    monkeypatch.setattr(retention, "INTERVAL", 0)
     old, newer, young = [await discard(editor, model, f"touch {name}") for name in "abc"]
     edit_entry(home, old, expires=time.time() - 1)
     edit_entry(home, newer, expires=time.time() - 1, version=2)
