@@ -175,7 +175,7 @@ def encode_history(
 ) -> EncodedHistory[Item]:
     """Adapt and encode only what is new since the last request. `encode` always gets a reply with all its results."""
     model, source, binds = request.model, tuple(request.messages), stamps.binds_reasoning(request.model)
-    context = model, quirks, binds and (request.system, tuple(request.tools))
+    context = model, quirks, bool(request.cache_key), binds and (request.system, tuple(request.tools))
     # The last request of this turn has left its encoded history in `request.memo`.
     history = cast("EncodedHistory[Item] | None", request.memo.pop(EncodedHistory, None))
     if not (history and history.context == context and history.is_prefix_of(source, model.origin)):

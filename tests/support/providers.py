@@ -9,9 +9,10 @@ import pytest
 import respx
 
 from galley.providers.base import ModelRequest, ReasoningDelta, TextDelta
-from galley.providers.dialects import anthropic_messages, openai_chat, openai_responses
+from galley.providers.dialects import anthropic_messages, gemini, openai_chat, openai_responses
 from galley.providers.dialects.streaming import StreamingProvider
-from galley.providers.http import HEADERS_FIELD, encode
+from galley.providers.http import HEADERS_FIELD
+from galley.providers.http.body import encode_body
 from galley.providers.http.transport import Transport
 from galley.providers.messages import AssistantMessage, UserMessage
 from galley.providers.model import Endpoint, Model
@@ -99,10 +100,11 @@ class Wire:
 
     def __init__(self, model):
         self.model, self.bodies, self.headers, self.script = model, [], [], []
-        self.provider = StreamingProvider(DIALECTS[model.endpoint.api], Transport(self.send, ()))
+        dialect = gemini.DIALECT if model.endpoint.api == "gemini" else DIALECTS[model.endpoint.api]
+        self.provider = StreamingProvider(dialect, Transport(self.send, ()))
 
     async def send(self, body):
-        self.bodies.append(json.loads(encode(body)))
+        self.bodies.append(json.loads(encode_body(body)))
         self.headers.append(self.bodies[-1].pop(HEADERS_FIELD, {}))
         status, content = self.script.pop(0) if self.script else (200, sse("[DONE]"))
         request, headers = httpx2.Request("POST", self.model.endpoint.base_url), {"content-type": "text/event-stream"}
