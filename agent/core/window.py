@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 
 from ...providers.base import ToolDefinition
-from ...providers.dialects.output_limit import reply_limit
+from ...providers.dialects.output_limit import USUAL_LIMIT, reply_limit
 from ...providers.errors import ContextOverflowError
 from ...providers.facts import RequestLimits
 from ...providers.messages import AssistantMessage, Message
@@ -16,7 +16,6 @@ from ..log.entries import Compaction, Masking, Note, Prompt, Reply, Result, Rewi
 from ..log.log import Log
 from .parts import Parts
 
-USUAL_OUTPUT_LIMIT = 32_000
 SMALLEST_BUDGET = 1000  # Tokens. With fewer, every step would be summarised as soon as it was made.
 STATED_WINDOW = re.compile(
     r"(?:(?:context|model|prompt).(?:length|window|size|limit)(?: is| of)?(?: only)? \(?|tokens > )(\d{4,8})\b",
@@ -77,7 +76,7 @@ class ContextWindow:
 
     def input_limit(self, size: int) -> int:
         """`size` less a reserve for the reply. The reserve is capped, since some output limits are the whole window."""
-        return size - min(reply_limit(self._model()) or USUAL_OUTPUT_LIMIT, size // 4)
+        return size - min(reply_limit(self._model()) or USUAL_LIMIT, size // 4)
 
     def message_budget(self, size: int) -> int:
         """What the messages may take of a window of this size."""

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from ..errors import ModelError
 from ..http.bearer import BearerAuth
 from ..http.client import new_client, read_at_most
-from ..http.transport import ANTHROPIC_HOST, base_url, bearer_header, headers_for
+from ..http.transport import anthropic_headers, base_url, bearer_header, gemini_header, headers_for
 from ..model import Endpoint
 from .formats import read_models_dev, read_provider_list, rows_of
 from .inventory import ModelList
@@ -59,7 +59,7 @@ async def fetch_models_dev(address: str) -> dict[str, ModelList]:
 async def fetch_own_list(endpoint: Endpoint) -> ModelList:
     """The key goes only to the endpoint's `base_url`: a redirect is not followed."""
     base = base_url(endpoint)
-    path, query, own_headers = _list_request(endpoint, base)
+    path, query, own_headers = _list_request(endpoint)
     url = base.copy_with(path=base.path.rstrip("/") + path)
     headers = headers_for(endpoint, JSON_HEADERS | own_headers)
     rows: list[Any] = []
@@ -83,14 +83,12 @@ async def fetch_own_list(endpoint: Endpoint) -> ModelList:
     return models
 
 
-def _list_request(endpoint: Endpoint, base: httpx2.URL) -> tuple[str, dict[str, str], dict[str, str]]:
+def _list_request(endpoint: Endpoint) -> tuple[str, dict[str, str], dict[str, str]]:
     """The path, the query and the headers. The key is in the same headers as in a request for a reply."""
     if endpoint.api == "gemini":
-        return "/models", {"pageSize": str(PAGE_SIZE)}, {"x-goog-api-key": endpoint.key} if endpoint.key else {}
+        return "/models", {"pageSize": str(PAGE_SIZE)}, gemini_header(endpoint)
     if endpoint.api == "anthropic":
-        older = {"x-api-key": endpoint.key} if endpoint.key and base.host != ANTHROPIC_HOST else {}
-        headers = bearer_header(endpoint) | older | {"anthropic-version": "2023-06-01"}
-        return "/v1/models", {"limit": str(PAGE_SIZE)}, headers
+        return "/v1/models", {"limit": str(PAGE_SIZE)}, anthropic_headers(endpoint)
     return "/models", {}, bearer_header(endpoint)
 
 

@@ -49,7 +49,7 @@ class SavedLists:
         damaged = (path for path in sorted(self.folder.glob("*.json")) if _read(path) is None)
         return [f"{path} is ignored, because it is damaged or from a newer Galley. {advice}" for path in damaged]
 
-    def of(self, endpoint: Endpoint) -> "Inventory":
+    def of(self, endpoint: Endpoint) -> Inventory:
         vendor = vendor_of(endpoint)
         public = _read(self.models_dev_file(vendor.models_dev)) if vendor and vendor.models_dev else None
         return Inventory(endpoint, _read(self.own_file(endpoint)) or {}, public or {})

@@ -24,10 +24,10 @@ class ChatReader(Reader):
         self._calls: dict[int | None, PartialBlock] = {}  # the latest call at each index; under None, the latest of all
 
     def read_usage(self, event: JsonObject) -> None:
-        self._read_usage(event, _choice(event))
+        self._read_usage(event, first_choice(event))
 
     def read(self, event: JsonObject) -> Deltas:
-        self._read_usage(event, choice := _choice(event))
+        self._read_usage(event, choice := first_choice(event))
         if choice.get("finish_reason") or choice.get("error"):
             self._read_ending(choice)
         # Some servers send a whole `message`. It is read only if no delta came first, since it would repeat them.
@@ -130,7 +130,7 @@ class ChatReader(Reader):
         return next((call for call in calls if not _is_complete(call)), None)
 
 
-def _choice(event: JsonObject) -> JsonObject:
+def first_choice(event: JsonObject) -> JsonObject:
     return event["choices"][0] if event.get("choices") else {}
 
 

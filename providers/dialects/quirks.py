@@ -160,7 +160,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
 def quirks_of(model: Model) -> Quirks:
     if model.endpoint.api == "gemini":  # Those of the vendor and the family are for the chat dialect.
         return Quirks(needs_signatures=True, holds_calls=True)
-    vendor = vendor_of(model.endpoint)
+    vendor = vendor_name(model.endpoint)
     quirks = VENDORS.get(vendor, Quirks())
     if vendor in GENERATIONS:
         generation, its_levels = GENERATIONS[vendor]
@@ -172,7 +172,7 @@ def quirks_of(model: Model) -> Quirks:
     return quirks
 
 
-def vendor_of(endpoint: Endpoint) -> str:
+def vendor_name(endpoint: Endpoint) -> str:
     return name if (name := endpoint.like or endpoint.name) in VENDORS else vendor_at(endpoint.base_url)
 
 

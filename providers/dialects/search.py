@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..messages import AssistantMessage, JsonObject
 from ..model import Endpoint
-from .quirks import vendor_at, vendor_of
+from .quirks import vendor_at, vendor_name
 
 # The vendors that search, by dialect. A server that is merely compatible with one of them does not, nor does Bedrock.
 SEARCHING_VENDORS = {
@@ -15,7 +15,7 @@ SEARCHING_VENDORS = {
 
 
 def can_search(endpoint: Endpoint) -> bool:
-    if vendor_of(endpoint) == "chatgpt":  # It has OpenAI's address, but whether it searches depends on the account.
+    if vendor_name(endpoint) == "chatgpt":  # It has OpenAI's address, but whether it searches depends on the account.
         return False
     by_cloud = {"aws": "bedrock", "google": "vertex", "azure": "azure"}.get(endpoint.cloud or "")
     vendor = by_cloud or vendor_at(endpoint.base_url) or endpoint.like or endpoint.name

@@ -9,6 +9,7 @@ from ..base import ModelRequest
 from ..http import decode, well_formed
 from ..messages import JsonObject
 from . import anthropic_messages, openai_chat, openai_responses
+from .chat_reader import ChatReader, first_choice
 from .quirks import Quirks
 from .reader import Deltas, Reader
 from .search import SearchReply, Source
@@ -159,11 +160,11 @@ class _ResponsesReader(_SearchReader, openai_responses.ResponsesReader):
                 self.add_source(source, is_cited=False)
 
 
-class _OpenRouterReader(_SearchReader, openai_chat.ChatReader):
+class _OpenRouterReader(_SearchReader, ChatReader):
     def read(self, event: JsonObject) -> Deltas:
         usage: JsonObject = event.get("usage") or {}
         self.searches = token_count(usage.get("server_tool_use") or {}, "web_search_requests") or self.searches
-        choice: JsonObject = event["choices"][0] if event.get("choices") else {}
+        choice = first_choice(event)
         delta: JsonObject = choice.get("delta") or choice.get("message") or {}
         for annotation in delta.get("annotations") or ():
             self.add_source(self.keep(annotation).get("url_citation") or {}, is_cited=True)

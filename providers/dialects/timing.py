@@ -20,7 +20,7 @@ MAX_SILENCE_FACTOR = 8
 DEFAULTS = Endpoint("", "")
 
 
-class Progress(Protocol):
+class ArrivingReply(Protocol):
     """How far a reply has come."""
 
     begun: bool
@@ -44,12 +44,12 @@ class Timeouts:
             first_token *= quirks.silence_factor
         return cls(first_token, idle)
 
-    def limit(self, reply: Progress) -> tuple[str, float]:
+    def limit(self, reply: ArrivingReply) -> tuple[str, float]:
         """The name of the setting that now applies, and its seconds."""
         return ("idle_timeout", self.idle) if reply.begun else ("first_token_timeout", self.first_token)
 
 
-def after_silence(quirks: Quirks, reply: Progress) -> Quirks:
+def after_silence(quirks: Quirks, reply: ArrivingReply) -> Quirks:
     """The silence may have been a long call, which the model would write again, so the next try waits longer."""
     if quirks.holds_calls:
         return replace(quirks, silence_factor=min(2 * quirks.silence_factor, MAX_SILENCE_FACTOR))
@@ -59,7 +59,7 @@ def after_silence(quirks: Quirks, reply: Progress) -> Quirks:
 class TimedBody(httpx2.AsyncByteStream):
     """A response's body. It raises TimeoutError if the server is silent, and ModelError if it sends only pings."""
 
-    def __init__(self, response: httpx2.Response, endpoint: Endpoint, timeouts: Timeouts, reply: Progress) -> None:
+    def __init__(self, response: httpx2.Response, endpoint: Endpoint, timeouts: Timeouts, reply: ArrivingReply) -> None:
         self._body = cast(httpx2.AsyncByteStream, response.stream)
         self._batches = batched(self._body)
         self._endpoint = endpoint

@@ -10,14 +10,13 @@ from ..model import Endpoint
 from . import well_formed
 from .body import encode_body
 from .client import new_client
-from .transport import TIMEOUT, Transport, base_url, headers_for
+from .transport import TIMEOUT, Transport, base_url, gemini_header, headers_for
 
 
 def over_gemini(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Transport:
     base = base_url(endpoint).copy_set_param("alt", "sse")
     root = base.raw_path.decode().partition("?")[0].rstrip("/")
-    key = {"x-goog-api-key": endpoint.key} if endpoint.key else {}
-    headers = headers_for(endpoint, key | {"x-goog-api-client": f"galley/{version('galley-acp')}"})
+    headers = headers_for(endpoint, gemini_header(endpoint) | {"x-goog-api-client": f"galley/{version('galley-acp')}"})
     http = client or new_client(base)
 
     async def send(body: JsonObject) -> httpx2.Response:

@@ -70,12 +70,8 @@ def over_anthropic(endpoint: Endpoint, client: httpx2.AsyncClient | None) -> Tra
     arguments = _sdk_arguments(endpoint, client)
     import anthropic
 
-    headers = bearer_header(endpoint) | {"anthropic-version": "2023-06-01"}
-    # Anthropic's SDK sends a bearer token. Compatible servers may read only the older x-api-key, so they get both.
-    if endpoint.key and base_url(endpoint).host != ANTHROPIC_HOST:
-        headers["x-api-key"] = endpoint.key
     sdk = anthropic.AsyncAnthropic(api_key=endpoint.key or NO_KEY, **arguments)
-    return _over_sdk(anthropic, sdk, "/v1/messages", headers_for(endpoint, headers))
+    return _over_sdk(anthropic, sdk, "/v1/messages", headers_for(endpoint, anthropic_headers(endpoint)))
 
 
 def _over_sdk(package: Any, sdk: "AsyncOpenAI | AsyncAnthropic", path: str, headers: dict[str, str]) -> Transport:
@@ -132,6 +128,16 @@ def headers_for(endpoint: Endpoint, own: dict[str, str]) -> dict[str, str]:
 
 def bearer_header(endpoint: Endpoint) -> dict[str, str]:
     return {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+
+
+def anthropic_headers(endpoint: Endpoint) -> dict[str, str]:
+    """Anthropic's SDK sends a bearer token. Compatible servers may read only the older x-api-key, so they get both."""
+    older = {"x-api-key": endpoint.key} if endpoint.key and base_url(endpoint).host != ANTHROPIC_HOST else {}
+    return bearer_header(endpoint) | {"anthropic-version": "2023-06-01"} | older
+
+
+def gemini_header(endpoint: Endpoint) -> dict[str, str]:
+    return {"x-goog-api-key": endpoint.key} if endpoint.key else {}
 
 
 def base_url(endpoint: Endpoint) -> httpx2.URL:
@@ -209,9 +215,8 @@ def _over_cloud(endpoint: Endpoint, sdk: Any, credential_errors: tuple[type[Exce
     searching = _sdk_options(anthropic, sdk, headers_for(endpoint, VERTEX_SEARCH_HEADER))
 
     async def send(body: JsonObject) -> httpx2.Response:
-        options = (
-            searching if any(tool.get("type") == "web_search_20250305" for tool in body.get("tools", ())) else plain
-        )
+        is_search = any(tool.get("type") == "web_search_20250305" for tool in body.get("tools", ()))
+        options = searching if is_search else plain
         fields = json.loads(encode_body(body))  # The client needs a dict, since it moves the model's name into the URL.
         fields.setdefault("anthropic_version", CLOUD_VERSIONS[endpoint.cloud or ""])
         try:
