@@ -5,20 +5,22 @@ from contextlib import suppress
 from typing import Any, Literal, cast
 
 from acp import schema
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...base.errors import UnknownSessionError, UsageError
 from ...core.options import AppSupport, SessionOptions, absolute_path
 from ...log.entries import Instructions, Listing
 from ...sessions.session import Session
+from .. import Message
 from ..client import Client
-from ..content import Message
 
 ARCHIVED_FILTERS = {"exclude": False, "only": True, "include": None}
 
 
 class _WithServers(BaseModel):
     """Keeps `mcpServers` from the SDK's validation, so that the session can report a faulty server and use the rest."""
+
+    model_config = ConfigDict(defer_build=True)  # A start needs only one of the requests below.
 
     sent_servers: list[Any] = Field(default=[], repr=False)
 
