@@ -63,10 +63,8 @@ class Unattended:
         sandbox, own = config.settings.sandbox, config.settings.permissions
         writable = [path for path in sandbox.writable if path in self.grants.writable]
         sandbox = Sandbox(writable=writable, network=sandbox.network and self.grants.network)
-        agreed, check = (
-            {*self.grants.checks, *self.settings.get("check", {}).get("commands", ())},
-            config.settings.check,
-        )
+        agreed = {*self.grants.checks, *self.settings.get("check", {}).get("commands", ())}
+        check = config.settings.check
         check = check.model_copy(update={"commands": [it for it in check.commands if it in agreed]})
         changes = {"permissions": own.model_copy(update=granted(own)), "sandbox": sandbox, "check": check}
         project_rules = tuple((folder, it.model_copy(update=granted(it))) for folder, it in config.project_rules)

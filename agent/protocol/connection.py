@@ -17,10 +17,10 @@ from ..base.errors import GalleyError
 from ..sessions.manager import SessionManager
 from ..sessions.methods import Reply
 from ..wiring import Wiring
-from . import extensions, v1
+from . import Message, extensions, v1
 from .backlog import Backlog
 from .client import Client
-from .content import Message, request_error
+from .content import request_error
 from .link import Drop
 from .methods import Handlers
 

@@ -14,7 +14,7 @@ from ..base.errors import UnknownSessionError, UsageError
 from ..base.outcome import STOP_REASONS, Report, token_counts
 from ..base.text import fenced
 from ..core.turn import Mention
-from . import Message as Message
+from . import Message
 
 Block = (
     schema.TextContentBlock

@@ -16,7 +16,7 @@ from ..base.cards import Card
 from ..base.outcome import STOP_REASONS
 from ..permissions.verdict import MODES
 from ..sessions.session import Session
-from .content import Message
+from . import Message
 
 Outgoing = events.Event | Message  # An event, or an update that is already in its wire form.
 Request = Callable[[str, Message], Awaitable[Any]]  # Calls a method of the client, for one session.

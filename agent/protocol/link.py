@@ -16,7 +16,7 @@ from ...providers.messages import Text, UserMessage
 from ..base.cards import Card
 from ..base.events import Chunk, CommandsChanged, Event, Prompted, TurnEnded
 from ..core.user import Decision, FormReply, PermissionRequest, Question
-from .content import Message
+from . import Message
 from .forms import Outgoing, WireForms
 
 ANNOUNCE_DELAY = 0.1  # Seconds between opening a session and announcing its slash commands.

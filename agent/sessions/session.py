@@ -62,6 +62,10 @@ class Session:
         return self._log.history.roots
 
     @property
+    def title(self) -> str | None:
+        return self._log.history.title
+
+    @property
     def project(self) -> str | None:
         return self._log.history.project or None
 
@@ -103,10 +107,8 @@ class Session:
         """The tools that the model would be offered now."""
         return [tool.spec for tool in (await self._context.parts.offered_tools()).values()]
 
-    def info(self) -> tuple[str | None, Spend, list[Prompted]]:
-        """The title, what has been spent, and the user's messages."""
-        history = self._log.history
-        return history.title, history.spend, [message for _, message in user_messages(self._log)]
+    def user_messages(self) -> list[Prompted]:
+        return [message for _, message in user_messages(self._log)]
 
     def find(self, kind: type[T]) -> T:
         """The hook through which a feature's extension methods reach this session."""

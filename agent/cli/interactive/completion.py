@@ -41,7 +41,7 @@ def attached_files(text: str, cwd: Path) -> list[Path]:
 
 
 def _unescaped(dropped: str) -> str:
-    """On Windows, any backslash that is not before a space parts two folders."""
+    """On Windows, any backslash that is not before a space separates two folders."""
     return re.sub(r"\\( )" if sys.platform == "win32" else r"\\(\W)", r"\1", dropped)
 
 

@@ -49,33 +49,30 @@ class TerminalUser:
         return decision
 
     async def answer(self, question: Question) -> FormReply | None:
-        self.view.add(
-            [
-                *markdown_blocks(question.text),
-                *(rows_of(question.url, "underline", INDENT, False) if question.url else ()),
-            ]
-        )
+        address = rows_of(question.url, "underline", INDENT, wraps=False) if question.url else []
+        self.view.add([*markdown_blocks(question.text), *address])
         if question.url:
             return await self._offer_page(question.url)
         is_from_model = not question.server and question.fields.keys() == {"answer"}
         answers: JsonObject = {}
-        for position, (name, field) in enumerate(question.fields.items()):
-            form = _Field(name, field, name in question.required, takes_any_words=is_from_model)
-            is_asked_again = False
-            while True:
-                if (
-                    reply := await self.dialogs.ask(form.dialog(is_asked_again), bool(position) or is_asked_again)
-                ) is None:
-                    return "declined"
-                try:
-                    answers |= form.read(reply)
-                    break
-                except ValueError:
-                    is_asked_again = True
+        for position, (name, schema) in enumerate(question.fields.items()):
+            field = _Field(name, schema, name in question.required, takes_any_words=is_from_model)
+            if (answer := await self._ask_until_it_fits(field, at_once=position > 0)) is None:
+                return "declined"
+            answers |= answer
         if not question.fields and not await self._is_agreed("Go on?"):
             return "declined"
         self.view.add(rows_of(", ".join(map(str, answers.values())), "bold", ("❯ ", "bold cyan")) if answers else [])
         return answers
+
+    async def _ask_until_it_fits(self, field: "_Field", at_once: bool) -> JsonObject | None:
+        """None if the user presses Escape."""
+        dialog = field.dialog(is_asked_again=False)
+        while (reply := await self.dialogs.ask(dialog, at_once)) is not None:
+            with suppress(ValueError):
+                return field.read(reply)
+            dialog, at_once = field.dialog(is_asked_again=True), True
+        return None
 
     async def _decide(self, request: PermissionRequest) -> tuple[Decision, str]:
         labels = request.options

@@ -159,7 +159,7 @@ class Screen:
         return [(f"{colour} bold", "  " if line or wraps else "❯ ")]
 
     def _live(self) -> ANSI:
-        """Its last line is empty, and parts it from the prompt."""
+        """Its last line is empty, and separates it from the prompt."""
         rows, columns = self.app.output.get_size()
         prompt = min(self.draft.document.line_count, MAX_PROMPT_LINES)
         below = prompt + self.dialogs.height() + (MAX_COMPLETIONS if self.draft.complete_state else 0)

@@ -67,7 +67,7 @@ class SessionView(View):
         return to_ansi(lines_of([Row(tuple(spans), ("  ", ""), wraps=False)], width - 1, crop=True))
 
     def last_words(self) -> str:
-        if not (self.session and self.session.info()[2]):
+        if not (self.session and self.session.user_messages()):
             return ""
         return f"To come back, run: galley chat --session {self.session.id[:8]}"
 

@@ -47,7 +47,7 @@ class Transcript:
         self._max_diff_rows, self._holds_answer = max_diff_rows, holds_answer
         self._finished: list[Block] = []
         self._held: list[Block] = []
-        self._last_kind: object = None  # Of what was finished last. A blank row parts things of different kinds.
+        self._last_kind: object = None  # Of what was finished last. A blank row separates things of different kinds.
         self._stream: MarkdownStream | None = None
         self._source = ("", False)  # The id of the message that streams, and whether it is reasoning.
         self._calls: dict[str, _OpenCall] = {}

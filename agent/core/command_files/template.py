@@ -51,9 +51,7 @@ def joined(pieces: list[Piece]) -> str:
 @dataclass(frozen=True)
 class Template:
     text: str
-    is_galleys: bool = (
-        False  # Whether it is in one of Galley's own `commands` folders, and not in Claude Code's format.
-    )
+    is_galleys: bool = False  # True in one of Galley's own `commands` folders, False for Claude Code's format.
     names: tuple[str, ...] = ()  # Of the first word, the second and so on.
     variables: Mapping[str, str] = field(default_factory=dict[str, str])
 

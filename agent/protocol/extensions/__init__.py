@@ -3,7 +3,8 @@
 from importlib.util import resolve_name
 
 from ...wiring import Wiring
-from ..content import EXTENSION_PREFIX, Message
+from .. import Message
+from ..content import EXTENSION_PREFIX
 
 METHODS = {  # As in `Feature.methods`, a handler is imported at its first call, so that it does not slow the start.
     "capabilities/list": ".capabilities:list_capabilities",

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from ...base.events import Event
 from ...sessions.methods import InSession, Reply
+from .. import Message
 from ..client import Client
-from ..content import Message
 
 
 class Load(InSession):

@@ -14,8 +14,8 @@ from ...config.settings import RuleText
 from ...log.entries import Instructions
 from ...log.export import to_json
 from ...sessions.methods import InSession, Reply, content_of
+from .. import Message
 from ..client import Client
-from ..content import Message
 
 PREVIEW = 200  # Characters of each user message that `info` shows.
 
@@ -98,10 +98,10 @@ class Moved(Reply):
 async def info(client: Client, request: InSession) -> SessionInfo:
     """Describes the session. The `text` of each of the user's messages is cut at 200 characters."""
     session = await client.session(request.session_id)
-    (title, spend, said), now = session.info(), session.choices
+    now, spend, said = session.choices, session.spend, session.user_messages()
     return SessionInfo(
         session_id=session.id,
-        title=title,
+        title=session.title,
         project=session.project,
         cwd=session.roots[0],
         additional_directories=list(session.roots[1:]),

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from pkgutil import resolve_name
 from typing import Any, cast
 
+from .. import Message
 from ..client import Client
-from ..content import Message
 from . import auth, lifecycle, prompt, providers
 
 Handlers = Mapping[str, Callable[[Client, Any], Awaitable[Message]] | str]

@@ -13,8 +13,8 @@ from ...base.errors import GalleyError, UsageError, suggest
 from ...config.model_lists import refresh_catalog
 from ...config.sign_in import PLAN_NOTICE
 from ...diagnostics import logger
+from .. import Message
 from ..client import Client
-from ..content import Message
 
 # Zed discards the message of an error that asks for a login, so a login method's description has this advice too.
 ADVICE = "Run `galley login` in a terminal, or set a key such as ANTHROPIC_API_KEY for the agent, and try again."

@@ -8,8 +8,8 @@ from acp import schema
 from ....providers.model import VARIABLE, Endpoint
 from ...base.errors import UsageError, suggest
 from ...config.load import validate_layer
+from .. import Message
 from ..client import Client
-from ..content import Message
 
 API_TYPES = {"anthropic": "anthropic", "openai-chat": "openai", "openai-responses": "openai"}  # Each dialect's apiType.
 DIALECTS = {"anthropic": "anthropic", "openai": "openai-chat"}  # What a provider speaks once its apiType is changed.

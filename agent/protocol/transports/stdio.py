@@ -15,9 +15,9 @@ from ...base import jsonl
 from ...base.signals import on_stop_signal
 from ...diagnostics import log_message
 from ...wiring import Wiring
+from .. import Message
 from ..backlog import Backlog
 from ..connection import ClientConnection
-from ..content import Message
 from .lines import ErrorReply, read_messages
 from .pending import PendingRequests
 

@@ -13,9 +13,9 @@ from ...base import events
 from ...base.cards import Card
 from ...permissions.verdict import MODES
 from ...sessions.session import Session
-from .. import extensions
+from .. import Message, extensions
 from ..client import Client
-from ..content import Message, block_of, output_content, turn_ending
+from ..content import block_of, output_content, turn_ending
 from ..forms import Notify, Request, WireForms, notice_as_text, plan_entries, timestamp
 from ..methods import (
     SHARED_METHODS,

@@ -13,7 +13,7 @@ from ....tools.spelling import real_path
 from ....tools.syncing import Unsynced, folders_changed_by_writing, in_sync_thread
 from ....tools.text import BOM, TextFile
 from ....tools.workspace.base import ChangedError, Snapshot, Version, Workspace, version_of
-from ..content import Message
+from .. import Message
 from ..forms import Request
 from .terminals import EditorWorkspace
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from acp import schema
 
 from ...base.cards import Card, Diff
-from ..content import Message, call_fields, output_content, terminal_content
+from .. import Message
+from ..content import call_fields, output_content, terminal_content
 
 LIVE_TAIL = 4000  # Characters of a running command's output that are shown. It is small, as each update repeats them.
 

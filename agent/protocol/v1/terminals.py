@@ -11,7 +11,8 @@ from acp import RequestError
 from ....tools.workspace import invocation
 from ....tools.workspace.base import Command, ForwardingWorkspace, Process, Workspace
 from ....tools.workspace.local import NON_INTERACTIVE_ENV
-from ..content import NOT_FOUND, Message
+from .. import Message
+from ..content import NOT_FOUND
 from ..forms import Request
 
 OUTPUT_LIMIT = 4 * 2**20  # Bytes. It is large because Zed cuts off the end of the output, which matters most.

@@ -11,9 +11,9 @@ from ...base import events
 from ...base.cards import Card
 from ...base.errors import UsageError
 from ...sessions.session import Session
-from .. import extensions
+from .. import Message, extensions
 from ..client import Client
-from ..content import Message, block_of, request_error, turn_ending
+from ..content import block_of, request_error, turn_ending
 from ..forms import Outgoing, WireForms, notice_as_text, plan_entries
 from ..methods import (
     SHARED_METHODS,

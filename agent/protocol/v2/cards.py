@@ -9,7 +9,8 @@ from io import StringIO
 from itertools import islice
 
 from ...base.cards import INTERRUPTED, NEVER_MADE, NOT_STARTED, Card, Diff
-from ..content import Message, call_fields, output_content, terminal_content
+from .. import Message
+from ..content import call_fields, output_content, terminal_content
 
 _MODE_LINES = {"add": "new file mode 100644\n", "delete": "deleted file mode 100644\n", "modify": ""}
 _ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', 'abtnvfr"\\', strict=True))

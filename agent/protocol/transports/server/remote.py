@@ -23,9 +23,9 @@ from ....base import jsonl
 from ....diagnostics import log_message, logger
 from ....sessions.manager import SessionManager
 from ....wiring import Wiring
+from ... import Message
 from ...backlog import MAX_UNREAD, Backlog
 from ...connection import ClientConnection
-from ...content import Message
 from ...link import MAX_BACKLOG
 from ..pending import PendingRequests
 from .sockets import TrackedSocket

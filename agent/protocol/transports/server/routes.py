@@ -23,7 +23,7 @@ from starlette.websockets import WebSocket
 
 from ....sessions.manager import SessionManager
 from ....wiring import Wiring
-from ...content import Message
+from ... import Message
 from ..lines import MAX_LINE, ErrorReply, parse, too_long
 from .guard import HEALTH_PATH, error_response
 from .remote import CLOSE_TIMEOUT, RemoteConnection, log_and_encode, route_to_session
