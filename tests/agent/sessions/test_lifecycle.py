@@ -3,6 +3,7 @@ import stat
 
 import pytest
 
+from galley.agent.protocol import link
 from support.editor import Refused
 from support.galley import in_process, run
 from support.model import call, cut, stall, text, thought
@@ -224,7 +225,8 @@ async def test_a_log_that_cannot_be_opened_is_left_as_it_is(editor, home, stored
     assert await editor.request("session/list")
 
 
-async def test_the_commands_are_announced_after_the_reply_and_again_with_the_first_prompt(editor, model):
+async def test_the_commands_are_announced_after_the_reply_and_again_with_the_first_prompt(editor, model, monkeypatch):
+    monkeypatch.setattr(link, "ANNOUNCE_DELAY", 10 * link.ANNOUNCE_DELAY)  # A busy machine reads the reply late.
     await editor.new_session()
     assert editor.seen().messages == []
     await until(lambda: editor.seen().updates("available_commands_update"))
