@@ -1,7 +1,7 @@
 """Which tests are slow. A plain `pytest` leaves them out, and CI runs them.
 
-A test is slow if it starts `galley` as a process, which takes a second, or if its subject is the work of a real program
-other than git, ripgrep or a shell. Whole folders and files are listed here. A single test has `@pytest.mark.slow`.
+A test is slow if it waits a second or so for a real program: `galley` as a process, Node, uv or the sandbox, for
+example. A folder or file that mostly holds such tests is listed here. A single test has `@pytest.mark.slow`.
 """
 
 from functools import cache
@@ -30,8 +30,15 @@ SLOW = [
     "agent/features/undo/test_letter_case.py",
 ]
 
-# These stay in every run, so that it shows that the real command starts and does its main job.
-KEPT = ["agent/cli/test_overview.py", "agent/cli/test_setup.py", "e2e/test_fix_a_bug.py", "e2e/test_start.py"]
+KEPT = [
+    # These show in every run that the real command starts and does its main job.
+    "agent/cli/test_overview.py",
+    "e2e/test_fix_a_bug.py",
+    "e2e/test_start.py",
+    # These are quick.
+    "agent/cli/test_setup.py",
+    "e2e/test_power_cut.py",
+]
 
 
 @cache
