@@ -99,3 +99,11 @@ async def test_a_server_is_not_taken_from_a_relative_folder_of_path(editor, home
     home.configure("[mcp_servers.mine]\ncommand = 'my-server'")
     model.replies(text("Done."))
     assert "my-server cannot be started" in (await editor.prompt()).text and not (project / "ran").exists()
+
+
+async def test_a_server_is_found_on_path_by_its_name(editor, home, model, tmp_path, monkeypatch):
+    server = script(tmp_path / "bin/my-server", "exit 7")
+    monkeypatch.setenv("PATH", str(server.parent), prepend=":")
+    home.configure("[mcp_servers.mine]\ncommand = 'my-server'")
+    model.replies(text("Done."))
+    assert "It exited with code 7" in (await editor.prompt()).text

@@ -371,6 +371,14 @@ async def test_undo_removes_a_new_file_that_was_formatted(editor, model, home, p
     assert (project / "a.txt").read_text() == "ONE"
 
 
+async def test_a_hook_after_a_command_shares_that_commands_checkpoint(editor, model, home):
+    program("git")
+    home.configure(hook("after_tool", UPPERCASE, match="shell"))
+    await result_of(editor, model, "shell", command="echo one > a.txt")
+    assert len(list(home.path.glob("checkpoints/*/steps/*"))) == 1
+    assert "+ONE" in (await editor.prompt("/diff")).text
+
+
 async def test_an_edit_is_undone_after_a_cancel_during_its_formatter(editor, model, home, project, tmp_path):
     program("git")
     home.configure('mode = "edit"\n' + hook("after_tool", f"{UPPERCASE}; echo $$ >{tmp_path}/pid; sleep 600"))

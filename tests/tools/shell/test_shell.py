@@ -101,6 +101,14 @@ async def test_child_in_a_process_group_of_its_own_is_ended_too(rig, shell):
     assert not is_running(await pid_in(rig.cwd / "pid"))
 
 
+async def test_a_child_is_ended_on_a_system_that_has_no_proc_folder(rig, shell, monkeypatch):
+    list_folder = os.listdir
+    monkeypatch.setattr(sys, "platform", "darwin")
+    monkeypatch.setattr(os, "listdir", lambda path: list_folder(rig.cwd / "missing" if path == "/proc" else path))
+    assert (await rig.call(shell, command="sleep 5 & echo $! > pid")).exit_code == 0
+    assert not is_running(await pid_in(rig.cwd / "pid"))
+
+
 async def test_repeated_cancels_still_end_everything_and_keep_the_output(rig, shell):
     output = Output(rig.spill)
     action = await rig.prepare(shell, command=f"echo begun; {STUBBORN} | cat")

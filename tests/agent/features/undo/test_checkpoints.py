@@ -4,12 +4,14 @@ import json
 import os
 import random
 import re
+import shutil
 import stat
 
 import pytest
 
 from galley.agent.features.undo import retention, snapshots
 from galley.agent.features.undo.storage import size_of
+from support.files import put
 from support.galley import in_process
 from support.model import call
 from support.outside import program
@@ -127,6 +129,15 @@ async def test_old_checkpoints_are_removed_with_their_content(editor, home, mode
     await say(editor, "/undo")
     assert "has expired" in await say(editor, "/undo")
     assert (project / "a").read_text() == "second\n"
+
+
+async def test_git_is_not_asked_what_is_ignored_when_no_file_has_changed(editor, model, tmp_path, monkeypatch):
+    spy = put(tmp_path / "bin/git", f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\nexec {shutil.which("git")} "$@"\n')
+    spy.chmod(0o755)
+    monkeypatch.setenv("PATH", str(spy.parent), prepend=":")
+    await work(editor, model, "true")
+    calls = (tmp_path / "calls").read_text()
+    assert "commit-tree" in calls and "check-ignore" not in calls
 
 
 async def test_the_sessions_of_a_process_share_one_round_of_removal(editor, home, model):
