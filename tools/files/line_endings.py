@@ -4,7 +4,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from ..programs import plain_environment, python_script
+from ..programs import NO_WINDOW, plain_environment, python_script
 from ..repository import Repository
 
 TIME_LIMIT = 5  # seconds for reading .editorconfig
@@ -42,6 +42,7 @@ def _from_editorconfig(path: Path) -> str | None:
                 capture_output=True,
                 timeout=TIME_LIMIT,
                 check=False,
+                creationflags=NO_WINDOW,
             )
             return "crlf" if done.stdout.strip() == b"crlf" else None
     return None
