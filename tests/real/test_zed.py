@@ -1,7 +1,10 @@
 """Galley in the real Zed, with a scripted model. docs/start/editors.md says how to run this."""
 
+import asyncio
 import subprocess
 import sys
+import threading
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,9 @@ from support.chat import Chat
 from support.model import call, text
 from support.outside import program
 from support.processes import is_running
+from support.relaying import Network
+from support.replies import hold
+from support.server import TOKEN, Server
 from support.zed import ALLOW, HISTORY, MESSAGE_BOX, MODE_PICKER, MODEL_PICKER, REJECT, STOP, require_zed, running_zed
 
 require_zed()
@@ -116,3 +122,31 @@ def test_a_session_goes_from_the_terminal_to_zed(start_zed, model, project):
         zed.send("And here?")
         zed.finish()
     assert [it.strip() for it in model.requests[-1].user_texts] == ["Remember 7.", "And here?"]
+
+
+async def test_a_question_and_a_reply_outlast_a_lost_connection_to_a_server(start_zed, model, project, cart):
+    model.replies(FIX, text("One ", "two.") + hold(two=(go_on := threading.Event())))
+    loop = asyncio.get_running_loop()
+
+    def use_zed():
+        with start_zed(connect=f"{network.url}?token={TOKEN}") as zed:
+            zed.send("Fix the subtotal")
+            zed.until(lambda: zed.turn.questions)
+            loop.call_soon_threadsafe(network.cut)
+            zed.until(lambda: "Galley keeps trying" in zed.turn.text)
+            shown = len(zed.heard.updates())
+            network.mend()
+            zed.until(lambda: any("availableCommands" in it for it in zed.heard.updates()[shown:]))
+            assert "pending" not in [it.get("status") for it in zed.heard.updates()[shown:]]  # Zed would cancel.
+
+            zed.until(lambda: "One " in zed.turn.text, pressing=ALLOW)
+            loop.call_soon_threadsafe(lambda: (network.cut(), go_on.set(), network.mend()))
+            return zed.finish()
+
+    async with AsyncExitStack() as stack:
+        await (server := Server(project, stack)).start()
+        await (network := Network(server)).open()
+        stack.callback(network.close)
+        turn = await asyncio.to_thread(use_zed)
+    assert (len(turn.questions), turn.stop_reason, cart.read_text()) == (1, "end_turn", FIXED)
+    assert turn.text.endswith("\n\nOne two.") and len(model.requests) == 2

@@ -17,6 +17,7 @@ from .galley import GALLEY
 from .outside import program
 
 PATIENCE = 90
+PASSED_ON = ("GALLEY_HOME", "MOCK_KEY", "PYTHON_KEYRING_BACKEND", "GALLEY_LOGIN_REFRESH", "MODELS_DEV_URL")
 THREAD, MESSAGE_BOX, UNDER_LISTS = (1000, 400), (1000, 700), (1050, 720)
 MODE_PICKER, MODEL_PICKER = (1112, 745), (1155, 745)
 NEW_THREAD, ALLOW, REJECT, HISTORY, STOP = "F6", "F7", "F8", "F3", "Escape"
@@ -26,6 +27,11 @@ KEYS = {
     REJECT: "agent::RejectOnce",
     HISTORY: "agent::OpenHistory",
 }
+# Zed may start a second agent if the key for a new thread is pressed twice. The records are those of the last.
+RECORDER = """#!/bin/sh
+rm -f "$HOME/zed.jsonl" "$HOME/galley.jsonl"
+tee "$HOME/zed.jsonl" | "{}" "$@" | tee "$HOME/galley.jsonl"
+"""
 SETTINGS = {
     "telemetry": {"diagnostics": False, "metrics": False},
     "auto_update": False,
@@ -147,23 +153,26 @@ def _process(*command, **options):
                 os.killpg(process.pid, signal.SIGTERM)
 
 
-def _configure(folder, settings):
-    recorded = folder / "galley"
-    recorded.write_text(f'#!/bin/sh\ntee "$HOME/zed.jsonl" | "{GALLEY}" "$@" | tee "$HOME/galley.jsonl"\n')
+def _configure(folder, connect, settings):
+    """The entry is the one that `galley setup` writes, with a recorder around its command."""
+    setup = [GALLEY, "setup", "zed", "--write", *(["--connect", connect] if connect else [])]
+    subprocess.run(setup, env={"HOME": folder}, capture_output=True, check=True)
+    config, recorded = folder / ".config/zed", folder / "galley"
+    agent = json.loads((config / "settings.json").read_text())["agent_servers"]["Galley"]
+    recorded.write_text(RECORDER.format(agent["command"]))
     recorded.chmod(0o755)
-    passed_on = {name: os.environ[name] for name in ("GALLEY_HOME", "MOCK_KEY", "PYTHON_KEYRING_BACKEND")}
-    agent = {"type": "custom", "command": str(recorded), "args": ["acp"], "env": passed_on}
-    config = folder / ".config/zed"
-    config.mkdir(parents=True)
+    agent["command"] = str(recorded)
+    if not connect:
+        agent["env"] |= {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     (config / "settings.json").write_text(json.dumps(SETTINGS | settings | {"agent_servers": {"Galley": agent}}))
     (config / "keymap.json").write_text(json.dumps([{"bindings": {key.lower(): it for key, it in KEYS.items()}}]))
 
 
 @contextmanager
-def running_zed(folder, *paths, **settings):
+def running_zed(folder, *paths, connect=None, **settings):
     """Zed with `paths` open and a new Galley thread. `folder` becomes its home, and takes the records."""
     folder.mkdir(mode=0o700)
-    _configure(folder, settings)
+    _configure(folder, connect, settings)
     with ExitStack() as stack:
         log = stack.enter_context((folder / "log.txt").open("w"))
         screen = (program("Xvfb"), "-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset")

@@ -39,6 +39,12 @@ class Questions:
         del self._open[answer["id"]]
         return answer | {"id": question.request["id"]}
 
+    def shows(self, session_id: str, update: Message) -> bool:
+        """Whether an open question has this call in this state. Zed cancels a question if it is sent that again."""
+        asked = (it.request["params"] for it in self._open.values() if it.request["method"] == ASKED_AGAIN)
+        calls = (params["toolCall"] for params in asked if params["sessionId"] == session_id and "toolCall" in params)
+        return (update.get("toolCallId"), update.get("status")) in ((it["toolCallId"], it["status"]) for it in calls)
+
     def withdrawn(self, server_id: object) -> list[Message]:
         """The notification that takes a request back from the editor."""
         found = (number for number, it in self._open.items() if it.is_current and it.request["id"] == server_id)

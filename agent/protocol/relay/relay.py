@@ -11,7 +11,7 @@ from .seen import Seen
 
 Send = Callable[[Message], None]
 
-PROMPT, CANCEL = "session/prompt", "session/cancel"
+PROMPT, CANCEL, CANCEL_REQUEST = "session/prompt", "session/cancel", "$/cancel_request"
 OPENS = ("session/new", "session/load", "session/resume", "session/fork")
 CLOSES = ("session/close", "session/delete", "session/archive")
 OPTIONS = ("cwd", "additionalDirectories", "mcpServers", "systemPrompt")
@@ -64,7 +64,7 @@ class Relay:
 
     def stop_waiting(self, reason: str) -> None:
         """The server has been out of reach for some time. New requests fail, and running prompts go on waiting."""
-        held, self._held = self._held, [it for it in self._held if it["method"] == CANCEL]
+        held, self._held = self._held, [it for it in self._held if it["method"] in (CANCEL, CANCEL_REQUEST)]
         self._fail([it for it in held if "id" in it], reason)
         if not self._has_told_of_outage:
             self._has_told_of_outage = True
@@ -86,6 +86,9 @@ class Relay:
             self._forward(self._with_key(message))
         elif message["method"] == CANCEL:
             self._cancel_without_server(message)
+        elif message["method"] == CANCEL_REQUEST and (request := self._held_request(message)):
+            self._held.remove(request)
+            self._reply_cancelled(request)
         else:
             self._held.append(self._with_key(message))
 
@@ -120,8 +123,11 @@ class Relay:
         if running := self._prompts_of(session):
             self._notice(session, "The server cannot be reached, so the turn goes on there until it can.")
         for prompt in (*running, *waiting):
-            cancelled = {"jsonrpc": "2.0", "id": prompt["id"], "result": {"stopReason": "cancelled"}}
-            self._reply(error_reply(prompt["id"], -32800, "The prompt was cancelled.") if self._is_v2 else cancelled)
+            self._reply_cancelled(prompt)
+
+    def _held_request(self, cancel: Message) -> Message | None:
+        wanted = _object(cancel.get("params")).get("requestId")
+        return next((it for it in self._held if "id" in it and it["id"] == wanted), None)
 
     def _prompts_of(self, session: str) -> list[Message]:
         return [it for it in self._unanswered.values() if it["method"] == PROMPT and _session_of(it) == session]
@@ -131,7 +137,7 @@ class Relay:
     def from_server(self, message: Message) -> None:
         match message:
             case {"method": "session/update", "params": {"sessionId": str(session), "update": update}}:
-                if session in self._restoring and not (update := self._seen[session].missed(update)):
+                if session in self._restoring and not (update := self._missed(session, update)):
                     return
                 if session in self._seen:
                     self._seen[session].record(update)
@@ -149,6 +155,10 @@ class Relay:
                 self._restored(own.removeprefix(OWN_ID), message.get("error"))
             case _:
                 self._reply(message)
+
+    def _missed(self, session: str, update: Message) -> Message | None:
+        missed = self._seen[session].missed(update)
+        return None if self._questions.shows(session, update) else missed
 
     def _restored(self, session: str, error: Message | None) -> None:
         self._restoring.discard(session)
@@ -188,6 +198,12 @@ class Relay:
     def _fail(self, requests: Iterable[Message], reason: str) -> None:
         for request in requests:
             self._reply(error_reply(request["id"], -32603, reason))
+
+    def _reply_cancelled(self, request: Message) -> None:
+        if request["method"] == PROMPT and not self._is_v2:
+            self._reply({"jsonrpc": "2.0", "id": request["id"], "result": {"stopReason": "cancelled"}})
+        else:
+            self._reply(error_reply(request["id"], -32800, "The request was cancelled."))
 
     def _notice(self, session: str, text: str) -> None:
         content = {"type": "text", "text": f"\n\n> {text}\n\n"}

@@ -16,7 +16,7 @@ from ...base import jsonl
 from ...base.errors import GalleyError
 from .. import Message
 from ..transports.address import Address
-from ..transports.lines import ErrorReply, parse, read_messages
+from ..transports.lines import MAX_LINE, ErrorReply, error_reply, parse, read_messages
 from .relay import Relay
 from .server import UnreachableError, connected
 
@@ -24,6 +24,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2  # Seconds between two tries to reconnect.
 PATIENCE = 5  # Seconds without a server after which new requests fail, and the user is told.
 LAST_REPLIES_TIMEOUT = 10  # Seconds to wait for open requests, other than prompts, once the input has ended.
 FIRST_REQUEST_TIMEOUT = 1  # Seconds to wait for a request, if all that is left is to answer it with an error.
+TOO_LONG = f"This message is over the limit of {MAX_LINE >> 20} MiB. Send less."
 
 
 def relay_stdio(url: str, source: BinaryIO, sink: int, warn: Callable[[str], None]) -> None:
@@ -90,7 +91,7 @@ class _Pump:
             _in_thread(lambda: _send_all(outbox, connection))
             with self._changed:
                 self._has_connected = True
-                self._relay.connect(lambda message: outbox.put(_encoded(message)))
+                self._relay.connect(lambda message: self._send(message, outbox))
                 self._changed.notify_all()
             with suppress(ConnectionClosed):
                 while True:
@@ -102,6 +103,15 @@ class _Pump:
             outbox.put(None)
             with self._changed:
                 self._relay.disconnect()
+
+    def _send(self, message: Message, outbox: SimpleQueue[bytes | None]) -> None:
+        """A key or a new id can take a message over the limit, and the server would close each connection for it."""
+        if len(line := _encoded(message)) <= MAX_LINE:
+            outbox.put(line)
+        elif "method" in message:
+            self._relay.from_server(error_reply(message.get("id"), -32600, TOO_LONG))
+        else:
+            outbox.put(_encoded(error_reply(message["id"], -32600, TOO_LONG)))
 
     def _write(self, message: Message) -> None:
         rest = memoryview(_encoded(message))

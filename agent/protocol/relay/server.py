@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 
-from websockets.exceptions import InvalidStatus, WebSocketException
+from websockets.exceptions import ConnectionClosed, InvalidMessage, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from ...base.errors import GalleyError
@@ -14,6 +14,7 @@ from ..transports.address import TOKEN, Address
 
 OPEN_TIMEOUT = 5  # Seconds.
 PING_INTERVAL = 10  # Seconds. A server that then takes twice as long to answer counts as gone.
+NO_ANSWER = "Check that `galley serve` is running, and whether it takes ws:// or wss://."
 REFUSALS = {
     401: f"refuses the token. Use the one that it printed. Unless {TOKEN} is set for it, each start makes a new one.",
     403: "does not answer to that name. Start it with --allow-host and the name.",
@@ -44,7 +45,7 @@ def connected(address: Address) -> Generator[ClientConnection]:
                 logger=_silent,
             )
             connection = stack.enter_context(opening)
-        except (OSError, WebSocketException, ValueError) as error:
+        except (OSError, WebSocketException, ValueError, ImportError) as error:
             raise UnreachableError(_reason(address.url, error)) from None
         yield connection
 
@@ -58,6 +59,11 @@ def _reason(url: str, error: Exception) -> str:
             return f"The certificate of {url} is not trusted: {error.verify_message.rstrip('.')}. {advice}"
         case socket.gaierror():
             return f"The host of {url} is not known. Check the URL and your network."
+        case ImportError():
+            return f"The proxy for {url} is a SOCKS proxy. Install python-socks, or add the host to NO_PROXY."
+        case ConnectionClosed() | ConnectionResetError() | InvalidMessage(__cause__=EOFError() | OSError()):
+            # A tunnel or a proxy does this while the server behind it is down.
+            return f"The connection to {url} was closed without an answer. {NO_ANSWER}"
         case ssl.SSLError() | WebSocketException() | ValueError():
             return f"What answers at {url} is no Galley server ({error}). Check the URL, and its ws:// or wss://."
         case _:

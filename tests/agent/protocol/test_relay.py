@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -9,7 +10,9 @@ import threading
 from contextlib import AsyncExitStack
 
 import pytest
+import trustme
 
+from galley.agent.protocol.transports.lines import MAX_LINE
 from support import v2
 from support.editor import Refused, selected
 from support.galley import GALLEY, run, spawned
@@ -131,6 +134,7 @@ async def test_an_open_question_is_asked_once(editor, network, model, project, a
     model.replies(WRITE, text("Done."))
     turn = editor.begin()
     await until(lambda: editor.seen().questions)
+    pending = editor.seen().cards[0].statuses.count("pending")
     network.cut()
     await until(lambda: "Reconnecting" in editor.stderr.read_text())
     if not answers_meanwhile:
@@ -139,7 +143,9 @@ async def test_an_open_question_is_asked_once(editor, network, model, project, a
         await editor.request("session/list")
     answer.set_result(selected("allow"))
     network.mend()
-    assert len((await turn).questions) == 1 and (project / "a.txt").exists()
+    turn = await turn
+    assert len(turn.questions) == 1 and (project / "a.txt").exists()
+    assert turn.cards[0].statuses.count("pending") == pending  # One more would make Zed cancel the question.
 
 
 async def test_an_answer_is_not_taken_for_another_question_of_the_same_number(editor, server, network, model, project):
@@ -199,7 +205,7 @@ async def test_a_server_that_was_killed_is_waited_for_and_its_turn_is_not_run_ag
     await until(lambda: editor.seen().text)
     server.process.kill()
     await server.process.wait()
-    with pytest.raises(Refused, match="at ws://"):
+    with pytest.raises(Refused, match="Check that `galley serve` is running"):
         await editor.request("session/list")
     assert "Galley keeps trying" in editor.seen().text
     await server.start()
@@ -241,6 +247,125 @@ async def test_version_2_catches_up_too(relay, server, network, model):
     assert relay.seen().text == f"{status}One two" and len(model.requests) == 1
 
 
+async def test_two_sessions_each_get_their_own_answer(editor, network, model, project):
+    answers = {"a.txt": asyncio.Future(), "b.txt": asyncio.Future()}
+    editor.answer = lambda params: answers[params["toolCall"]["title"].split()[-1]]
+    model.replies(WRITE, call("write", path="b.txt", content="b"), text("Done."), text("Done."))
+    first = editor.begin()
+    await until(lambda: editor.seen().questions)
+    await editor.new_session()
+    second = editor.begin()
+    await until(lambda: editor.seen().questions)
+    network.cut()
+    await until(lambda: "Reconnecting" in editor.stderr.read_text())
+    answers["b.txt"].set_result(selected("allow"))
+    network.mend()
+    await second
+    answers["a.txt"].set_result(selected("reject"))
+    assert [(len(it.questions), it.text) for it in (await first, await second)] == [(1, "Done.")] * 2
+    assert [path.name for path in project.iterdir()] == ["b.txt"]
+
+
+@pytest.mark.parametrize("ends_meanwhile", [True, False])
+async def test_a_queued_prompt_runs_once(editor, server, network, model, ends_meanwhile):
+    model.replies(text("One ", "two ") + hold(two=(go_on := threading.Event())), text("three"))
+    turns = editor.begin("First"), editor.begin("Second")
+    await until(lambda: editor.seen().text)
+    network.cut()
+    if ends_meanwhile:
+        go_on.set()
+        await until_idle(server, editor.session)
+    await until(lambda: "Reconnecting" in editor.stderr.read_text())
+    network.mend()
+    await editor.request("session/list")
+    go_on.set()
+    assert [(await turn).stop_reason for turn in turns] == ["end_turn"] * 2
+    assert (editor.seen().text, editor.seen().user_text, len(model.requests)) == ("One two three", "", 2)
+
+
+async def test_an_answer_that_was_lost_on_its_way_is_asked_for_again(editor, network, model, project):
+    editor.answer = lambda _: network.losing.add("up") or selected("allow")
+    model.replies(WRITE, text("Done."))
+    turn = editor.begin()
+    await until(lambda: network.lost)
+    editor.answer = "reject"
+    network.cut()
+    network.mend()
+    assert len((await turn).questions) == 2 and not (project / "a.txt").exists()
+
+
+async def test_a_running_prompt_that_is_taken_back_in_a_long_outage_ends_later(editor, network, model):
+    model.replies(text("Thinking") + stall())
+    turn = editor.begin()
+    await until(lambda: editor.seen().text)
+    network.cut()
+    await until(lambda: "Reconnecting" in editor.stderr.read_text())
+    editor.cancel_last_request()
+    await until(lambda: "Check that `galley serve` is running" in editor.seen().text)
+    network.mend()
+    assert (await turn).stop_reason == "cancelled" and editor.seen().text.count("Thinking") == 1
+    model.replies(text("Next."))
+    assert (await editor.prompt()).text.endswith("Next.")
+
+
+async def test_a_prompt_that_is_taken_back_without_a_server_never_runs(editor, network, model):
+    network.cut()
+    await until(lambda: "Reconnecting" in editor.stderr.read_text())
+    turn = editor.begin()
+    editor.cancel_last_request()
+    assert (await turn).stop_reason == "cancelled"
+    network.mend()
+    await editor.request("session/list")
+    assert not model.requests
+
+
+@pytest.mark.parametrize("stop", ["terminate", "kill"])
+async def test_a_session_with_no_prompt_yet_outlives_a_restart(editor, server, model, stop):
+    model.replies(text("Hello."))
+    await editor.set_mode("plan")
+    getattr(server.process, stop)()
+    await server.process.wait()
+    await server.start()
+    assert (await editor.prompt()).text == "Hello."
+    assert (await editor.load(editor.session)).reply["modes"]["currentModeId"] == "plan"
+
+
+async def test_a_prompt_that_its_key_takes_over_the_size_limit_fails_alone(editor, model):
+    model.replies(text("Done."))
+    params = {"sessionId": editor.session, "prompt": [{"type": "text", "text": ""}]}
+    frame = json.dumps({"jsonrpc": "2.0", "id": 3, "method": "session/prompt", "params": params})
+    with pytest.raises(Refused, match="over the limit of 64 MiB"):
+        await editor.begin("x" * (MAX_LINE - len(frame)))
+    assert (await editor.prompt()).text == "Done." and not editor.stderr.read_text()
+
+
+async def test_a_certificate_is_trusted_only_through_ssl_cert_file(home, project, tmp_path, monkeypatch):
+    authority, pem = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    async with AsyncExitStack() as stack:
+        await (server := Server(project, stack)).start("--tls-cert", pem, "--tls-key", pem)
+        assert "set SSL_CERT_FILE" in first_reply(server.url)[1]["error"]["message"]
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert first_reply(server.url)[1]["result"]["protocolVersion"] == 1
+
+
+async def test_a_redirect_does_not_take_the_token_elsewhere(home):
+    heads = []
+
+    async def redirect(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(f"HTTP/1.1 307 Moved\r\nLocation: {urls[1]}\r\nContent-Length: 0\r\n\r\n".encode())
+        writer.close()
+
+    async with AsyncExitStack() as stack:
+        sites = [await stack.enter_async_context(await asyncio.start_server(redirect, "127.0.0.1", 0)) for _ in "ab"]
+        urls = [f"ws://127.0.0.1:{site.sockets[0].getsockname()[1]}/acp" for site in sites]
+        _, reply = await asyncio.to_thread(first_reply, f"{urls[0]}?token={TOKEN}")
+    assert "is no Galley server" in reply["error"]["message"]
+    assert [TOKEN.encode() in head for head in heads].count(True) == 1
+
+
 def first_reply(url, **options):
     done = run("acp", "--connect", url, input=json.dumps(HELLO) + "\n", **options)
     return done, json.loads(done.stdout)
@@ -271,6 +396,16 @@ async def test_each_way_of_not_reaching_a_server_is_named_without_the_token(serv
             done, reply = first_reply(url)
             assert done.returncode and reason in reply["error"]["message"] and reason in done.stderr
             assert TOKEN not in done.stdout + done.stderr
+
+
+def test_a_socks_proxy_that_cannot_be_used_is_named(home, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"socks5h://127.0.0.1:{unused.getsockname()[1]}")
+        done, reply = first_reply(f"wss://server.example.test/acp?token={TOKEN}")
+    assert "Install python-socks" in reply["error"]["message"] and "Traceback" not in done.stderr
 
 
 def test_flags_that_the_server_would_not_get_are_refused(home):
