@@ -1,6 +1,7 @@
 """The seam to whoever answers questions: an editor, a terminal, a function, or nobody."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Literal, Protocol
 
 from ...tools.base import JsonObject
 from ..base.cards import Card
+from ..base.text import code
+from ..permissions.network import HostPattern
 from ..permissions.verdict import Mode
 
 Decision = Literal["allow", "allow_always", "allow_similar", "reject", "reject_always", "cancelled", "absent"]
@@ -25,7 +28,7 @@ class PermissionRequest:
     @property
     def options(self) -> dict[Decision, str]:
         """The answers that are offered, with their labels."""
-        scope = ", ".join(self.scope)
+        scope = ", ".join(map(_in_words, self.scope))
         labels: dict[Decision, str | None] = {
             "allow": "Allow outside the sandbox" if self.leaves_sandbox else "Allow",
             "allow_always": scope and f"Always allow {scope}",
@@ -34,6 +37,30 @@ class PermissionRequest:
             "reject_always": scope and f"Always reject {scope}",
         }
         return {decision: label for decision, label in labels.items() if label}
+
+
+def _in_words(rule: str) -> str:
+    """All that a rule of a request's scope covers. Such a rule has no wildcard."""
+    kind, _, target = rule.removesuffix(")").partition("(")
+    match kind, target.split("__"):
+        case "edit", _:
+            return f"edits to {target.removeprefix('./')}"
+        case "read", _:
+            return f"reading {'everything in ' * os.path.isdir(target)}{target}"
+        case "shell", _:
+            return code(target)
+        case "unconfined", _:
+            return f"{code(target)} outside the sandbox"
+        case "fetch", _:
+            return f"fetching from {target}"
+        case "network", _:
+            return f"connections to {target}{'' if HostPattern.parse(target).port else ' on any port'}"
+        case "mcp", [server, tool] if server and tool:
+            return f"the tool {tool} of the server {server}"
+        case "mcp", _:
+            return f"the tool {target}"
+        case _:
+            return "web searches"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...tools.base import Access
 from ...tools.workspace.sandbox.walk import UNSEARCHED
+from ..base.text import code
 from .rules import Rulebook
 from .shell.arguments import TooManyNamesError, named_files
 from .shell.patterns import CommandPattern, exact_pattern
@@ -124,9 +125,9 @@ def _ask_about(command: SimpleCommand, kind: str) -> Verdict:
     """Where there is no wider rule, the exact one stands in, so that the line's other commands can have theirs."""
     exact, prefix = exact_pattern(command), prefix_of(command)
     if prefix and CommandPattern(f"{prefix} *").surely_matches(command):
-        similar = (Grant(f"{prefix} …", f"{kind}({prefix} *)"),)
+        similar = (Grant(code(f"{prefix} …"), f"{kind}({prefix} *)"),)
     else:
-        similar = (Grant(exact, f"{kind}({exact})"),) if exact else ()
+        similar = (Grant(code(exact), f"{kind}({exact})"),) if exact else ()
     return Verdict("ask", scope=(f"{kind}({exact})",) if exact else (), similar=similar)
 
 

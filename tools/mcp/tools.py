@@ -1,8 +1,10 @@
 """Presents a server's tools and resources as tools for the model."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from pydantic import BaseModel
 
@@ -14,6 +16,7 @@ from .base import OfferedTool
 from .server import Server
 
 MAX_TITLE_LENGTH = 200
+MAX_TITLE_DEPTH = 20  # Levels of nested arguments.
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,23 @@ class ServerTool:
         async def run(_: Output) -> ToolResult:
             return await self.server.request(lambda connection: connection.call(self.offered.name, args, has_app))
 
-        title = f"{self.server.name}: {self.offered.name} {json.dumps(args, ensure_ascii=False) if args else ''}"
+        title = f"{self.server.name}: {self.offered.name} {_in_words(args) if args else ''}"
         title = title.strip() if len(title) <= MAX_TITLE_LENGTH else f"{title[:MAX_TITLE_LENGTH]}…"
         access = Access("mcp", f"{self.server.name}__{self.offered.name}", read_only=self.offered.read_only)
         return Action(title, (access,), run, app=app)
+
+
+def _in_words(value: object, depth: int = 0) -> str:
+    """A text is in quotes unless it is one plain word, so that it cannot pass for further arguments."""
+    if depth > MAX_TITLE_DEPTH:
+        return "…"
+    if isinstance(value, dict):
+        pairs = cast(JsonObject, value).items()
+        return f"({', '.join(f'{_in_words(name)}: {_in_words(item, depth + 1)}' for name, item in pairs)})"
+    if isinstance(value, list):
+        return f"({', '.join(_in_words(item, depth + 1) for item in cast(list[object], value))})"
+    is_plain = isinstance(value, str) and re.fullmatch(r"[\w./@~+-]+", value)
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 class ResourceArgs(BaseModel):

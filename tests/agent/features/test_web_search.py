@@ -146,7 +146,7 @@ async def test_unrestricted_asks_only_if_searches_or_all_fetches_are_restricted(
 
 async def test_always_allow_covers_other_queries_and_later_sessions(searxng, editor, model):
     await result_of(editor, model, answer="allow_always")
-    assert "Always allow search" in [option["name"] for option in editor.turn.questions[0]["options"]]
+    assert "Always allow web searches" in [option["name"] for option in editor.turn.questions[0]["options"]]
     await editor.new_session()
     assert await result_of(editor, model, answer="reject", ask=call("web_search", query="other")) == LISTING
 

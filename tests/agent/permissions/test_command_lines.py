@@ -56,12 +56,12 @@ async def test_allowed_programs_may_take_a_quoted_document_and_an_exit_status(as
     assert "Why: $(touch marker) & more" in asking.output
     assert "exit 0" in asking.output
     assert not (project / "marker").exists()
-    assert await asking([COMMIT], allow=["shell(git *)"]) == {COMMIT: "Always allow shell(cat)"}
+    assert await asking([COMMIT], allow=["shell(git *)"]) == {COMMIT: "Always allow `cat`"}
 
 
 async def test_a_harmless_variable_can_be_allowed_for_good_and_no_other_can(asking):
     allow, line = ["shell(git *)"], "CI=1 git status"
-    assert await asking([line], answer="allow_always", allow=allow) == {line: "Always allow shell(CI=1 git status)"}
+    assert await asking([line], answer="allow_always", allow=allow) == {line: "Always allow `CI=1 git status`"}
     others = [f"{it} git status" for it in ("PATH=.", "LD_PRELOAD=a.so", "GIT_PAGER=a", "CI=1 PATH=.", "CI=$HOME")]
     assert await asking([line, *others], allow=allow) == dict.fromkeys(others)
 

@@ -41,7 +41,7 @@ async def test_leaving_the_sandbox_asks_and_says_so(sandbox, editor, home, model
     [question] = (await editor.prompt()).questions
     assert [option["name"] for option in question["options"]][:2] == [
         "Allow outside the sandbox",
-        "Always allow unconfined(touch ../outside)",
+        "Always allow `touch ../outside` outside the sandbox",
     ]
     assert (tmp_path / "outside").exists()
 

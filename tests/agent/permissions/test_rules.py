@@ -7,6 +7,7 @@ import pytest
 
 from galley.agent.base.errors import UsageError
 from galley.agent.config.load import load_settings
+from galley.agent.core.user import PermissionRequest
 from support.model import call, text
 
 
@@ -122,9 +123,29 @@ async def test_changed_rules_do_not_take_effect_in_the_middle_of_a_session(fate,
     assert await fate(shell("true")) == "asks"
 
 
+async def test_a_lasting_answer_says_in_plain_words_how_far_it_reaches(fate):
+    for reply, words in [
+        (write("a (1).txt"), "edits to a (1).txt"),
+        (shell("echo '(a)' > b.txt"), "`echo '(a)'`, edits to b.txt"),
+        (call("fetch", url="http://127.0.0.1:9/"), "fetching from 127.0.0.1"),
+    ]:
+        assert await fate(reply) == "asks"
+        labels = fate.options["allow_always"], fate.options["reject_always"]
+        assert labels == (f"Always allow {words}", f"Always reject {words}")
+
+
+def test_a_label_says_that_a_folder_is_read_whole_and_that_a_host_has_every_port(tmp_path):
+    def label(rule):
+        return PermissionRequest(None, "", (rule,), None, leaves_sandbox=False).options["allow_always"]
+
+    assert label(f"read({tmp_path})") == f"Always allow reading everything in {tmp_path}"
+    assert label(f"read({tmp_path}/a)") == f"Always allow reading {tmp_path}/a"
+    assert label("network(a.example.test)") == "Always allow connections to a.example.test on any port"
+
+
 async def test_always_grants_what_it_names_for_this_project_and_no_more(fate, editor, project, tmp_path):
     assert await fate(shell("git status && rm a"), answer="allow_always") == "asks"
-    assert fate.options["allow_always"] == "Always allow shell(git status), shell(rm a)"
+    assert fate.options["allow_always"] == "Always allow `git status`, `rm a`"
     assert await fate(shell("rm a")) == "runs"
     assert await fate(shell("rm b")) == "asks"
     assert list(project.iterdir()) == []

@@ -41,7 +41,7 @@ async def test_edits_in_this_project_are_allowed_for_good_but_not_others(editor,
 
 async def test_a_program_with_its_subcommand_is_allowed_for_good(editor, model):
     line = "git add a && git commit -m One"
-    assert await offer(editor, model, line, "allow_similar") == "Always allow git add …, git commit …"
+    assert await offer(editor, model, line, "allow_similar") == "Always allow `git add …`, `git commit …`"
     assert not await asks(editor, model, "git add -A; git commit --amend -m Two")
     for other in ("git push", "git commit-tree x", "git commit; touch a", "git commit -m $(touch a)", "X=1 git commit"):
         assert await asks(editor, model, other)

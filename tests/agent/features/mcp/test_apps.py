@@ -208,7 +208,7 @@ async def test_a_call_is_asked_about_on_a_card_and_returns_the_whole_result(edit
     assert (await app_call(editor, "save", result=odd))["structuredContent"] == {"mean": None}
     cards = editor.seen().cards
     assert [card.status for card in cards] == ["failed", "failed", "completed"]
-    assert (cards[2]["title"], "_meta" in cards[2].fields) == ('[app] board: save {"row": 1}', False)
+    assert (cards[2]["title"], "_meta" in cards[2].fields) == ("[app] board: save (row: 1)", False)
 
 
 async def test_rules_and_plan_mode_hold_for_an_app(editor, start, project):

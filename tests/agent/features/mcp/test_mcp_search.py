@@ -79,11 +79,12 @@ async def test_the_question_the_hooks_and_the_card_have_the_real_tool(editor, ho
     await editor.new_session(mcpServers=[many])
     model.replies(archive(), text("Done."))
     turn = await editor.prompt()
-    assert "Always allow mcp(sdk__archive_invoice)" in [option["name"] for option in turn.questions[0]["options"]]
+    labels = [option["name"] for option in turn.questions[0]["options"]]
+    assert "Always allow the tool archive_invoice of the server sdk" in labels
     seen = json.loads((project / "hook.json").read_text())
     assert (seen["tool_name"], seen["tool_input"]) == ("sdk__archive_invoice", {"record_id": "17"})
     for [card] in (turn.cards, (await editor.load(editor.session)).cards):
-        assert (card["title"], card["rawInput"]) == ('sdk: archive_invoice {"record_id": "17"}', {"record_id": "17"})
+        assert (card["title"], card["rawInput"]) == ("sdk: archive_invoice (record_id: 17)", {"record_id": "17"})
 
 
 async def test_a_deny_rule_holds(editor, home, model, many):

@@ -25,7 +25,7 @@ async def test_a_new_host_asks_while_the_command_waits(shell, host, get):
     turn = await shell(get)
     [question] = turn.questions
     assert question["toolCall"]["title"] == f"Connect to {host}, for {get}"
-    assert f"Always allow network({host})" in [option["name"] for option in question["options"]]
+    assert f"Always allow connections to {host}" in [option["name"] for option in question["options"]]
     assert turn.result == "the page\n"
 
 
