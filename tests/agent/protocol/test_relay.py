@@ -205,9 +205,10 @@ async def test_a_server_that_was_killed_is_waited_for_and_its_turn_is_not_run_ag
     await until(lambda: editor.seen().text)
     server.process.kill()
     await server.process.wait()
+    await until(lambda: "Reconnecting" in editor.stderr.read_text())
     with pytest.raises(Refused, match="Check that `galley serve` is running"):
         await editor.request("session/list")
-    assert "Galley keeps trying" in editor.seen().text
+    await until(lambda: "Galley keeps trying" in editor.seen().text)
     await server.start()
     turn = await turn
     assert turn.stop_reason == "cancelled" and turn.text.count("Half") == 1 and "was interrupted here" in turn.text
