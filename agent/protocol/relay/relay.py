@@ -86,9 +86,8 @@ class Relay:
             self._forward(self._with_key(message))
         elif message["method"] == CANCEL:
             self._cancel_without_server(message)
-        elif message["method"] == CANCEL_REQUEST and (request := self._held_request(message)):
-            self._held.remove(request)
-            self._reply_cancelled(request)
+        elif message["method"] == CANCEL_REQUEST:
+            self._take_back_without_server(message)
         else:
             self._held.append(self._with_key(message))
 
@@ -125,9 +124,20 @@ class Relay:
         for prompt in (*running, *waiting):
             self._reply_cancelled(prompt)
 
-    def _held_request(self, cancel: Message) -> Message | None:
+    def _take_back_without_server(self, cancel: Message) -> None:
         wanted = _object(cancel.get("params")).get("requestId")
-        return next((it for it in self._held if "id" in it and it["id"] == wanted), None)
+        requests = [it for it in (*self._unanswered.values(), *self._held) if "id" in it]
+        if not (request := next((it for it in requests if it["id"] == wanted), None)):
+            return
+        session = _session_of(request)
+        if request in self._held:
+            self._held.remove(request)
+            self._reply_cancelled(request)
+        elif [it for it in requests if it["method"] == PROMPT and _session_of(it) == session] == [request]:
+            # If this came right behind the prompt, the server might end the request before it has found the turn.
+            self._cancel_without_server({"jsonrpc": "2.0", "method": CANCEL, "params": {"sessionId": session}})
+        else:
+            self._held.append(cancel)
 
     def _prompts_of(self, session: str) -> list[Message]:
         return [it for it in self._unanswered.values() if it["method"] == PROMPT and _session_of(it) == session]

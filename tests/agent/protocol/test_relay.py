@@ -74,6 +74,8 @@ async def test_a_turn_outlives_its_editor(server, model, project):
     async with spawned(project, f"--connect={server.http_url}") as second:
         await second.initialize()
         assert (await second.load(first.session)).text == "Working. Done."
+        await second.end_input()
+        await second.process.wait()  # Otherwise it may be killed, or its exit code be lost.
     assert (project / "a.txt").exists() and second.process.returncode == 0 and not second.stderr.read_text()
 
 
@@ -295,18 +297,16 @@ async def test_an_answer_that_was_lost_on_its_way_is_asked_for_again(editor, net
     assert len((await turn).questions) == 2 and not (project / "a.txt").exists()
 
 
-async def test_a_running_prompt_that_is_taken_back_in_a_long_outage_ends_later(editor, network, model):
+async def test_a_running_prompt_that_is_taken_back_without_a_server_ends_later(editor, server, network, model):
     model.replies(text("Thinking") + stall())
     turn = editor.begin()
     await until(lambda: editor.seen().text)
     network.cut()
     await until(lambda: "Reconnecting" in editor.stderr.read_text())
     editor.cancel_last_request()
-    await until(lambda: "Check that `galley serve` is running" in editor.seen().text)
+    assert (await turn).stop_reason == "cancelled"
     network.mend()
-    assert (await turn).stop_reason == "cancelled" and editor.seen().text.count("Thinking") == 1
-    model.replies(text("Next."))
-    assert (await editor.prompt()).text.endswith("Next.")
+    await until_idle(server, editor.session)
 
 
 async def test_a_prompt_that_is_taken_back_without_a_server_never_runs(editor, network, model):
