@@ -79,6 +79,7 @@ async def spawned(project, *flags, env=None):
     try:
         yield editor
         await editor.end_input()
+        await process.wait()
     finally:
         with suppress(ProcessLookupError):
             process.kill()

@@ -10,8 +10,9 @@ from ...base.errors import GalleyError, UsageError
 from ...base.outcome import STOP_REASONS
 from ...core.turn import Turn
 from ...sessions.methods import InSession
+from .. import Message
 from ..client import Client
-from ..content import Message, read_prompt, turn_ending
+from ..content import read_prompt, turn_ending
 
 MAX_KEY = 255  # Characters.
 
