@@ -12,13 +12,14 @@ STOP_TIMEOUT = 5  # Seconds until a forced exit. A clean stop could wait for eve
 
 
 @contextmanager
-def on_stop_signal(stop: Callable[[], None]) -> Generator[None]:
+def on_stop_signal(stop: Callable[[], None], more_seconds: Callable[[], float] = lambda: 0) -> Generator[None]:
+    """`more_seconds` says, when the signal comes, how much longer than usual a clean stop may take."""
     loop = asyncio.get_running_loop()
     timers: list[threading.Timer] = []
 
     def handle(number: int, _frame: object) -> None:
         loop.call_soon_threadsafe(stop)
-        forced_exit = threading.Timer(STOP_TIMEOUT, os._exit, [128 + number])
+        forced_exit = threading.Timer(STOP_TIMEOUT + more_seconds(), os._exit, [128 + number])
         forced_exit.daemon = True
         forced_exit.start()
         timers.append(forced_exit)

@@ -28,6 +28,7 @@ from .routes import Routes
 from .sockets import Listener, with_back_pressure
 
 SHUTDOWN_TIMEOUT = 0.3  # Seconds that the streams get to end at shutdown, once their last replies are queued.
+SESSION_CLOSE_TIME = 0.02  # Seconds that a stop may take for each open session, whose log is synced.
 # A closed connection leaves old objects that refer to each other. With the thresholds that suit the start of a command,
 # those of thousands of connections would wait for a full collection.
 GC_THRESHOLDS = (50_000, 2, 2)
@@ -73,7 +74,7 @@ async def serve_network(wiring: Wiring, options: Options, token: str, announce: 
         await routes.close()
         asyncio.get_running_loop().call_later(SHUTDOWN_TIMEOUT, config.listener.disconnect_all)
 
-    with on_stop_signal(stop.set):
+    with on_stop_signal(stop.set, lambda: len(manager.sessions) * SESSION_CLOSE_TIME):
         try:
             await serve(cast(Any, app), config, shutdown_trigger=run_until_stopped)
         finally:
