@@ -84,7 +84,7 @@ class Templates(SandboxedEnvironment):
         try:
             constants = self._parse_leniently(template).find_all(nodes.Const)
             return [(it.lineno, it.value) for it in constants if isinstance(it.value, str)]
-        except (TemplateSyntaxError, RecursionError, ValueError):
+        except (TemplateSyntaxError, SyntaxError, RecursionError, ValueError):  # Jinja has Python read its numbers.
             return []
 
     def _parse_leniently(self, template: str) -> nodes.Template:

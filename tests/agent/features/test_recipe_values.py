@@ -31,3 +31,10 @@ def test_a_command_with_half_a_character_is_refused(command):
 
 def test_a_long_command_that_names_many_shells_is_filled_in():
     assert fill_command(Templates({"v": "a b"}), "echo " + "sh " * 40_000 + "{{ v }}", "retry.checks").endswith('}"')
+
+
+def test_a_number_with_a_digit_of_another_script_is_no_valid_template():
+    template = "{{ 1e9\u0663 }}"
+    assert Templates({}).strings(template) == []
+    with pytest.raises(UsageError, match="Correct the template"):
+        Templates({}).fill(template, "prompt")
