@@ -111,7 +111,8 @@ def decisions_for(data: Path, folder: Path) -> list[ProjectDecisions]:
 
 def find_other_settings(cwd: Path) -> list[tuple[Path, str]]:
     """Each file's folder and name, the nearest last. Those in the home folder are the user's, and not a project's."""
-    folders = (folder for folder in folders_from_repo_root(cwd) if folder != real_path(Path.home()))
+    home = real_path(Path.home())
+    folders = (folder for folder in folders_from_repo_root(cwd) if folder != home)
     return [(folder, name) for folder in folders for name in OTHER_SETTINGS if os.path.isfile(folder / name)]  # noqa: PTH113
 
 

@@ -16,7 +16,7 @@ from ...base import jsonl
 from ...base.errors import GalleyError
 from .. import Message
 from ..transports.address import Address
-from ..transports.lines import MAX_LINE, ErrorReply, error_reply, parse, read_messages
+from ..transports.lines import MAX_LINE, TOO_LONG, ErrorReply, error_reply, parse, read_messages
 from .relay import Relay
 from .server import UnreachableError, connected
 
@@ -24,7 +24,6 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2  # Seconds between two tries to reconnect.
 PATIENCE = 5  # Seconds without a server after which new requests fail, and the user is told.
 LAST_REPLIES_TIMEOUT = 10  # Seconds to wait for open requests, other than prompts, once the input has ended.
 FIRST_REQUEST_TIMEOUT = 1  # Seconds to wait for a request, if all that is left is to answer it with an error.
-TOO_LONG = f"This message is over the limit of {MAX_LINE >> 20} MiB. Send less."
 
 
 def relay_stdio(url: str, source: BinaryIO, sink: int, warn: Callable[[str], None]) -> None:

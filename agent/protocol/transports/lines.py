@@ -9,6 +9,7 @@ from typing import BinaryIO, cast
 from .. import Message
 
 MAX_LINE = 64 << 20
+TOO_LONG = f"This message is over the limit of {MAX_LINE >> 20} MiB. Send less."
 _PIECE = 1 << 16  # A line that is too long is skipped in pieces of this size. Only the first is parsed.
 
 
@@ -53,7 +54,7 @@ def too_long(line: bytes | bytearray) -> Message | ErrorReply:
     start: Message = {}
     with suppress(ValueError, TypeError):
         start = dict(from_json(line[:_PIECE], allow_partial=True))
-    failure = error_reply(_id(start), -32600, f"This message is over the limit of {MAX_LINE >> 20} MiB. Send less.")
+    failure = error_reply(_id(start), -32600, TOO_LONG)
     return failure if "result" in start else ErrorReply(failure)
 
 
