@@ -60,3 +60,8 @@ async def test_a_start_imports_only_what_the_first_text_needs(home, model, proje
     inner = {found[1] for name in modules if (found := re.fullmatch(r"galley\.agent\.features\.(\w+\..+)", name))}
     assert inner == {f"{feature}.{name}" for feature, names in INNER_MODULES.items() for name in names.split()}
     assert [name for name in modules if name.startswith(NOT_YET)] == []
+
+
+def test_a_headless_start_without_recipes_imports_nothing_for_them():
+    code = "import sys, galley.agent.cli.run; print({'yaml', 'jinja2'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -14,7 +14,7 @@ SLOW = [
     "agent/cli",
     "agent/config/sign_in/test_from_a_terminal.py",
     "agent/protocol/test_backlog.py",
-    "agent/protocol/test_relay.py",
+    "agent/protocol/relay",
     "agent/protocol/transports/server/test_serve.py",
     "benchmarks",
     "docs/test_tutorial.py",
