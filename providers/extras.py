@@ -4,7 +4,8 @@ import json
 import shlex
 import sys
 from importlib.util import find_spec
-from pathlib import Path
+
+from ..system.installation import is_uv_tool
 
 # The modules that each extra of the package installs.
 EXTRAS = {
@@ -42,8 +43,6 @@ def install_advice(extra: str) -> str:
 def _installer(name: str) -> list[str]:
     if name == "pip":
         return [sys.executable, "-m", "pip", "install"]
-    own = Path(sys.prefix)
-    # These files mark an environment that `uv tool install` made, and one in the cache of uvx.
-    if (own / "uv-receipt.toml").exists() or (own.parent.parent / "CACHEDIR.TAG").exists():
+    if is_uv_tool():
         return ["uv", "tool", "install"]
     return ["uv", "pip", "install", "--python", sys.executable]

@@ -1,1 +1,1 @@
-"""What providers and tools both need from the operating system to start a program."""
+"""What providers and tools both need from the operating system."""

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from pathlib import Path
 
+from ...system.installation import is_uv_tool
 from ...system.search_path import absolute_folders
 from ..secrets import Secrets
 from ..spelling import real_path
@@ -137,7 +138,6 @@ def _path_without_galley() -> list[str]:
     own = Path(sys.prefix)
     # On Windows, PATH often has an empty entry by mistake, which bash could take for the current folder.
     folders = absolute_folders(os.get_exec_path()) if sys.platform == "win32" else os.get_exec_path()
-    # These files mark an environment that `uv tool install` made, and one in the cache of uvx.
-    if not ((own / "uv-receipt.toml").exists() or (own.parent.parent / "CACHEDIR.TAG").exists()):
+    if not is_uv_tool():
         return folders
     return [folder for folder in folders if Path(folder).parent != own]
