@@ -25,6 +25,12 @@ def programs_named(name: str, folders: Iterable[str | Path] | None = None, batch
                 yield path
 
 
+def programs_for(command: str, cwd: Path, folders: Iterable[str | Path] | None = None) -> Iterator[str]:
+    """As `programs_named`, for a command that the user has set up. It may be a path from `cwd`, or a batch file."""
+    is_path = os.path.dirname(command)  # noqa: PTH120 (Path drops a leading ./)
+    return programs_named(Path(command).name, [(cwd / command).parent] if is_path else folders, batch_files=True)
+
+
 def absolute_folders(folders: Iterable[str | Path]) -> list[str]:
     """On Windows, a folder of PATH may be in quotes."""
     paths = (Path(str(folder).strip('"')) for folder in folders)

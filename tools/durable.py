@@ -8,10 +8,11 @@ import stat
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from .disk_names import are_spellings, on_disk
-from .in_use import retry_while_in_use
+from .in_use import IN_USE, retry_while_in_use
 from .spelling import fold
 from .syncing import sync
 
@@ -20,10 +21,14 @@ JUNCTION = 0xA0000003  # The reparse tag of this kind of link to a folder, which
 NO_PRIVILEGE = 1314  # Windows' code for a symbolic link that the user may not make.
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Replace the file atomically. Its name is sure to survive a power cut only once its folder is synced."""
+def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Replace the file atomically. Its name is sure to survive a power cut only once its folder is synced.
+
+    The new file has `mode`, less the umask, from before any of its content is written.
+    """
     with _replacing(path, path.with_name(f".galley-{os.urandom(6).hex()}.tmp")) as draft:
-        draft.write_bytes(data)
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
+            file.write(data)
         sync(draft)
 
 
@@ -95,11 +100,11 @@ def files_below(folder: Path) -> Generator[Path]:
 
 
 def why_it_failed(error: OSError) -> str:
-    """The reason for a user, without the path. Windows reports a file that is in use as it does a lack of rights."""
+    """The reason for a user, without the path."""
     if getattr(error, "winerror", None) == NO_PRIVILEGE:
         return "Windows lets you make a symbolic link only in Developer Mode. Turn that on in its settings"
     if sys.platform == "win32" and error.errno == errno.EACCES:
-        return "access is denied; if another program has it open, close it there"
+        return f"it {IN_USE}"
     return error.strerror or str(error)
 
 

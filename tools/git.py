@@ -1,17 +1,17 @@
 """Describes a git repository's state without running any program that its configuration names."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 from .programs import NO_WINDOW, find_program
+from .work_tree import repository_top
 
 GIT_TIMEOUT = 2  # seconds; short, because a session's first prompt waits for the description
 
 
 def describe_repository(folder: Path, environment: dict[str, str]) -> str:
-    if "GIT_DIR" not in environment and not any(os.path.lexists(it / ".git") for it in (folder, *folder.parents)):
+    if "GIT_DIR" not in environment and not repository_top(folder):
         return "not a repository"  # Git would need two processes to say so, and the first prompt waits for them.
     try:
         # Even `git status` would start a repository's file monitor and its content filters.

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 PAUSES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4)  # Seconds between tries.
+# Windows reports a file that is in use as it does a lack of rights.
+IN_USE = "is open in another program, or you lack the right to it"
 
 Result = TypeVar("Result")
 
@@ -28,7 +30,4 @@ def when_free(path: Path, use: Callable[[], Result]) -> Result:
     except PermissionError:
         if sys.platform != "win32":
             raise
-        # Python's `open` does not say which of the two it is.
-        raise PermissionError(
-            f"{path} is open in another program, or you lack the right to it. Close it there, and try again."
-        ) from None
+        raise PermissionError(f"{path} {IN_USE}. Close it there, and try again.") from None

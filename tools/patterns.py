@@ -13,7 +13,7 @@ MAX_GLOB_LENGTH = 500
 MAX_ALTERNATIVES = 64
 
 _GLOB_CHARACTER = re.compile(r"[*?\[{]")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 
 
 class Wildcard:

@@ -75,8 +75,7 @@ class CallbackUser:
         self._approver, self._answerer = approver, answerer
 
     async def answer(self, question: user.Question) -> user.FormReply | None:
-        is_from_model = not question.server and question.fields.keys() == {"answer"}
-        if not (self._answerer and is_from_model):
+        if not (self._answerer and question.is_from_model):
             return None
         answer = self._answerer(question.text, list(question.fields["answer"].get("enum", ())))
         text = await answer if inspect.isawaitable(answer) else answer
@@ -85,7 +84,7 @@ class CallbackUser:
     async def approve(self, request: user.PermissionRequest) -> user.Decision:
         if not self._approver:
             return "absent"
-        reason = "it would run outside the sandbox" if request.leaves_sandbox else request.reason
+        reason = request.main_reason
         call = _public_card(request.card)
         rules, mode, similar = request.scope, request.mode, request.similar
         answer = self._approver(PermissionRequest(call=call, reason=reason, rules=rules, mode=mode, similar=similar))

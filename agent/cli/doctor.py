@@ -87,7 +87,7 @@ async def _check_model(checkup: Checkup, model: Model) -> None:
 
 async def _check_mcp_servers(checkup: Checkup, settings: Settings) -> None:
     """Start the servers in a temporary session, so that they start just as they do in a real one."""
-    from ..features.mcp import McpServers
+    from ..features.mcp.servers import McpServers
 
     checkup.report("", "mcp", f"Connecting to {', '.join(settings.mcp_servers)}.")
     settings = settings.model_copy(update={"model": "demo/echo", "fallback": []})

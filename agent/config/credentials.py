@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...providers.model import Endpoint
 from ...providers.token_source import TokenSource
+from ...system.stamp import stamp_from
 from ...tools.secrets import Secrets
 from ..base.errors import StoreError
 from .places import data_folder, locked, replace_file
@@ -60,8 +61,7 @@ class Keys:
     def stored(self) -> Credentials:
         """The file is read again only if it has changed, because every step calls this several times."""
         try:
-            status = self.path.stat()
-            stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            stamp = stamp_from(self.path.stat())
         except FileNotFoundError:
             stamp = ()
         except OSError:

@@ -1,14 +1,13 @@
 """Where Galley keeps the user's files, and how it changes one that other processes may change too."""
 
 import os
-import tempfile
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
-from ...tools.in_use import when_free
+from ...tools.durable import why_it_failed, write_whole
 from ...tools.spelling import real_path
 from ...tools.syncing import sync
 from ..base.errors import StoreError
@@ -58,19 +57,11 @@ def locked(path: Path) -> Generator[None]:
         with FileLock(f"{path}.lock", timeout=LOCK_TIMEOUT):
             yield
     except OSError as error:
-        raise StoreError(f"Cannot save {path}: {error.strerror or error}.") from error
+        raise StoreError(f"Cannot save {path}: {why_it_failed(error)}.") from error
 
 
 def replace_file(path: Path, text: str) -> None:
-    """Replace the file atomically. Unlike with `write_whole`, only the user can ever read it, and a link is kept."""
+    """Replace the file atomically and durably. Only the user can ever read it, and a link is kept."""
     target = path.resolve()  # Dotfile managers make the file a link, which has to stay one.
-    descriptor, temporary = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    try:
-        with os.fdopen(descriptor, "w", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(descriptor)
-        when_free(target, lambda: Path(temporary).replace(target))
-        sync(*target.parents)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+    write_whole(target, text.encode(), 0o600)
+    sync(*target.parents)

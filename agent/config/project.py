@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...tools.repository import Repository
 from ...tools.spelling import is_stored_name_of, real_path
+from ...tools.work_tree import folders_up_to_top
 from ..base.errors import UsageError
 from .places import config_file, locked, replace_file
 from .settings import RuleText
@@ -118,9 +119,7 @@ def find_other_settings(cwd: Path) -> list[tuple[Path, str]]:
 
 def folders_from_repo_root(cwd: Path) -> list[Path]:
     """Lists the folders from the top of the repository down to `cwd`. Outside a repository, it lists only `cwd`."""
-    folders = [cwd, *cwd.parents]
-    top = next((depth for depth, folder in enumerate(folders) if os.path.lexists(folder / ".git")), 0)
-    return folders[top::-1]
+    return folders_up_to_top(cwd)[::-1]
 
 
 def _read_files(folder: Path) -> dict[str, bytes]:

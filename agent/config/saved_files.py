@@ -1,4 +1,4 @@
-"""Saves and deletes a Markdown file of the user's for a client. What was there goes to the trash."""
+"""Saves and deletes a file of the user's for a client. What was there goes to the trash."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -20,10 +20,10 @@ def refuse_hidden_keys(text: str) -> None:
         raise UsageError(f"The text holds {HIDDEN}, which would replace a key. Take that out, or edit the file itself.")
 
 
-def save_file(path: Path, text: str, root: Path, data: Path) -> tuple[bytes, str | None]:
+def save_file(path: Path, text: str, root: Path, data: Path, new_mode: int = 0o666) -> tuple[bytes, str | None]:
     """Replace the file atomically. Returns its new content, and the id of the trash entry with its old one, if any.
 
-    `path` must have no link in it, and be inside `root`.
+    `path` must have no link in it, and be inside `root`. A file that was there keeps its permissions.
     """
     batch, content = Trash(data).batch("save"), text.encode()
     try:
@@ -35,7 +35,7 @@ def save_file(path: Path, text: str, root: Path, data: Path) -> tuple[bytes, str
             batch.copy(root, path)
         ApprovedWrites(data).announce([path])
         path.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(path, content)
+        write_whole(path, content, 0o600 if old else new_mode)
         if old and old.mode is not None:
             path.chmod(old.mode)
         sync(*path.parents)

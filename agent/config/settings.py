@@ -351,5 +351,5 @@ def redact(value: Any, secrets: Secrets, path: tuple[str, ...] = ()) -> Any:
 
 def redact_text(text: str, secrets: Secrets) -> str:
     """Hides the known keys, and the user, password and query of every URL."""
-    text = re.sub(r"(://[^\s?]*\?)\S+", rf"\1{HIDDEN}", text)
+    text = re.sub(r"(://[^\s?]*+)(\?\S+)?", lambda url: f"{url[1]}?{HIDDEN}" if url[2] else url[0], text)
     return secrets.hide(re.sub(r"://[^/]*@", f"://{HIDDEN}@", text))

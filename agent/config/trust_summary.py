@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..base.text import escape_controls
 from ..permissions.shell.named_paths import NamedPaths
+from ..permissions.wording import in_words
 from .load import Layer, project_layer
 from .project import FOLDER
 from .project_setup import ProjectSetup
@@ -31,7 +32,7 @@ def summary(setup: ProjectSetup) -> str:
 
 def _settings(layer: Layer, folder: Path, covered: list[Path]) -> Iterator[str]:
     for rule in layer.get("permissions", {}).get("allow", []):
-        yield f"Allows without asking: {rule}"
+        yield f"Allows without asking: {in_words(rule)}"
     servers = {name: McpServer.model_validate(it) for name, it in layer.get("mcp_servers", {}).items()}
     for name, server in servers.items():
         yield _server(name, server)

@@ -80,7 +80,7 @@ class ModelAccess:
         media = (part for part in parts if isinstance(part, Media) and not (transcripts and transcripts.covers(part)))
         if left_out := sorted({it.media_type for it in media if not catalog.accepts_media(model, it.media_type)}):
             advice = "If it does, set images or audio to true for it in the config file."
-            if transcripts and any(kind.lower().startswith("audio/") for kind in left_out):
+            if any(kind.lower().startswith("audio/") for kind in left_out):
                 advice += " To give it the words of a recording, set model under [dictation] there."
             self._emit(Notice(f"{model.id} is not known to take {', '.join(left_out)}, so it gets a note. {advice}"))
 

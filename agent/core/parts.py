@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from enum import IntEnum, auto
@@ -137,27 +137,47 @@ class Command:
 Part = Tool | Hook | Command
 
 
+class _Hooks:
+    """In the order of their phases. A loop over them is not disturbed by those that are added while it waits."""
+
+    def __init__(self) -> None:
+        self._hooks: Sequence[Hook] = ()
+
+    def __iter__(self) -> Iterator[Hook]:
+        return iter(self._hooks)
+
+    def add(self, hook: Hook) -> None:
+        self._hooks = sorted([*self._hooks, hook], key=lambda it: it.phase)
+
+
 class Parts:
     """The parts of one session. Of two commands with one name the first is kept, and of two tools the last."""
 
     def __init__(self) -> None:
-        self.hooks: list[Hook] = []  # In the order of their phases.
+        self.hooks = _Hooks()
         self.tools: dict[str, Tool] = {}  # Those of the last step, which are the ones that its reply may call.
         self.shown_tools: dict[str, Tool] = {}  # Those of `tools` whose definitions the model is sent.
         self._fixed_tools: dict[str, Tool] = {}
         self._fixed_commands: dict[str, Command] = {}
         self._users_commands: dict[str, Command] = {}
+        self._deferred: dict[str, Callable[[], Iterable[Part]]] = {}
 
     def add(self, parts: Iterable[Part]) -> None:
         for part in parts:
             if isinstance(part, Hook):
-                self.hooks.append(part)
+                self.hooks.add(part)
             elif isinstance(part, Command):
                 self._fixed_commands.setdefault(part.name, part)
             else:
                 name = part.spec.name
                 self.tools[name] = self.shown_tools[name] = self._fixed_tools[name] = part
-        self.hooks.sort(key=lambda hook: hook.phase)
+
+    def defer(self, make: Callable[[], Iterable[Part]], *kinds: str) -> None:
+        """Add the parts only when `find` is first asked for a class or a protocol that has one of these names.
+
+        So their modules need not be imported until then. A hook that is added during a turn misses its earlier calls.
+        """
+        self._deferred |= dict.fromkeys(kinds, make)
 
     def add_users_command(self, command: Command) -> bool:
         """Returns False if its name is reserved, or is that of another of the user's commands."""
@@ -227,6 +247,9 @@ class Parts:
 
     def find(self, kind: type[T]) -> T | None:
         """The hook of this class, or the hook that implements this protocol."""
+        if make := self._deferred.get(kind.__name__):
+            self._deferred = {name: it for name, it in self._deferred.items() if it is not make}
+            self.add(make())
         return next((hook for hook in self.hooks if isinstance(hook, kind)), None)
 
 

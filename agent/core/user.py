@@ -1,7 +1,6 @@
 """The seam to whoever answers questions: an editor, a terminal, a function, or nobody."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
@@ -9,9 +8,8 @@ from typing import Literal, Protocol
 
 from ...tools.base import JsonObject
 from ..base.cards import Card
-from ..base.text import code
-from ..permissions.network import HostPattern
 from ..permissions.verdict import Mode
+from ..permissions.wording import in_words
 
 Decision = Literal["allow", "allow_always", "allow_similar", "reject", "reject_always", "cancelled", "absent"]
 
@@ -26,9 +24,14 @@ class PermissionRequest:
     similar: str | None = None  # In plain words, what a wider answer would allow. With None, none is offered.
 
     @property
+    def main_reason(self) -> str:
+        """For a front end that does not show the labels of `options`, which say that a call leaves the sandbox."""
+        return "it would run outside the sandbox" if self.leaves_sandbox else self.reason
+
+    @property
     def options(self) -> dict[Decision, str]:
         """The answers that are offered, with their labels."""
-        scope = ", ".join(map(_in_words, self.scope))
+        scope = ", ".join(map(in_words, self.scope))
         labels: dict[Decision, str | None] = {
             "allow": "Allow outside the sandbox" if self.leaves_sandbox else "Allow",
             "allow_always": scope and f"Always allow {scope}",
@@ -37,30 +40,6 @@ class PermissionRequest:
             "reject_always": scope and f"Always reject {scope}",
         }
         return {decision: label for decision, label in labels.items() if label}
-
-
-def _in_words(rule: str) -> str:
-    """All that a rule of a request's scope covers. Such a rule has no wildcard."""
-    kind, _, target = rule.removesuffix(")").partition("(")
-    match kind, target.split("__"):
-        case "edit", _:
-            return f"edits to {target.removeprefix('./')}"
-        case "read", _:
-            return f"reading {'everything in ' * os.path.isdir(target)}{target}"
-        case "shell", _:
-            return code(target)
-        case "unconfined", _:
-            return f"{code(target)} outside the sandbox"
-        case "fetch", _:
-            return f"fetching from {target}"
-        case "network", _:
-            return f"connections to {target}{'' if HostPattern.parse(target).port else ' on any port'}"
-        case "mcp", [server, tool] if server and tool:
-            return f"the tool {tool} of the server {server}"
-        case "mcp", _:
-            return f"the tool {target}"
-        case _:
-            return "web searches"
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +51,11 @@ class Question:
     required: tuple[str, ...] = ()
     url: str | None = None
     server: str | None = None  # The MCP server that asks, if one does.
+
+    @property
+    def is_from_model(self) -> bool:
+        """Whether it is that of `ask_user`, which takes any words besides its choices."""
+        return not self.server and self.fields.keys() == {"answer"}
 
 
 FormReply = JsonObject | Literal["declined", "cancelled"]

@@ -35,8 +35,7 @@ class WorkingSet(Hook):
         notes = [*self._date(), *(self._checklist() if self._was_loaded else ())]
         self._was_loaded = False
         for note in notes:
-            if self._log.history.note_values.get(note.topic or "") != note.value:
-                self._log.append(note)
+            self._log.append_if_new(note)
 
     def restate(self, tokens: int) -> list[Note]:
         return [*self._date(), *self._checklist(), *self._skills(tokens)]

@@ -179,6 +179,11 @@ class Log:
         with suppress(StoreError):
             self.save()
 
+    def append_if_new(self, note: entries.Note) -> None:
+        """Append the note, unless the model's context has this value as the latest of its topic."""
+        if self.history.note_values.get(note.topic or "") != note.value:
+            self.append(note)
+
     def save(self) -> None:
         """Raises a StoreError unless every entry is stored. Call it before doing anything that must be on record."""
         while self._unsaved:

@@ -11,6 +11,7 @@ from pathlib import Path
 from ...tools.base import Access
 from ...tools.patterns import PathPattern
 from ...tools.spelling import fold, real_path
+from ...tools.work_tree import repository_top
 from ...tools.workspace.base import Confinement
 from ...tools.workspace.sandbox.protected import PROTECTED_NAMES, is_git_folder
 from .commands import CommandPolicy
@@ -170,7 +171,7 @@ def _is_part_of_bare_repository(path: Path) -> bool:
 
 def _relocated_hooks_and_settings(root: Path) -> Iterator[Path]:
     """Yields git hooks and settings that are kept outside the protected folders, through a link or core.hooksPath."""
-    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
+    top = repository_top(root) or root
     with suppress(OSError):
         candidates = [top / ".git/hooks", *top.glob(".git/hooks/*"), *root.glob(".galley/*"), *root.glob(".vscode/*")]
         yield from (path for path in candidates if path.is_symlink() and path.exists())

@@ -1,10 +1,9 @@
-"""The commands that get a wider answer, such as those that only look, and how such an answer is put in words."""
+"""The commands that get a wider answer, such as those that only look."""
 
 import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ..base.text import code
 from .shell.script import Script, SimpleCommand
 from .verdict import Grant
 
@@ -47,15 +46,6 @@ def prefix_of(command: SimpleCommand) -> str | None:
         return None
     words = found[1].split()
     return found[1] if [word.text for word in command.words[: len(words)]] == words else None
-
-
-def in_plain_words(rule: str) -> str | None:
-    """What a rule of the sort that wider answers add covers, or None for any other rule."""
-    if command := re.fullmatch(r"(shell|unconfined)\(([\w :-]+) \*\)", rule):
-        return f"{code(command[2])} with any arguments{', outside the sandbox' * (command[1] == 'unconfined')}"
-    if server := re.fullmatch(r"mcp\((?!.*__)([\w.:-]+)\)", rule):
-        return f"all tools of the server {code(server[1])}"
-    return {grant.rule: grant.words for grant in (LOOKING, EDITING)}.get(rule)
 
 
 def _text(command: SimpleCommand) -> str:

@@ -25,13 +25,19 @@ class Client:
     """The first argument of every handler. To the extension methods of features, it is their `Host`."""
 
     def __init__(
-        self, wiring: Wiring, manager: SessionManager, rpc: Connection, forms: type[WireForms], drop: Drop
+        self,
+        wiring: Wiring,
+        manager: SessionManager,
+        rpc: Connection,
+        forms: type[WireForms],
+        drop: Drop,
+        is_remote: bool,
     ) -> None:
         self.wiring, self.manager, self.forms = wiring, manager, forms
         self.backend = wiring.backend(manager)
         self.capabilities = schema.ClientCapabilities()
         self.seen: dict[Path, Version] = {}  # The versions of the files that this client's own tool calls have seen.
-        self.is_gone = False
+        self.is_gone, self.is_remote = False, is_remote
         self._rpc, self._drop = rpc, drop
         self._links: dict[str, SessionLink] = {}
         self._unloaded: dict[str, SessionOptions] = {}  # Sessions that it still follows, but that have left memory.

@@ -31,6 +31,7 @@ MAX_LARGE_ANSWERS = 4
 
 class Transport(Protocol):
     backlog: Backlog
+    is_remote: bool  # The client is on another machine, as far as can be told.
 
     async def send(self, message: Message) -> None: ...
 
@@ -45,7 +46,7 @@ class ClientConnection:
         self._wiring, self._manager = wiring, manager
         self._rpc = Connection(self._handle, transport, listening=False)
         self._drop = drop
-        self._backlog = transport.backlog
+        self._backlog, self._is_remote = transport.backlog, transport.is_remote
         self._large_answers = asyncio.Semaphore(MAX_LARGE_ANSWERS)
         self._client: Client | None = None
         self._handlers: Handlers = {}
@@ -67,7 +68,7 @@ class ClientConnection:
                 from . import v2 as version
             else:
                 version = v1
-            self._client = Client(self._wiring, self._manager, self._rpc, version.Forms, self._drop)
+            self._client = Client(self._wiring, self._manager, self._rpc, version.Forms, self._drop, self._is_remote)
             self._handlers = {**version.METHODS, **extensions.handlers(self._wiring)}
         try:
             return await self._dispatch(self._client, method, {} if params is None else params)

@@ -10,7 +10,6 @@ from ...tools.secrets import Secrets
 from ..base.errors import UsageError
 from ..config.credentials import Keys
 from ..config.load import SessionConfig
-from ..config.mcp_server import checked_settings
 from ..config.models import Models
 from ..config.settings import Settings
 from ..core.recipe_source import RecipeSource
@@ -34,6 +33,8 @@ class Backend:
 
     def known_keys(self, *of_projects: Settings) -> Secrets:
         """The keys of the providers and MCP servers in the user's settings and in these, for text outside a session."""
+        from ..config.mcp_server import checked_settings
+
         secrets = Secrets(self.secrets)
         for settings in (self.settings(), *of_projects):
             Models(settings, self.secrets, self.keys)

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from ...system.stamp import Stamp, stamp_from
 from ..model import Endpoint
 from .inventory import Inventory, ModelList
 from .presets import vendor_of
@@ -61,7 +62,7 @@ def _read(path: Path) -> ModelList | None:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
             return None
-        return _parse(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+        return _parse(path, stamp_from(status))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError:
@@ -69,7 +70,7 @@ def _read(path: Path) -> ModelList | None:
 
 
 @lru_cache(maxsize=128)
-def _parse(path: Path, stamp: tuple[int, ...]) -> ModelList | None:
+def _parse(path: Path, stamp: Stamp) -> ModelList | None:
     try:
         return _File.model_validate_json(path.read_bytes()).models
     except ValueError:

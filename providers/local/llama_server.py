@@ -33,8 +33,8 @@ _INHERITED = re.compile(
 )
 _REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?")
 _LISTENING = re.compile(r"listening on (http://127\.0\.0\.1:\d+)")
-_DOWNLOADING = re.compile(r"Downloading (\S+).*? (\d+)%")
-_ESCAPES_AND_TIMESTAMPS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|\d+\.\d\d\.\d{3}\.\d{3}|[\x00-\x1f\x7f]")
+_DOWNLOADING = re.compile(r"(?>.*?Downloading (\S+)).*? (\d+)%")
+_ESCAPES_AND_TIMESTAMPS = re.compile(r"\x1b\[[\d;]*[A-Za-z]|(?<!\d)\d+\.\d\d\.\d{3}\.\d{3}|[\x00-\x1f\x7f]")
 _TEMPLATES = re.compile(r"list of built-in templates:\s*((?:[\w.-]{1,100},\s+)*[\w.-]{1,100})")
 _ERROR = re.compile(r"error|fail|abort|assert", re.IGNORECASE)
 # A shell wrapper that kills the server's process group when its standard input closes. That input is a pipe from
@@ -82,7 +82,7 @@ class LlamaServer:
 
     def _read_line(self, line: str) -> None:
         if self.url is None:
-            if download := _DOWNLOADING.search(line):
+            if download := _DOWNLOADING.match(line):
                 self._report(f"Downloading {download[1]}: {int(download[2]) // PROGRESS_STEP * PROGRESS_STEP}%")
                 line = line[download.end() :].strip()  # An error may follow the progress bar on the same line.
             if listening := _LISTENING.search(line):

@@ -3,16 +3,11 @@ import shutil
 import pytest
 
 from support.editor import Refused
-from support.files import put
+from support.files import put, script
 from support.galley import in_process, run
 from support.replies import call, text
 
 RULES = "[permissions]\nallow = ['shell(echo *)']"
-
-
-def script(path, body):
-    put(path, f"#!/bin/sh\n{body}\n").chmod(0o755)
-    return path
 
 
 @pytest.mark.slow

@@ -20,26 +20,26 @@ PACKAGES = {
 
 # Besides its `__init__`, a feature may load what its `setup` hands out, and what the first read or edit would wait for.
 INNER_MODULES = {
-    "apps": "calls",
     "compaction": "crowding plan report threshold",
     "custom_prompts": "files",
-    "dictation": "transcriber transcripts",
     "instructions": "formats reader repeats selection",
     "lsp": "edits launch report server",
-    "mcp": "address elicitation instructions prompts search",
-    "network": "approvals environment loopback note",
+    "network": "approvals loopback note",
     "outside_changes": "files",
-    "protected_paths": "checkouts guard new_repository set_aside",
-    "recipes": "command command_files services",
+    "protected_paths": "set_aside",
     "sandbox_git": "services",
-    "subagents": "child mentions model_choice roster task",
+    "subagents": "mentions roster task",
     "toolset": "jobs",
     "undo": "attribution background changes checkpoints claims git recorder repository retention snapshots storage "
     "user_repository versions",
-    "web_search": "vendor",
 }
 
-NOT_YET = ("galley.agent.protocol.extensions.", "galley.agent.protocol.v2", "galley.tools.files.apply_patch")
+NOT_YET = (
+    "galley.agent.protocol.extensions.",
+    "galley.agent.protocol.v2",
+    "galley.tools.files.apply_patch",
+    "galley.tools.mcp.server",
+)
 
 
 def imported_in(verbose_output):

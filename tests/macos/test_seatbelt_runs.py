@@ -11,7 +11,7 @@ import pytest
 
 from galley.tools.patterns import PathPattern
 from galley.tools.workspace import sandbox
-from support.box import put
+from support.files import put
 from support.sites import Site
 from support.undo import shell, work
 

@@ -38,11 +38,5 @@ class Box:
             yield process
 
 
-def put(path, text="precious"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
 def names(folder):
     return sorted(path.name for path in folder.iterdir())

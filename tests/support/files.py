@@ -1,7 +1,7 @@
 from contextlib import contextmanager
 
 
-def put(path, content):
+def put(path, content="precious"):
     """Write a file, and make its folders."""
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -19,3 +19,9 @@ def room_for(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def script(path, body):
+    """Write a shell script that can be run."""
+    put(path, f"#!/bin/sh\n{body}\n").chmod(0o755)
+    return path

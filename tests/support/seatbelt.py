@@ -12,6 +12,8 @@ from pathlib import PurePosixPath
 
 from galley.tools.workspace.sandbox import ports, seatbelt
 
+from .files import script
+
 OPERATIONS = """
     default file-clone file-ioctl file-read* file-read-data file-read-metadata file-read-xattr file-write*
     file-write-data file-write-unlink iokit-open ipc-posix-sem ipc-posix-shm mach-lookup network-bind network-inbound
@@ -87,13 +89,6 @@ def _parse(text):
     return forms
 
 
-def script(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o700)
-    return str(path)
-
-
 class PretendMac:
     """Galley takes its macOS path. Its sandbox-exec notes its arguments, and runs the program with no confinement."""
 
@@ -102,9 +97,9 @@ class PretendMac:
         record = f"""printf '%s\\0' "$@" > {folder}/launch-$(ls {folder} | wc -l | xargs printf %03d)"""
         run = 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"'
         monkeypatch.setattr(sys, "platform", "darwin")
-        monkeypatch.setattr(seatbelt, "SANDBOX_EXEC", script(folder / "sandbox-exec", f"{record}\n{run}"))
-        monkeypatch.setattr(ports, "NETSTAT", [script(folder / "netstat", "")])
-        monkeypatch.setattr(ports, "LSOF", [script(folder / "lsof", "exit 1")])
+        monkeypatch.setattr(seatbelt, "SANDBOX_EXEC", str(script(folder / "sandbox-exec", f"{record}\n{run}")))
+        monkeypatch.setattr(ports, "NETSTAT", [str(script(folder / "netstat", ""))])
+        monkeypatch.setattr(ports, "LSOF", [str(script(folder / "lsof", "exit 1"))])
 
     @property
     def profiles(self):

@@ -24,10 +24,10 @@ class Server:
         self.stderr = project.parent / "stderr.txt"
         self.drops = []  # The lines of stderr that the test has expected.
 
-    async def start(self, *flags, trust=True, **env):
+    async def start(self, *flags, trust=True, command=(GALLEY,), **env):
         with self.stderr.open("wb") as stderr:
             options = {"stdout": subprocess.PIPE, "stderr": stderr, "env": os.environ | {"GALLEY_TOKEN": TOKEN} | env}
-            self.process = await asyncio.create_subprocess_exec(GALLEY, "serve", "--port", "0", *flags, **options)
+            self.process = await asyncio.create_subprocess_exec(*command, "serve", "--port", "0", *flags, **options)
         self.stack.push_async_callback(self.stop)
         self.url = (await self.process.stdout.readline()).decode().strip()
         self.http_url = "http" + self.url.removeprefix("ws")

@@ -25,8 +25,8 @@ SLOW = [
     "release",
     # bubblewrap and FUSE
     "agent/features/network/test_tools.py",
+    "agent/features/protected_paths",
     "agent/features/sandbox_git",
-    "agent/features/test_protected_paths.py",
     "agent/features/undo/test_letter_case.py",
 ]
 

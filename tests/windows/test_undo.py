@@ -1,11 +1,10 @@
 """Undo and the trash, where Windows differs: names, files that are in use or read-only, and modes."""
 
-import _winapi
 import errno
 import os
 import stat
 import time
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from galley.agent.features.undo.repository import SnapshotRepository
@@ -15,6 +14,7 @@ from support.files import put
 from support.galley import run, spawned
 from support.model import call
 from support.undo import contents, say, trashed, work
+from support.windows import held_open
 
 RENAME = """
 import os
@@ -23,20 +23,10 @@ def rename(old, new):  # By way of a third name, which Wine needs.
 """
 
 
-def script(project, code):
+def running(project, code):
     """The command that runs this code."""
     put(project.parent / "script.py", code)
     return "python ../script.py"
-
-
-@contextmanager
-def held(path):
-    """Open, as by a program that lets no other read, write or remove the file."""
-    handle = _winapi.CreateFile(str(path), _winapi.GENERIC_READ, 0, 0, _winapi.OPEN_EXISTING, 0, 0)
-    try:
-        yield
-    finally:
-        _winapi.CloseHandle(handle)
 
 
 async def test_a_commands_renames_are_undone_and_redone(editor, home, model, project):
@@ -47,8 +37,8 @@ async def test_a_commands_renames_are_undone_and_redone(editor, home, model, pro
     steps = 'rename("README.md", "readme.md"), rename("src", "Src"), rename("Src/deep", "Src/Deep")'
     misnamed = Path(f"\\\\?\\{project}\\notes.")  # Without the prefix, this is the file `notes`.
     more = f'rename("run.bat", "go.bat"), open({str(misnamed)!r}, "w").close()'
-    with held(project / "in use"):
-        turn = await work(editor, model, script(project, f"{RENAME}\n{steps}\n{more}"))
+    with held_open(project / "in use", shares=0):
+        turn = await work(editor, model, running(project, f"{RENAME}\n{steps}\n{more}"))
     assert "will not cover" not in turn.text
     misnamed.unlink()
     after = contents(project)
@@ -72,12 +62,17 @@ async def test_a_patch_is_undone_once_its_file_is_closed(home, model, project):
         assert sorted(after) == ["a.txt", "new/z.txt", "readme.md"]
 
         # The first stops the undo before it begins. The second lets it read the file, but not move it.
-        for name, holding in [("new/z.txt", held), ("new/z.txt", open), ("a.txt", open), ("readme.md", open)]:
+        for name, holding in [
+            ("new/z.txt", partial(held_open, shares=0)),
+            ("new/z.txt", open),
+            ("a.txt", open),
+            ("readme.md", open),
+        ]:
             with holding(project / name):
                 answer = await say(editor, "/undo")
             assert "Nothing was changed" in answer
             assert f"{name}: " in answer
-            assert "another program" in answer
+            assert "is open in another program, or you lack the right to it" in answer
             assert contents(project) == after
         for command, expected in [("/undo", before), ("/redo", after)]:
             await say(editor, command)

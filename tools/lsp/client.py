@@ -21,7 +21,7 @@ from .servers import BIN, QUIRKS, Quirks, environments
 QUIET_TIME = 0.15  # seconds without a push, after which the list counts as complete; some servers push it in parts
 RETRY_PAUSE = 0.02
 ASK_AGAIN = (types.LSPErrorCodes.ContentModified, types.LSPErrorCodes.ServerCancelled)
-_ADVICE = re.compile(r"\n\s*(?:info|help):")  # ty adds many such lines to a message.
+_ADVICE = re.compile(r"\n[^\S\n]*(?:info|help):")  # ty adds many such lines to a message.
 TSSERVER_REQUEST = "typescript.tsserverRequest"
 LANGUAGE_IDS = {
     **dict.fromkeys(["py", "pyi"], "python"),
@@ -204,6 +204,10 @@ def _errors_in(diagnostics: Any) -> list[Problem]:
     """LSP recommends that a diagnostic with no severity be taken for an error."""
     errors = [it for it in diagnostics or () if it.get("severity") in (None, types.DiagnosticSeverity.Error)]
     return [
-        Problem(int(it["range"]["start"]["line"]) + 1, _ADVICE.split(str(it["message"]))[0], str(it.get("code") or ""))
+        Problem(int(it["range"]["start"]["line"]) + 1, _without_advice(str(it["message"])), str(it.get("code") or ""))
         for it in errors
     ]
+
+
+def _without_advice(message: str) -> str:
+    return _ADVICE.split(message, maxsplit=1)[0].rstrip()

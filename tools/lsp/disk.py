@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ...system.stamp import Stamp, stamp_from
 from ..patterns import PathPattern
+from ..work_tree import folders_up_to_top
 from ..workspace.sandbox.walk import UNSEARCHED, find_matches, name_filter, walk
-from .servers import Language, environments, project_folders
+from .servers import Language, environments
 
-Stamp = tuple[int, int, int]
 Stamps = dict[str, Stamp]
 
 CREATED, CHANGED, DELETED = 1, 2, 3  # LSP's FileChangeType
@@ -18,8 +19,7 @@ GENERATED_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")  # A folder with such a file ho
 
 def stamp(path: str | Path) -> Stamp | None:
     with suppress(OSError):
-        status = os.stat(path)  # noqa: PTH116 (A Path for each file is too slow.)
-        return status.st_ino, status.st_ctime_ns ^ status.st_mtime_ns << 1, status.st_size
+        return stamp_from(os.stat(path))  # noqa: PTH116 (A Path for each file is too slow.)
     return None
 
 
@@ -52,7 +52,7 @@ def installed_packages(cwd: Path, language: Language) -> object:
         folders += [folder for it in environments(cwd) for glob in globs for folder in it.glob(glob)]
     if language.checks("a.ts"):
         names = ("node_modules", "node_modules/.package-lock.json", "node_modules/.modules.yaml", "node_modules/@types")
-        folders += [it / name for it in project_folders(cwd) for name in names]
+        folders += [it / name for it in folders_up_to_top(cwd) for name in names]
     return {folder: stamp(folder) for folder in folders}
 
 

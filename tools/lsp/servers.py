@@ -10,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from ...system.search_path import programs_named
+from ...system.search_path import programs_for
 from ..base import JsonObject
 from ..patterns import Wildcard
+from ..work_tree import folders_up_to_top
 
 OFF_VARIABLE = "GALLEY_LSP"
 BIN = "Scripts" if sys.platform == "win32" else "bin"
@@ -109,29 +110,21 @@ def find_command(language: Language, cwd: Path, path: Sequence[str]) -> list[str
 
     It may be a program that the model has written, so run it only in the sandbox or with the user's permission.
     """
-    in_project = [str(it / sub) for it in project_folders(cwd) for sub in _PROGRAM_FOLDERS]
+    in_project = [str(it / sub) for it in folders_up_to_top(cwd) for sub in _PROGRAM_FOLDERS]
     # What was installed along with Galley, as in a checkout of Galley, was not chosen for this project.
     own = Path(sys.prefix, BIN) if sys.prefix != sys.base_prefix else None
     on_path = [it for it in path if Path(it) != own]
     for folders in (in_project, on_path):
         for name, *arguments in language.commands:
-            name = os.path.expanduser(name)
-            places = [(cwd / name).parent] if os.sep in name or "/" in name else folders
-            for program in programs_named(Path(name).name, places, batch_files=True):
+            for program in programs_for(os.path.expanduser(name), cwd, folders):
                 if name != "tsc" or _has_server(Path(program)):
                     return [program, *arguments]
     return None
 
 
-def project_folders(cwd: Path) -> list[Path]:
-    """The folder, and those above it in its repository."""
-    folders = [cwd, *cwd.parents]
-    return folders[: next((at for at, it in enumerate(folders) if os.path.lexists(it / ".git")), 0) + 1]
-
-
 def environments(cwd: Path) -> Iterator[Path]:
     """The Python environments that the project may use."""
-    candidates = [it / name for it in project_folders(cwd) for name in ENVIRONMENTS]
+    candidates = [it / name for it in folders_up_to_top(cwd) for name in ENVIRONMENTS]
     candidates += [Path(it) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (it := os.environ.get(name))]
     return (it for it in candidates if os.path.isdir(it / BIN))
 

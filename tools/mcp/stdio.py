@@ -12,7 +12,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from ...system.search_path import programs_named
+from ...system.search_path import programs_for
 from ..base import ToolError
 from ..workspace import invocation
 from ..workspace.process import uninterrupted
@@ -93,11 +93,10 @@ async def _start(address: Address) -> tuple[asyncio.subprocess.Process, ProcessG
 
 def _find(command: str, address: Address) -> str:
     """A program is taken from the project's folder only if the command is a path that leads there."""
-    if os.path.dirname(command):  # noqa: PTH120 (Path drops a leading ./)
-        path = address.cwd / command
-        return next(programs_named(path.name, [path.parent], batch_files=True), str(path))
-    if program := next(programs_named(command, os.get_exec_path(address.env), batch_files=True), None):
+    if program := next(programs_for(command, address.cwd, os.get_exec_path(address.env)), None):
         return program
+    if os.path.dirname(command):  # noqa: PTH120 (Path drops a leading ./)
+        return str(address.cwd / command)  # The try to start it tells why it cannot be run.
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..base import ToolError
 from ..programs import find_program, plain_environment, python_script
+from ..work_tree import repository_top
 from ..workspace.process import spawn
 
 MAX_FILES = 500_000
@@ -47,7 +48,7 @@ async def list_files(root: Path, project: Path, with_ignored: bool) -> list[str]
     if with_ignored:
         commands = _ripgrep(project, *_RIPGREP_FILES, "--no-ignore") + commands
     # Outside a repository, ripgrep cannot be told where to stop looking for .gitignore files.
-    elif any((folder / ".git").exists() for folder in (root, *root.parents)):
+    elif repository_top(root):
         commands = _ripgrep(project, *_RIPGREP_FILES) + commands
     names = await _read_records(commands, root, _NAME_RECORD, MAX_FILES)
     if len(names) > MAX_FILES:

@@ -69,7 +69,7 @@ def of_program(command: Sequence[str]) -> Invocation:
 
 def _quoted_for_batch_file(word: str) -> str:
     """The program that the batch file starts reads `""` as a quote, and halves the backslashes before a quote."""
-    return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'
+    return '"' + re.sub(r'(?<!\\)(\\++)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'
 
 
 def _one_line(line: str) -> str:

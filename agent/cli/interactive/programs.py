@@ -13,7 +13,7 @@ from pathlib import Path
 
 from prompt_toolkit.application import in_terminal
 
-from ....system.search_path import programs_named
+from ....system.search_path import programs_for
 from ....tools.workspace import invocation
 
 DEFAULT_EDITOR = "notepad" if sys.platform == "win32" else "vi"
@@ -39,8 +39,7 @@ async def edit_in_editor(text: str, environment: Mapping[str, str]) -> str:
 def _editor_command(editor: str) -> list[str]:
     is_windows = sys.platform == "win32"
     name, *arguments = (it.strip('"') if is_windows else it for it in shlex.split(editor, posix=not is_windows))
-    folders = [Path(name).absolute().parent] if os.path.dirname(name) else None  # noqa: PTH120 (Path drops a leading ./)
-    if program := next(programs_named(Path(name).name, folders, batch_files=True), None):
+    if program := next(programs_for(name, Path.cwd()), None):
         return [program, *arguments]
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT))
 

@@ -53,10 +53,9 @@ class TerminalUser:
         self.view.add([*markdown_blocks(question.text), *address])
         if question.url:
             return await self._offer_page(question.url)
-        is_from_model = not question.server and question.fields.keys() == {"answer"}
         answers: JsonObject = {}
         for position, (name, schema) in enumerate(question.fields.items()):
-            field = _Field(name, schema, name in question.required, takes_any_words=is_from_model)
+            field = _Field(name, schema, name in question.required, takes_any_words=question.is_from_model)
             if (answer := await self._ask_until_it_fits(field, at_once=position > 0)) is None:
                 return "declined"
             answers |= answer

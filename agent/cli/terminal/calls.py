@@ -57,6 +57,6 @@ def subject_rows(request: PermissionRequest, cwd: Path) -> list[Row]:
         rows += rows_of(json.dumps(card.raw_input, indent=2, ensure_ascii=False), "", INDENT, wraps=False)
     if card.output and card.face.kind != "switch_mode":  # The plan itself has just been shown.
         rows += rows_of(card.output, "", INDENT)
-    if reason := "it would run outside the sandbox" if request.leaves_sandbox else request.reason:
-        rows += rows_of(f"Galley asks because {reason}.", "", ("  ! ", "bold yellow"))
+    if request.main_reason:
+        rows += rows_of(f"Galley asks because {request.main_reason}.", "", ("  ! ", "bold yellow"))
     return rows

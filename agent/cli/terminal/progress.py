@@ -104,7 +104,7 @@ class PlainProgress:
 
     async def answer(self, question: Question) -> FormReply | None:
         """Put the model's question to the user. A number stands for that choice."""
-        if question.server or question.fields.keys() != {"answer"} or not has_terminal():
+        if not (question.is_from_model and has_terminal()):
             return None
         choices: list[str] = question.fields["answer"].get("enum", [])
         numbered = {str(number): choice for number, choice in enumerate(choices, 1)}

@@ -6,13 +6,18 @@ from ....tools.base import JsonObject
 from ...core.feature import Feature, Part, SessionContext
 from ...core.options import AppSupport
 from ...sessions.methods import Host
-from .calls import AppCalls, run_app_call
 
 
 def setup(context: SessionContext) -> list[Part]:
-    calls = AppCalls(partial(run_app_call, context))
-    context.resources.push_async_callback(calls.close)
-    return [calls]
+    def hooks() -> list[Part]:
+        from .calls import AppCalls, run_app_call
+
+        calls = AppCalls(partial(run_app_call, context))
+        context.resources.push_async_callback(calls.close)
+        return [calls]
+
+    context.parts.defer(hooks, "AppCalls")
+    return []
 
 
 def note_support(host: Host, offered: JsonObject) -> JsonObject:

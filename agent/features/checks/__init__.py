@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -81,7 +81,7 @@ class Checks(Hook):
 
     phase = Phase.CHECK
 
-    def __init__(self, runner: CheckRunner, call: RunCall, hooks: Sequence[Hook], log: Log, emit: Listener) -> None:
+    def __init__(self, runner: CheckRunner, call: RunCall, hooks: Iterable[Hook], log: Log, emit: Listener) -> None:
         self._runner, self._call, self._hooks, self._log, self._emit = runner, call, hooks, log, emit
         self._tries = 0
         self._passed_gate = False

@@ -12,8 +12,8 @@ from ...core.prompts import Prompts
 from ...log.entries import Aside, Choice, Record
 from ...log.log import Log
 from ...permissions.rules import KINDS
-from ...permissions.similar import in_plain_words
 from ...permissions.verdict import MODES, Effect
+from ...permissions.wording import in_words
 from ...sessions.stored import StoredSessions
 
 EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
@@ -90,8 +90,7 @@ def _describe_rules(access: AccessRules) -> str:
 
 
 def _describe_answer(effect: Effect, rule: str) -> str:
-    words = in_plain_words(rule) if effect == "allow" else None
-    return f"{effect} {words} ({code(rule)})" if words else f"{effect} {code(rule)}"
+    return f"allow {in_words(rule, code)} ({code(rule)})" if effect == "allow" else f"{effect} {code(rule)}"
 
 
 async def _revoke(access: AccessRules, which: str) -> str:

@@ -127,8 +127,7 @@ class Compactor(Hook):
     def _restate(self, budget: int) -> None:
         for hook in self._hooks:
             for note in hook.restate(int(budget * RESTATED)):
-                if self._log.history.note_values.get(note.topic or "") != note.value:
-                    self._log.append(note)
+                self._log.append_if_new(note)
 
     def _needs_summary(self, plan: CompactionPlan, budget: int) -> bool:
         """False if masking frees enough, or if no message is old enough to be summarised."""

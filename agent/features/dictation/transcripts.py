@@ -16,9 +16,8 @@ from ...core.feature import ModelAccess, Phase, Turn
 from ...core.model import Transcripts
 from ...log.entries import Memo
 from ...log.log import Log, memos
+from . import TOPIC
 from .transcriber import Transcriber
-
-TOPIC = "transcript"  # Of the memo that holds the words of one recording.
 
 
 class AudioTranscripts(Transcripts):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ....system.stamp import Stamp
 from ....tools.base import Action, ToolResult
-from ....tools.lsp.disk import Stamp, stamp
+from ....tools.lsp.disk import stamp
 from ....tools.lsp.servers import languages
 from ....tools.paths import is_within
 from ...base.events import Notice

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ....system.stamp import Stamp
 from ....tools.base import FileChange
-from ....tools.lsp.disk import Stamp, stamp
+from ....tools.lsp.disk import stamp
 from ....tools.workspace import disk
 
 MAX_FILE_BYTES = 1 << 20

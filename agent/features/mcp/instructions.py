@@ -26,8 +26,7 @@ class ServerInstructions(Hook):
         notes = {f"mcp:{it.name}": self._text(it) for it in await self._servers() if it.offer.instructions}
         self.lasting_topics = list(notes)
         for topic, text in notes.items():
-            if self._log.history.note_values.get(topic) != (value := digest(text)[:16]):
-                self._log.append(Note.of(text, topic, value))
+            self._log.append_if_new(Note.of(text, topic, digest(text)[:16]))
 
     def _text(self, server: Server) -> str:
         text = self._secrets.hide(server.offer.instructions)

@@ -10,7 +10,7 @@ from ...base.errors import GalleyError
 from ...config.load import validate_layer
 from ...config.settings import redact_text
 from ...sessions.methods import Host, InSession, Reply, content_of
-from . import McpServers
+from .servers import McpServers
 
 
 class Named(InSession):

@@ -47,9 +47,8 @@ class ToolSearch(Hook):
         if len(tools := await self._tools()) > MAX_SHOWN:
             counts = Counter(tool.server.name for tool in tools)
             servers = ", ".join(f"{code(name)} ({count})" for name, count in counts.items())
-            if self._log.history.note_values.get(SERVERS_TOPIC) != servers:
-                text = f"mcp_search finds the tools of these MCP servers, which have this many each: {servers}."
-                self._log.append(Note.of(text, SERVERS_TOPIC, servers))
+            text = f"mcp_search finds the tools of these MCP servers, which have this many each: {servers}."
+            self._log.append_if_new(Note.of(text, SERVERS_TOPIC, servers))
 
     def rewrite_call(self, call: ToolCall) -> ToolCall:
         """This comes before the gate, the hooks and the card, so all of them see the real tool and its arguments."""

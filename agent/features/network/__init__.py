@@ -11,7 +11,6 @@ from ...core.feature import Feature, Hook, Part, Phase, SessionContext
 from ...permissions.rules import Rulebook
 from ...permissions.verdict import RESTRICTIVE
 from .approvals import Approvals
-from .environment import remove_proxy_variables
 from .loopback import LocalhostHint
 from .note import NetworkNote
 
@@ -46,6 +45,8 @@ class Network(Hook):
         if command.confinement.network:  # It has the machine's own network, and needs the user's proxy as it is.
             yield
             return
+        from .environment import remove_proxy_variables
+
         remove_proxy_variables(command.environment)
         if not command.confinement.writable:  # It has a loopback of its own, where no job's proxy can be reached.
             yield

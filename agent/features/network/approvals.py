@@ -9,7 +9,7 @@ from ....tools.workspace.base import Command
 from ...base.cards import CallSummary
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
-from ...base.text import escape_controls, shorten
+from ...base.text import code, escape_controls, shorten
 from ...core.command_gate import CommandGate
 from ...core.feature import Hook, Phase, Turn
 from ...permissions.network import Destination
@@ -100,10 +100,17 @@ class Approvals(Hook):
             caller.note(f"The user allowed {destination} after the command had stopped waiting. Run it again.")
 
     def _refuse(self, destination: Destination, reason: str, callers: Sequence[Caller]) -> RefusedError:
-        text = f"The sandbox refused a connection to {destination}: {reason}"
-        if self.verdict(destination).scope:  # With a deny or ask rule, there is no scope.
+        text = notice = f"The sandbox refused a connection to {destination}: {reason}"
+        if (verdict := self.verdict(destination)).scope:  # With a deny or ask rule, there is no scope.
             text += f" The rule {destination.rule} would allow it."
+            if verdict.effect == "deny" or not self._gate.can_ask:  # No dialog has offered to allow it.
+                notice += f" {how_to_allow(destination)}"
         for caller in callers:
             caller.note(text)
-        self.tell_user(text)
+        self.tell_user(notice)
         return RefusedError(text)
+
+
+def how_to_allow(destination: Destination) -> str:
+    rule = code(f'"{destination.rule}"')
+    return f"To allow it in new sessions, add {rule} to `allow` under `[permissions]` in Galley's config."

@@ -16,7 +16,7 @@ def remove_proxy_variables(environment: dict[str, str]) -> None:
     settings = [environment.pop(name) for name in list(environment) if PROXY_VARIABLE.fullmatch(name)]
     secrets: list[str] = []
     for setting in settings:
-        if login := re.search(r"[^/:]*:([^/]+)@", setting):
+        if login := re.search(r"(?<![^/])[^/:]*+:([^/]+)@", setting):
             # A short password alone could be part of any value, such as PATH.
             secrets += [login[0], *(it for it in (login[1], unquote(login[1])) if len(it) >= SHORTEST_KEY)]
     for name, value in list(environment.items()):

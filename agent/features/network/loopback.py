@@ -11,7 +11,7 @@ from ....tools.workspace.sandbox import SandboxedCommand
 from ...core.feature import AccessRules, Hook, Phase, Turn
 from ...permissions.network import LOCALHOST, Destination
 from ...permissions.rules import Rulebook
-from .approvals import Approvals
+from .approvals import Approvals, how_to_allow
 
 MAX_HINTS = 3  # on one command
 # As in a URL, in curl's "127.0.0.1 port 80", and in Python's "host='localhost', port=80".
@@ -64,16 +64,17 @@ class LocalhostHint(Hook):
         ports -= {port for _, port in forwarded_ports(self._access.policy.rules, self._approvals)}
         ports -= self._last.open_ports
         for port in sorted(ports and ports.intersection(await self._last.sandbox.host_ports()))[:MAX_HINTS]:
-            hint = self._hint(Destination("localhost", port))
-            self._approvals.tell_user(hint)
+            hint, notice = self._hints(Destination("localhost", port))
+            self._approvals.tell_user(notice)
             result = replace(result, text=with_note(result.text, hint))
         return result
 
-    def _hint(self, destination: Destination) -> str:
+    def _hints(self, destination: Destination) -> tuple[str, str]:
+        """One for the model, and one for the user."""
         problem = f"The sandbox has a localhost of its own, so commands do not reach this machine's {destination}."
         if sys.platform == "darwin":
             problem = f"The sandbox keeps commands from this machine's {destination}."
         for rule in self._access.policy.rules.of("deny", "network"):
             if rule.host_pattern.covers(destination):
-                return f"{problem} The user has the deny rule {rule}."
-        return f"{problem} The rule {destination.rule} would allow it."
+                return f"{problem} The user has the deny rule {rule}.", f"{problem} One of your deny rules covers it."
+        return f"{problem} The rule {destination.rule} would allow it.", f"{problem} {how_to_allow(destination)}"

@@ -1,7 +1,7 @@
 """Tells the model when somebody else has put back, changed or removed a file that it has changed."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -40,7 +40,7 @@ class OutsideChanges(Hook):
 
     phase = Phase.CONTEXT
 
-    def __init__(self, log: Log, policy: Policy, secrets: Secrets, hooks: Sequence[Hook]) -> None:
+    def __init__(self, log: Log, policy: Policy, secrets: Secrets, hooks: Iterable[Hook]) -> None:
         self._log, self._policy, self._secrets, self._hooks = log, policy, secrets, hooks
         self._files: dict[str, Known] = {}
         self._working = False  # Whether a call or a job may have changed files since they were last looked at.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....system.stamp import stamp_from
 from ....tools.paths import is_within
 from ....tools.spelling import real_path
 from ....tools.workspace import disk
@@ -34,10 +35,9 @@ class Found:
 
 def stamp_of(path: str) -> str:
     try:
-        status = os.lstat(path)
+        return ":".join(map(str, stamp_from(os.lstat(path))))
     except (OSError, ValueError):
         return ABSENT
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def version_for(data: bytes | None) -> str:

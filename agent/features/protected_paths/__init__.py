@@ -4,6 +4,8 @@ The sandbox can make only those paths read-only that exist. So each command gets
 when the command has ended. For a background job, `watch` also looks while it runs.
 """
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -17,10 +19,10 @@ from ....tools.workspace.sandbox import SandboxedCommand
 from ...base.events import Listener, Notice
 from ...base.outcome import Outcome
 from ...core.feature import Feature, Hook, Part, Phase, SessionContext, Turn
-from .guard import Guard, finish_abandoned
 from .set_aside import SetAside
 
 if TYPE_CHECKING:
+    from .guard import Guard
     from .watch import FolderWatch
 
 SECOND_LOOK_DELAY = 0.1  # Seconds. The user's git writes its reflog just after the files that it checks out.
@@ -36,6 +38,8 @@ def setup(context: SessionContext) -> list[Part]:
     set_aside = SetAside(Trash(context.data), policy.rules.roots, context.secrets)
     # Working out the confinement resolves dozens of paths, so it waits for a reason.
     if any(approved.records.glob("*")) and (confinement := policy.confinement("auto")):
+        from .guard import finish_abandoned
+
         context.warnings.extend(finish_abandoned(confinement, approved, set_aside))
     # If the project is Galley's own folder, a folder that Galley made there during a command would look new.
     for path in policy.galley_paths:
@@ -83,6 +87,8 @@ class ProtectedPaths(Hook):
 
     @asynccontextmanager
     async def around_sandboxed(self, command: SandboxedCommand) -> AsyncGenerator[None]:
+        from .guard import Guard
+
         async with AsyncExitStack() as stack:
             if command.confinement.writable:
                 for job in list(self._jobs):  # This command may rename a folder before the job's guard looks again.
@@ -110,7 +116,7 @@ class ProtectedPaths(Hook):
             self._emit(Notice(self._set_aside.job_stopped(command.command.script)))
             supervision.stop_job()
 
-    async def _has_new_path(self, guard: Guard, watch: "FolderWatch") -> bool:
+    async def _has_new_path(self, guard: Guard, watch: FolderWatch) -> bool:
         while True:
             await self._has_no_call.wait()
             begun = self._calls_begun

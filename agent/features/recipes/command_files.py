@@ -3,21 +3,20 @@
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...base.errors import StoreError, UsageError
 from ...config.project import FOLDER, Project
-from . import by_name, check_name, own_recipes, read_recipe
-
-if TYPE_CHECKING:
-    from .format import Recipe
+from . import own_recipes, project_recipes
+from .command_names import commands_of, read_choices
+from .files import check_name, read_recipe
+from .format import Recipe
 
 MAX_RECIPES = 200  # Of the user, and as many of a project.
 
 
 @dataclass(frozen=True)
 class CommandFile:
-    recipe: "Recipe"
+    recipe: Recipe
     path: Path
     project: Project | None  # It is given if the recipe is one of its trusted files.
 
@@ -41,17 +40,14 @@ class CommandFiles:
 
 
 def project_commands(project: Project) -> CommandFiles:
-    folder, found = project.root / FOLDER, CommandFiles()
-    trusted = [folder / name for name in sorted(project.files)]
-    found.read(by_name([path for path in trusted if path.parent == folder / "recipes"]), project)
+    found = CommandFiles()
+    found.read(project_recipes(project), project)
     return found
 
 
 def own_commands() -> CommandFiles:
     found = CommandFiles()
     if paths := own_recipes():
-        from .command_names import commands_of, read_choices
-
         try:
             chosen = read_choices()
         except StoreError as error:

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from ...base.errors import StoreError, UsageError
 from ...config.places import locked, replace_file
 from ...core.parts import RESERVED_COMMANDS
-from . import check_name, own_folder, own_recipe, own_recipes
+from . import own_folder, own_recipes
+from .files import check_name, own_recipe
 
 VERSION = 1
 # The built-in commands that are not reserved. A recipe keeps one of these only if it is its file's name.

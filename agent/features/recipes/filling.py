@@ -19,7 +19,7 @@ from ...config.project import Project
 from ...config.settings import Check
 from ...config.user_files import read_text, reason_of
 from ...core.turn import Goal, OnFailure, usable_schema
-from . import read_recipe, read_sub_recipe
+from .files import read_recipe, read_sub_recipe
 from .format import SERVER_TYPES, Parameter, Recipe
 from .servers import fill_servers
 from .template import Templates, fill_command

@@ -11,14 +11,15 @@ from pydantic import BeforeValidator, Field, model_validator
 from ....tools.base import JsonObject
 from ....tools.secrets import Secrets
 from ...base.errors import StoreError, UsageError
-from ...config.saved_files import refuse_hidden_keys
 from ...core.parts import RESERVED_COMMANDS
 from ...sessions.methods import ExactParams, Host, Params, Reply
-from . import delete_recipe, own_recipe, own_recipes, read_file, read_recipe, save_recipe
+from . import own_recipes
+from .changes import delete_recipe, save_recipe
 from .command import RecipeRunner
 from .command_files import own_commands
 from .command_names import Choices, choose_command, commands_of, forget_command, read_choices
 from .convert import MAX_LINK, as_yaml, decode_link, encode_link
+from .files import own_recipe, read_file, read_recipe
 from .format import MAX_BYTES, Recipe, parse, plain_fields
 from .scanning import Scan, scan_recipe
 
@@ -97,6 +98,11 @@ class Parsed(Reply):
 
 class Saved(Reply):
     path: str
+    trash_id: str | None = Field(description="The entry of the trash that holds the text that was replaced.")
+
+
+class Deleted(Reply):
+    trash_id: str = Field(description="The entry of the trash that holds the recipe.")
 
 
 class ChosenCommand(Reply):
@@ -129,19 +135,18 @@ async def parse_text(host: Host, request: WithText) -> Parsed:
 
 
 async def save(host: Host, request: Save) -> Saved:
-    """Saves a recipe, and replaces any other of that name. A name consists of letters, digits, `.`, `-` and `_`."""
-    refuse_hidden_keys(request.text)
-    path = await asyncio.to_thread(save_recipe, request.name, request.text.encode())
+    """Saves a recipe. Any other of that name goes to the trash. A name has letters, digits, `.`, `-` and `_`."""
+    path, trash_id = await asyncio.to_thread(save_recipe, request.name, request.text, host.backend.data)
     await _update_open_sessions(host)
-    return Saved(path=str(path))
+    return Saved(path=str(path), trash_id=trash_id)
 
 
-async def delete(host: Host, request: Named) -> Reply:
-    """Deletes one of the user's own recipes."""
-    await asyncio.to_thread(delete_recipe, request.name)
+async def delete(host: Host, request: Named) -> Deleted:
+    """Moves one of the user's own recipes to the trash."""
+    trash_id = await asyncio.to_thread(delete_recipe, request.name, host.backend.data)
     await asyncio.to_thread(forget_command, request.name)
     await _update_open_sessions(host)
-    return Reply()
+    return Deleted(trash_id=trash_id)
 
 
 async def set_slash_command(host: Host, request: SetCommand) -> ChosenCommand:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from ...base.errors import UsageError
 from ...sessions.methods import Reply
-from . import read_file, sub_recipe_file
+from .files import read_file, sub_recipe_file
 from .filling import MAX_SUB_RECIPES
 from .format import RETRY_NUMBERS, SERVER_TYPES, Extension, Recipe, load, parse, plain_fields, require_shallow
 from .hidden import Hidden, escape_hidden, hidden_in_fields, hidden_in_text, without_hidden

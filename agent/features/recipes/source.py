@@ -11,7 +11,7 @@ from ...base.errors import UsageError
 from ...config.load import Layer
 from ...config.user_files import read_text, reason_of
 from ...core.recipe_source import LoadedRecipe
-from . import own_recipe, read_recipe
+from .files import own_recipe, read_recipe
 from .filling import fill_for_run
 from .format import Recipe
 from .headless import feature_of

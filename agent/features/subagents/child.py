@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -70,7 +70,7 @@ class ParentFollowers(Hook):
 
     phase = Phase.RECORD
 
-    def __init__(self, hooks: Sequence[Hook], parent: Turn) -> None:
+    def __init__(self, hooks: Iterable[Hook], parent: Turn) -> None:
         self._hooks, self._parent = hooks, parent
 
     def around_own_command(self, turn: Turn, call: Action | None) -> AbstractAsyncContextManager[None]:

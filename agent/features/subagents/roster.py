@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from ....tools.base import Tool
 from ....tools.secrets import Secrets
@@ -12,7 +13,9 @@ from ...config.models import Models
 from ...core.feature import Choices, Hook, Phase, Turn
 from ...core.sources.agent_file import Agent
 from ...core.sources.agents import Found
-from .model_choice import ModelChoice, choose_model
+
+if TYPE_CHECKING:
+    from .model_choice import ModelChoice
 
 # The model reads the descriptions in each request. The more agents there are, the shorter each is cut.
 ALL_DESCRIPTIONS, LONGEST_DESCRIPTION, SHORTEST_DESCRIPTION = 3000, 300, 40  # Characters.
@@ -77,7 +80,9 @@ class Roster(Hook):
     async def _problems(self) -> list[str]:
         return [*map(self._secrets.hide, (await self.found()).problems.messages())]
 
-    async def _choose(self, agent: Agent) -> ModelChoice:
+    async def _choose(self, agent: Agent) -> "ModelChoice":
+        from .model_choice import choose_model
+
         return await asyncio.to_thread(choose_model, agent, self._choices.current.model, self._models)
 
     def _tell_once(self, text: str) -> None:

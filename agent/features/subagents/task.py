@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,7 +27,6 @@ from ...core.system_prompt import SystemPrompt
 from ...core.turn import Goal
 from ...core.user import Dialogs
 from ...log.log import Log
-from .child import AgentLimits, ChildDialogs, ChildLog, ParentFollowers, Relay
 from .mentions import Mentions
 from .roster import Roster
 
@@ -63,7 +62,7 @@ class Parent:
     log: Log
     emit: Listener
     dialogs: Dialogs
-    hooks: Sequence[Hook]
+    hooks: Iterable[Hook]
     prompts: Prompts
 
 
@@ -119,6 +118,8 @@ class Subagents(Hook):
             return await self._delegate(job, output)
 
     async def _delegate(self, job: Job, output: Output) -> ToolResult:
+        from .child import AgentLimits, ChildDialogs, ChildLog, ParentFollowers, Relay
+
         parent, turn = self._parent, self._turn
         assert turn
         await parent.system_prompt.write()  # A client may call this tool before the session's first step.

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ....system.stamp import stamp_from
 from ....tools.secrets import Secrets
+from ....tools.work_tree import repository_top
 from .git import Git, GitError, split
 
 
@@ -63,8 +65,7 @@ class UserRepository:
         """The answer is reused until the index changes. Pass `refresh` if the ignore rules may have changed."""
         with suppress(GitError, FileNotFoundError):
             if layout := await self._layout():
-                status = layout.index.stat()
-                version = status.st_ino, status.st_ctime_ns, status.st_mtime_ns
+                version = stamp_from(layout.index.stat())
                 if refresh or version != self._tracked[0]:
                     names = await self._git("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
                     self._tracked = version, frozenset(split(names))
@@ -72,7 +73,7 @@ class UserRepository:
         return frozenset()
 
     async def _layout(self) -> _Layout | None:
-        if not (top := next((it for it in (self._root, *self._root.parents) if os.path.lexists(it / ".git")), None)):
+        if not (top := repository_top(self._root)):
             return None
         if top not in self._layouts:
             self._layouts[top] = await self._read_layout(top)

@@ -1,14 +1,12 @@
 """Which runs of a hook a tool call causes, and what each is told of the call."""
 
-import os
 import re
-import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ....tools.base import Access, Action, JsonObject, ToolResult
-from ....tools.spelling import spell
+from ....tools.paths import name_as_written
 from .configured import ConfiguredHook
 
 CLAUDE_TOOL_NAMES = {
@@ -56,5 +54,5 @@ def _spellings(access: Access, action: Action, cwd: Path) -> list[Access]:
     """As a deny rule does, a match also covers the name as written, which may be a link."""
     if access.kind in ("read", "edit") and isinstance(written := action.arguments.get("path"), str):
         with suppress(ValueError):
-            return [access, replace(access, target=os.path.normpath(spell(str(cwd), written, sys.platform)))]
+            return [access, replace(access, target=str(name_as_written(cwd, written, [Path(access.target)])))]
     return [access]

@@ -2,7 +2,7 @@
 
 import asyncio
 import difflib
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import asynccontextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -21,7 +21,7 @@ MAX_COMPARED_BYTES = 100_000
 
 
 class HookChanges:
-    def __init__(self, cwd: Path, workspace: Workspace, hooks: Sequence[Hook]) -> None:
+    def __init__(self, cwd: Path, workspace: Workspace, hooks: Iterable[Hook]) -> None:
         self._cwd, self._workspace, self._hooks = cwd, workspace, hooks
         self._disk = DiskVersions()
 

@@ -49,6 +49,5 @@ class PromptHooks(Hook):
             self._start_text = "\n".join(
                 quoting(f"{hook.name} says", it.for_model) for hook, it in replies if it.for_model
             )
-        version = version_of(self._start_text.encode())
-        if self._start_text and self._log.history.note_values.get(START_TOPIC) != version:  # An undo may remove it.
-            self._log.append(Note.of(self._start_text, START_TOPIC, version))
+        if self._start_text:  # It is given again if an undo has removed it.
+            self._log.append_if_new(Note.of(self._start_text, START_TOPIC, version_of(self._start_text.encode())))

@@ -2,20 +2,20 @@
 
 from pathlib import Path
 
+from ....system.stamp import Stamp, stamp_from
 from ....tools.workspace import disk
 
 
 class DiskVersions:
     def __init__(self) -> None:
-        self._known: dict[Path, tuple[object, str]] = {}
+        self._known: dict[Path, tuple[Stamp, str]] = {}
 
     def version(self, path: Path) -> str | None:
         """None if there is no such file. If it cannot be read, its status stands for its version. This blocks."""
         try:
-            status = path.stat()
+            stamp = stamp_from(path.stat())
         except (OSError, ValueError):
             return None
-        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
         if path not in self._known or self._known[path][0] != stamp:
             try:
                 self._known[path] = stamp, disk.read(path.resolve()).version

@@ -12,7 +12,6 @@ from ...base.errors import GalleyError
 from ...base.outcome import Spend
 from ...core.feature import Feature, Hook, ModelAccess, Part, Phase, SessionContext, Turn
 from ...permissions.rules import Rulebook
-from . import vendor
 
 
 def setup(context: SessionContext) -> list[Part]:
@@ -52,6 +51,8 @@ class WebSearch(Hook):
 
     async def _search(self, query: str) -> Findings:
         if not self._searxng_url:
+            from . import vendor
+
             return await vendor.search(self._model, query, self._spend)
         await asyncio.to_thread(import_module, "httpx2")  # It is slow to import.
         from ....tools.web import searxng

@@ -10,7 +10,6 @@ from acp import schema
 
 from ....providers.errors import AuthError
 from ...base.errors import GalleyError, UsageError, suggest
-from ...config.model_lists import refresh_catalog
 from ...config.sign_in import PLAN_NOTICE
 from ...diagnostics import logger
 from .. import Message
@@ -18,6 +17,7 @@ from ..client import Client
 
 # Zed discards the message of an error that asks for a login, so a login method's description has this advice too.
 ADVICE = "Run `galley login` in a terminal, or set a key such as ANTHROPIC_API_KEY for the agent, and try again."
+REMOTE_ADVICE = "Run `galley login` on the machine where `galley serve` runs, and try again."
 LOGIN_METHODS = {
     "login": {"name": "Enter an API key", "description": "Choose a provider and paste its key."},
     "stored-key": {"name": "Use a stored API key", "description": ADVICE},
@@ -36,6 +36,8 @@ def login_methods(client: Client, info: schema.Implementation | None, terminal: 
     is_jetbrains = name.startswith("JetBrains.") or meta.get("platform") == "intellij"
     if is_jetbrains and _status(client)["state"] != "unauthenticated":
         return {}
+    if client.is_remote:  # Its terminal would store the key on the wrong machine.
+        return {"stored-key": LOGIN_METHODS["stored-key"] | {"description": REMOTE_ADVICE}}
     in_terminal = {"login": LOGIN_METHODS["login"] | terminal} if terminal else {}
     in_browser = BROWSER_METHODS if client.wiring.may_open_browser else {}
     return {**in_terminal, "stored-key": LOGIN_METHODS["stored-key"], **in_browser}
@@ -53,7 +55,7 @@ async def log_in(client: Client, request: schema.AuthenticateRequest) -> Message
     models = client.backend.models()
     endpoint = (await asyncio.to_thread(models.resolve, None)).endpoint  # The keyring may take seconds.
     if endpoint.needs_key and not endpoint.key:
-        raise AuthError(f"{endpoint.name} has no API key. {ADVICE}")
+        raise AuthError(f"{endpoint.name} has no API key. {REMOTE_ADVICE if client.is_remote else ADVICE}")
     if endpoint.tokens:
         await endpoint.tokens.token()
     return {}
@@ -67,6 +69,7 @@ async def _sign_in(client: Client, provider: str) -> None:
     if provider == "chatgpt" and not models.takes_sign_in(provider):
         raise UsageError("The name chatgpt is taken by a provider of your own. Give that one another name.")
     flow = await asyncio.to_thread(import_module, f"galley.agent.config.sign_in.{provider}")  # Authlib is slow to load.
+    from ...config.model_lists import refresh_catalog
     from ...config.sign_in.browser import BrowserUser
 
     await flow.sign_in(client.wiring.keys, BrowserUser(client.wiring.secrets, provider))

@@ -48,7 +48,7 @@ class StdioTransport:
     def __init__(self, source: BinaryIO, sink: int) -> None:
         self.ended = asyncio.Event()  # Set when the input has ended, or the output can no longer be written.
         self.pending = PendingRequests()
-        self.backlog = Backlog()
+        self.backlog, self.is_remote = Backlog(), False
         self._loop = asyncio.get_running_loop()
         self._sink, self._is_pipe = sink, _is_pipe(sink)
         self._writer = ThreadPoolExecutor(1)

@@ -52,22 +52,22 @@ async def test_mode_and_model_keep_the_pickers_in_step(editor):
 async def test_a_lasting_answer_can_be_listed_and_revoked(editor, model):
     model.replies(*[call("shell", command="true"), text("Done.")] * 2)
     await editor.prompt(answer="allow_always")
-    assert "1. allow `shell(true)`" in (await editor.prompt("/permissions")).text
+    assert "1. allow `true` (`shell(true)`)" in (await editor.prompt("/permissions")).text
     await editor.prompt("/permissions revoke 1")
     assert len((await editor.prompt()).questions) == 1
     await editor.new_session()
     assert "shell(true)" not in (await editor.prompt("/permissions")).text
 
 
-async def test_wider_answers_are_listed_in_plain_words_too(editor):
+async def test_lasting_answers_are_listed_in_plain_words_too(editor):
     listed = {
         "look": "commands that only look, even outside the project (`look`)",
         "edit(./**)": "edits in this project (`edit(./**)`)",
         "shell(git commit *)": "`git commit` with any arguments (`shell(git commit *)`)",
-        "unconfined(docker ps *)": "`docker ps` with any arguments, outside the sandbox (`unconfined(docker ps *)`)",
+        "unconfined(docker ps *)": "`docker ps` with any arguments outside the sandbox (`unconfined(docker ps *)`)",
         "mcp(git)": "all tools of the server `git` (`mcp(git)`)",
-        "mcp(git__log)": "`mcp(git__log)`",
-        "shell(ls '*')": "`shell(ls '*')`",
+        "mcp(git__log)": "the tool `log` of the server `git` (`mcp(git__log)`)",
+        "shell(ls '*')": "`ls '*'` (`shell(ls '*')`)",
     }
     await editor.new_session()
     for rule in listed:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from galley.agent.core.parts import RESERVED_COMMANDS
-from galley.agent.features.recipes import save_recipe
+from galley.agent.features.recipes import own_folder
 from support.editor import Refused
 from support.files import put
 from support.galley import KEY, in_process
@@ -122,7 +122,7 @@ async def fill_in(home, project):
     """Runs a recipe in an editor that gives this answer to its form."""
     checks = {"checks": [{"command": "printf %s {{ name }} > checked"}]}
     prompt = "{{ name }}|{{ day }}|{{ size }}|{{ loud }}|{{ tone }}|{{ notes }}"
-    save_recipe("mine", recipe(prompt, parameters=PARAMETERS, retry=checks).encode())
+    put(own_folder() / "mine.yaml", recipe(prompt, parameters=PARAMETERS, retry=checks).encode())
     async with in_process(project) as editor:
         await editor.initialize(elicitation={"form": {}})
 
@@ -182,6 +182,6 @@ async def test_a_closed_form_or_a_wrong_answer_runs_nothing(fill_in, model, proj
 
 
 async def test_a_client_without_forms_is_told_what_to_type(editor, model):
-    save_recipe("mine", recipe(parameters=PARAMETERS[1:]).encode())
+    put(own_folder() / "mine.yaml", recipe(parameters=PARAMETERS[1:]).encode())
     assert (await editor.prompt("/mine")).text == "The recipe needs more. Run it again with:\n\n- `day=DATE`"
     assert model.requests == []

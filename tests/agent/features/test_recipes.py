@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from galley.agent.base.errors import UsageError
-from galley.agent.features.recipes import delete_recipe, own_recipes, save_recipe
+from galley.agent.features.recipes import own_folder
 from galley.agent.features.recipes.filling import fill_for_run
 from galley.agent.features.recipes.format import parse
+from support.files import put
 from support.galley import in_process, run
 from support.mcp import TOKEN, remote, small
 from support.model import call, text
@@ -219,18 +220,8 @@ def test_yaml_is_read_as_people_and_goose_save_it():
     assert (found.title, found.parameters[0].default, list(found.ignored())) == ("no", "1.10", ["name"])
 
 
-def test_recipes_are_saved_listed_and_deleted_by_name():
-    path = save_recipe("Mine", recipe())
-    for name, data in [("mine", b"nonsense"), ("../out", recipe())]:
-        with pytest.raises(UsageError):
-            save_recipe(name, data)
-    assert (own_recipes(), path.read_bytes()) == ({"mine": path}, recipe())
-    delete_recipe("mine")
-    assert own_recipes() == {}
-
-
 async def test_a_slash_command_has_its_checks_and_servers_for_one_turn(editor, model):
-    save_recipe("mine", recipe(extensions=[SERVER], retry=checks("false", max_retries=1)))
+    put(own_folder() / "mine.yaml", recipe(extensions=[SERVER], retry=checks("false", max_retries=1)))
     model.replies(text("One."), text("Two."), text("Three."))
     assert "`v=STRING`" in (await editor.prompt("/mine")).text
     assert "no tries left" in (await editor.prompt('/mine v="a b"')).text
@@ -241,7 +232,7 @@ async def test_a_slash_command_has_its_checks_and_servers_for_one_turn(editor, m
 
 @pytest.mark.parametrize(("listed", "count"), [(["look", "reply"], 2), ([], 7)])
 async def test_a_server_offers_only_its_available_tools(editor, model, listed, count):
-    save_recipe("mine", recipe(extensions=[SERVER | {"available_tools": listed}]))
+    put(own_folder() / "mine.yaml", recipe(extensions=[SERVER | {"available_tools": listed}]))
     model.replies(text("Done."))
     await editor.prompt("/mine v=1")
     offered = {name.removeprefix("small__") for name in model.requests[0].tool_names if name.startswith("small__")}
@@ -253,7 +244,10 @@ async def test_a_server_offers_only_its_available_tools(editor, model, listed, c
     [(["shell"], {"read", "shell"}), (["text_editor"], {"read", "write", "edit"}), (["tree"], {"read"})],
 )
 async def test_the_available_tools_of_developer_choose_among_the_built_in_ones(editor, model, listed, offered):
-    save_recipe("mine", recipe(extensions=[{"type": "builtin", "name": "developer", "available_tools": listed}]))
+    put(
+        own_folder() / "mine.yaml",
+        recipe(extensions=[{"type": "builtin", "name": "developer", "available_tools": listed}]),
+    )
     model.replies(text("Done."), text("Done."))
     await editor.prompt("/mine v=1")
     await editor.prompt()
@@ -262,7 +256,10 @@ async def test_the_available_tools_of_developer_choose_among_the_built_in_ones(e
 
 
 async def test_on_failure_runs_before_each_new_try_and_can_be_undone(editor, model, project):
-    save_recipe("mine", recipe(retry=checks("false", max_retries=2, on_failure="echo {{ v }} | tee -a log; false")))
+    put(
+        own_folder() / "mine.yaml",
+        recipe(retry=checks("false", max_retries=2, on_failure="echo {{ v }} | tee -a log; false")),
+    )
     model.replies(text("One."), text("Two."), text("Three."))
     await editor.prompt("/mine v='a; b'")
     assert (project / "log").read_text() == "a; b\n" * 2
@@ -273,7 +270,7 @@ async def test_on_failure_runs_before_each_new_try_and_can_be_undone(editor, mod
 
 async def test_on_failure_is_ended_at_its_timeout(editor, model):
     retry = checks("false", max_retries=1, on_failure="sleep 600", on_failure_timeout_seconds=0.1)
-    save_recipe("mine", recipe(retry=retry))
+    put(own_folder() / "mine.yaml", recipe(retry=retry))
     model.replies(text("One."), text("Two."))
     await editor.prompt("/mine v=1")
     assert "Timed out after 0.1 s" in model.requests[1].user_texts[-1]
@@ -282,14 +279,14 @@ async def test_on_failure_is_ended_at_its_timeout(editor, model):
 
 async def test_on_failure_follows_only_a_check_of_the_recipe(home, editor, model, project):
     home.configure('[check]\ncommands = ["false"]')
-    save_recipe("mine", recipe(retry=checks("true", max_retries=1, on_failure="touch cleaned")))
+    put(own_folder() / "mine.yaml", recipe(retry=checks("true", max_retries=1, on_failure="touch cleaned")))
     model.replies(text("One."), text("Two."))
     await editor.prompt("/mine v=1")
     assert (len(model.requests), (project / "cleaned").exists()) == (2, False)
 
 
 async def test_a_form_asks_for_what_is_missing(project, model):
-    save_recipe("mine", recipe(parameters=[{"key": "v", "input_type": "number"}]))
+    put(own_folder() / "mine.yaml", recipe(parameters=[{"key": "v", "input_type": "number"}]))
     model.replies(text("Done."))
     async with in_process(project) as editor:
         await editor.initialize(elicitation={"form": {}})

@@ -7,8 +7,9 @@ import pytest
 
 from galley.agent.features.sandbox_git import programs
 from galley.tools.workspace import sandbox
+from support.files import script
 from support.model import call, text
-from support.seatbelt import PretendMac, script, unused_port
+from support.seatbelt import PretendMac, unused_port
 from support.undo import shell, work
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="tests/macos has the real thing")
@@ -36,10 +37,10 @@ async def test_only_git_itself_may_write_to_the_repository(mac, editor, model, p
 @pytest.mark.parametrize("has_tools", [True, False])
 async def test_apples_shim_is_never_the_git_that_galley_runs(mac, editor, model, project, monkeypatch, has_tools):
     real = shutil.which("git")
-    behind = script(mac.folder / "Developer/usr/bin/git", f'exec {real} "$@"')
+    behind = str(script(mac.folder / "Developer/usr/bin/git", f'exec {real} "$@"'))
     answer = f"echo {mac.folder}/Developer" if has_tools else "exit 2"
     monkeypatch.setattr(programs, "APPLES_SHIM", str(programs.real_path(real)))
-    monkeypatch.setattr(programs, "XCODE_SELECT", script(mac.folder / "xcode-select", answer))
+    monkeypatch.setattr(programs, "XCODE_SELECT", str(script(mac.folder / "xcode-select", answer)))
     shell(project, "git init; echo a > a")
     await work(editor, model, "git add a")
     assert [behind in it.program for it in mac.profiles[1:]] == ([True] if has_tools else [])

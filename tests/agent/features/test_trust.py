@@ -87,7 +87,7 @@ async def test_the_editor_shows_what_trust_turns_on_before_it_asks(attempt, edit
 
     await trust(editor, reject)
     for words in (
-        "shell(true)",
+        "Allows without asking: `true`",
         r"echo a\nrm b\x1b[2K",
         "NODE_OPTIONS=--require=./x API_KEY=[hidden]",
         "not used: `env`",
@@ -273,6 +273,6 @@ def test_the_command_line_shows_without_trusting_and_a_headless_run_cannot_trust
     assert "Nobody is there to ask" in run("run", "--mode", "unrestricted", "/trust", cwd=project).stdout
     for _ in range(2):
         shown = run("trust", "--show", project).stdout
-        assert ("Allows without asking: shell(true)" in shown, "run `galley trust`" in shown) == (True, True)
+        assert ("Allows without asking: `true`" in shown, "run `galley trust`" in shown) == (True, True)
     run("trust", project)
     assert "It is trusted." in run("trust", "--show", project).stdout

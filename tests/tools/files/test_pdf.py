@@ -67,8 +67,9 @@ def test_each_page_counts_towards_the_context(pages, counted):
         (document(1, "secret"), None, "decrypted"),
         (document(2), "3", "only 2 pages"),
         (document(2), "last", "such as"),
+        (document(2), f"1{' ' * 1_000_000}x", "such as"),
     ],
-    ids=["damaged", "encrypted", "past the end", "no number"],
+    ids=["damaged", "encrypted", "past the end", "no number", "many spaces"],
 )
 async def test_what_cannot_be_read_is_refused_with_the_reason(rig, content, pages, problem):
     rig.file("a.pdf", content)

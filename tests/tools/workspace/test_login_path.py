@@ -3,7 +3,7 @@ import os
 import pytest
 
 from galley.tools.workspace.login_path import merge_paths
-from support.box import put
+from support.files import put
 from support.galley import KEY, spawned
 from support.model import call, text
 from support.outside import program

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...programs import query_git
 from ...spelling import fold
+from ...work_tree import repository_top
 from ..base import Confinement
 from .walk import UNSEARCHED, Match, OnFolder, find_matches, named_paths, walk
 
@@ -44,7 +45,7 @@ class ProtectedSearch:
 
     def _find_names(self, root: Path, on_folder: OnFolder | None) -> Iterator[Match]:
         """`rm -r` stops at a mount, so the folders that are made to be thrown away are left out."""
-        repositories = [_repository_top(root) / ".git"]
+        repositories = [(repository_top(root) or root) / ".git"]
         for folder, entries in walk(root, on_folder):
             if entries is None:
                 yield Match(Path(folder), "closed")
@@ -92,7 +93,7 @@ class _IgnoredAtStart:
         self._rules: dict[Path, GitIgnoreSpec | None] = {}
         self._verdicts: dict[str, bool] = {}
         self._tops: dict[Path, Path] = {}  # For each root, the highest folder whose rules apply.
-        self._repositories = {root: _repository_top(root) for root in roots}
+        self._repositories = {root: repository_top(root) or root for root in roots}
         for root, top in self._repositories.items():  # These files are the most likely to change before a search.
             self._texts |= {it: self._read(it) for it in (root, *root.parents) if it.is_relative_to(top)}
 
@@ -133,10 +134,6 @@ class _IgnoredAtStart:
             if (file := folder / ".gitignore").is_file() and file.lstat().st_ctime <= self._start:
                 return file.read_text("utf-8-sig", "surrogateescape")
         return ""
-
-
-def _repository_top(folder: Path) -> Path:
-    return next((it for it in (folder, *folder.parents) if os.path.lexists(it / ".git")), folder)
 
 
 def _git_dir(dot_git: Path) -> Path:

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ....base.errors import UsageError
+from ..address import is_loopback
 from .options import Options
 
 HEALTH_PATH = "/health"
@@ -20,6 +21,12 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 def error_response(status: int, reason: str) -> Response:
     return JSONResponse({"error": reason}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def is_from_another_machine(request: HTTPConnection) -> bool:
+    """A proxy on this machine shows itself in the headers. A tunnel does not, so this must guard nothing."""
+    hosts = request.client.host if request.client else "", _without_port(request.headers.get("host", ""))
+    return not all(map(is_loopback, hosts)) or any(it in request.headers for it in ("forwarded", "x-forwarded-for"))
 
 
 class Guard:

@@ -40,8 +40,10 @@ _LOAD_PREFIX = "_on_session_stream/"  # Put before a method's name, so the SDK d
 class RemoteConnection(AgentProtocolRouter):
     """To the SDK's server this is the router of one connection, and to the `ClientConnection` it is the transport."""
 
-    def __init__(self, wiring: Wiring, manager: SessionManager, on_close: Callable[[], object]) -> None:
-        self.backlog = Backlog()
+    def __init__(
+        self, wiring: Wiring, manager: SessionManager, is_remote: bool, on_close: Callable[[], object]
+    ) -> None:
+        self.backlog, self.is_remote = Backlog(), is_remote
         self.connection = ClientConnection(wiring, manager, self, self._drop_for_updates)
         self.http = AcpServer(self)
         self.pending = PendingRequests()

@@ -14,7 +14,7 @@ from acp.http.protocol import (
 )
 from acp.ws.server import handle_websocket
 from starlette.applications import Starlette
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import Message as Event
@@ -25,7 +25,7 @@ from ....sessions.manager import SessionManager
 from ....wiring import Wiring
 from ... import Message
 from ..lines import MAX_LINE, ErrorReply, parse, too_long
-from .guard import HEALTH_PATH, error_response
+from .guard import HEALTH_PATH, error_response, is_from_another_machine
 from .remote import CLOSE_TIMEOUT, RemoteConnection, log_and_encode, route_to_session
 from .sockets import Listener
 
@@ -81,7 +81,7 @@ class Routes:
         await response(scope, receive, send)
 
     async def _initialize(self, request: Request, message: Message) -> Response:
-        if not (remote := self._admit()):
+        if not (remote := self._admit(request)):
             return self._too_many()
         with remote.serving(self._listener.socket_of(request.scope)):
             response = await _pass_to_sdk(remote, request, message)
@@ -92,7 +92,7 @@ class Routes:
         return response
 
     async def _websocket(self, websocket: WebSocket) -> None:
-        if not (remote := self._admit()):
+        if not (remote := self._admit(websocket)):
             await websocket.send_denial_response(self._too_many())
             return
 
@@ -111,10 +111,15 @@ class Routes:
         with remote.serving(self._listener.socket_of(websocket.scope), is_websocket=True):
             await handle_websocket(remote, WebSocket(websocket.scope, receive_valid, send_with_reason))
 
-    def _admit(self) -> RemoteConnection | None:
+    def _admit(self, request: HTTPConnection) -> RemoteConnection | None:
         if len(self._remotes) >= self._capacity:
             return None
-        remote = RemoteConnection(self._wiring, self._manager, lambda: self._by_id.pop(self._remotes.pop(remote), None))
+        remote = RemoteConnection(
+            self._wiring,
+            self._manager,
+            is_from_another_machine(request),
+            lambda: self._by_id.pop(self._remotes.pop(remote), None),
+        )
         self._remotes[remote] = ""
         return remote
 

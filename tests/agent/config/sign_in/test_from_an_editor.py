@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack, nullcontext
 import httpx
 import pytest
 
-from galley.agent.protocol.methods import auth
 from support.editor import Refused
 from support.galley import KEY, in_process, spawned
 from support.oauth import ends_on, sign_in, visit
@@ -92,7 +91,7 @@ async def test_sign_in_refreshes_the_model_lists_and_survives_their_failure(proj
     async def broken(models, provider):
         raise RuntimeError(f"No list of {provider}")
 
-    monkeypatch.setattr(auth, "refresh_catalog", broken)
+    monkeypatch.setattr("galley.agent.config.model_lists.refresh_catalog", broken)
     async with in_process(project, may_open_browser=True) as editor:
         logging_in = editor.request("authenticate", methodId="openrouter")
         await browser.sign_in()

@@ -310,6 +310,12 @@ def test_opencode_rules(user, permission, rules, warnings):
     assert user.rules == rules
 
 
+def test_a_rule_of_cursors_with_a_long_run_of_spaces_is_left_out(user):
+    user.has(".cursor/permissions.json", {"mcpAllowlist": [f"a{' ' * 900_000}b", "c , find"]})
+    user.imports()
+    assert user.rules == {"allow": ["mcp(c__find)"]}
+
+
 def test_cursor(user):
     servers = {"a": {"command": "npx -y 'a b'", "env": {"A": "${env:B}", "C": "${userHome}${/}c"}}}
     user.has(".cursor/mcp.json", {"mcpServers": servers | {"b": {"command": "x", "args": ["${input:key}"]}}})

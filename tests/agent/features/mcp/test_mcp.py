@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from galley.agent.core.feature import Command, Feature
-from galley.agent.features.mcp import McpServers
+from galley.agent.features.mcp.servers import McpServers
 from galley.agent.wiring import load_feature
 from galley.tools.mcp import server as limits
 from support.galley import KEY, in_process, spawned

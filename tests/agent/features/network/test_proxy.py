@@ -116,6 +116,7 @@ async def test_an_allowed_name_does_not_open_the_local_address_that_it_leads_to(
     turn = await shell(f"curl -s http://a.example.test:{site.port}/page")
     assert (turn.questions, site.requests) == ([], [])
     assert f"The rule network(127.0.0.1:{site.port}) would allow it." in turn.result
+    assert f'add `"network(127.0.0.1:{site.port})"` to `allow`' in turn.text
 
 
 async def test_a_deny_rule_for_an_address_covers_the_names_that_lead_to_it(shell, rules, site):
@@ -144,7 +145,8 @@ async def test_a_rule_forwards_one_port_of_the_machines_loopback(shell, rules, s
         turn = await shell(f"curl -s localhost:{site.port}/page 127.0.0.1:{site.port}/page localhost:{other.port}/page")
     assert (turn.questions, site.lines, other.lines) == ([], ["GET /page"] * 2, [])
     hint = f"this machine's localhost:{other.port}. The rule network(localhost:{other.port}) would allow it."
-    assert (turn.result.count("localhost of its own"), hint in turn.result, hint in turn.text) == (1, True, True)
+    assert (turn.result.count("localhost of its own"), hint in turn.result) == (1, True)
+    assert f'add `"network(localhost:{other.port})"` to `allow`' in turn.text
 
 
 @pytest.mark.parametrize(("answer", "lines"), [("allow", ["GET /page"]), ("reject", [])])

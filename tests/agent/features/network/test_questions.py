@@ -45,10 +45,11 @@ async def test_a_lasting_answer_holds_in_the_next_session(shell, model, project,
     assert result in model.requests[-1].tool_results[-1]
 
 
-async def test_a_no_is_asked_once_and_names_the_rule_to_both(shell, site, lookups, host, get):
+async def test_a_no_is_asked_once_and_told_to_both(shell, site, lookups, host, get):
     turn = await shell(f"{get} >/dev/null", f"curl -sp http://{host}/page", answer="reject")
-    told = f"refused a connection to {host}: the user did not allow this. The rule network({host}) would allow it."
+    told = f"refused a connection to {host}: the user did not allow this."
     assert (len(turn.questions), turn.result.count(told), turn.text.count(told)) == (1, 1, 1)
+    assert (f"The rule network({host}) would allow it." in turn.result, "network(" in turn.text) == (True, False)
     assert (site.requests, lookups) == ([], [])
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from galley.tools.patterns import PathPattern
-from support.box import names, put
+from support.box import names
+from support.files import put
 from support.outside import missing, program
 from support.processes import until
 

@@ -8,7 +8,8 @@ from subprocess import run
 import pytest
 
 from galley.tools.patterns import PathPattern
-from support.box import Box, names, put
+from support.box import Box, names
+from support.files import put
 from support.outside import missing, program
 
 if sys.platform != "linux":

@@ -10,8 +10,9 @@ from galley.tools.shell.refusals import refusal_note
 from galley.tools.workspace import sandbox
 from galley.tools.workspace.base import Command
 from galley.tools.workspace.sandbox import ports, seatbelt
-from support.box import Box, put
-from support.seatbelt import PretendMac, script
+from support.box import Box
+from support.files import put, script
+from support.seatbelt import PretendMac
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins are shell scripts")
 
@@ -179,7 +180,7 @@ async def test_temp_files_go_to_a_folder_with_a_short_name(mac, box, monkeypatch
     ],
 )
 async def test_mktemp_gets_a_template_if_it_has_none(mac, box, monkeypatch, given, passed_on):
-    apples = script(mac.folder / "bin/mktemp", 'printf %s "$*" | sed "s|$TMPDIR|T|"')
+    apples = str(script(mac.folder / "bin/mktemp", 'printf %s "$*" | sed "s|$TMPDIR|T|"'))
     monkeypatch.setattr(seatbelt, "MKTEMP", seatbelt.MKTEMP.replace(seatbelt.APPLES_MKTEMP, apples))
     assert await box.output(f"mktemp {given}") == passed_on
 

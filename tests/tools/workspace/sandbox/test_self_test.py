@@ -8,10 +8,11 @@ import pytest
 
 from galley.tools.workspace import sandbox
 from galley.tools.workspace.sandbox import advice, self_test
+from support.files import script
 from support.galley import KEY, Home
 from support.model import call, text
 from support.outside import program
-from support.seatbelt import PretendMac, script
+from support.seatbelt import PretendMac
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these swap parts of the sandbox as Linux has it")
 problem = sandbox.problem.__wrapped__
@@ -36,7 +37,7 @@ def home(model, monkeypatch, tmp_path):
 @pytest.fixture
 def bwrap_says(monkeypatch, tmp_path):
     def install(error, apparmor):
-        fake = script(tmp_path / "bwrap", f"echo '{error}' >&2; exit 1")
+        fake = str(script(tmp_path / "bwrap", f"echo '{error}' >&2; exit 1"))
         monkeypatch.setattr("galley.tools.workspace.sandbox.bubblewrap._system_program", lambda *_: fake)
         monkeypatch.setattr(advice, "APPARMOR_SWITCH", tmp_path / "switch")
         if apparmor:

@@ -6,7 +6,7 @@ import pytest
 
 from galley.tools.patterns import PathPattern
 from galley.tools.workspace import sandbox
-from support.box import put
+from support.files import put
 from support.outside import missing
 
 if problem := sandbox.problem():

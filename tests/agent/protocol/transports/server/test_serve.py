@@ -357,6 +357,32 @@ async def test_sigterm_cancels_turns_and_ends_their_commands(server, model, proj
     assert not is_running(pid)
 
 
+async def test_a_stop_may_take_longer_for_each_open_session(server):
+    """With no time of its own, the stop would be forced at once, and the exit code would not be 0."""
+    code = (
+        "import sys; from galley.agent.base import signals; from galley.agent.cli.main import main;"
+        "from galley.agent.protocol.transports.server import run;"
+        "signals.STOP_TIMEOUT, run.SESSION_CLOSE_TIME = 0, 60; sys.exit(main())"
+    )
+    await server.start(command=(sys.executable, "-c", code))
+    await server.working()
+    await server.stop()
+
+
+async def test_only_a_client_on_the_same_machine_is_offered_a_login_terminal(server):
+    await server.start("--allow-host", "galley.example.test")
+    hello = HELLO | {"params": {"protocolVersion": 1, "clientCapabilities": {"auth": {"terminal": True}}}}
+
+    async def methods(**headers):
+        reply = await server.http.post(server.http_url, json=hello, headers=headers)
+        return {it["id"]: it["description"] for it in reply.json()["result"]["authMethods"]}
+
+    assert list(await methods()) == ["login", "stored-key"]
+    for headers in ({"host": "galley.example.test"}, {"x-forwarded-for": "192.0.2.1"}):
+        advice = "Run `galley login` on the machine where `galley serve` runs, and try again."
+        assert await methods(**headers) == {"stored-key": advice}
+
+
 async def test_each_client_has_its_own_side_chat_in_a_session(server, model):
     await server.start()
     one, other = await server.working(), await server.editor()

@@ -1,0 +1,65 @@
+"""Says what a rule covers, for a user who does not know the syntax of rules."""
+
+import os
+import re
+from collections.abc import Callable
+
+from ..base.text import code
+from .network import HostPattern
+from .similar import EDITING, LOOKING
+
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
+
+
+def in_words(rule: str, mark: Callable[[str], str] = str) -> str:
+    """What a valid allow rule covers. `mark` is given each path, host and name, to make it fit for Markdown."""
+    kind, _, pattern = (it.strip() for it in rule.strip().removesuffix(")").partition("("))
+    match kind.lower():
+        case "edit":
+            return EDITING.words if pattern in ("", "./**") else f"edits to {_files(pattern, mark)}"
+        case "read":
+            in_folder = "everything in " * (os.path.isabs(pattern) and os.path.isdir(pattern))
+            return f"reading {in_folder}{_files(pattern, mark)}" if pattern else "reading in this project"
+        case "shell":
+            return _commands(pattern)
+        case "unconfined":
+            return f"{_commands(pattern)} outside the sandbox"
+        case "look":
+            return LOOKING.words
+        case "fetch":
+            return f"fetching from {'any site' if pattern in ('', '*') else mark(pattern)}"
+        case "network":
+            hosts = "any public host" if pattern in ("", "*") else mark(pattern)
+            return f"connections to {hosts}{'' if HostPattern.parse(pattern or '*').port else ' on any port'}"
+        case "mcp":
+            return _tools(pattern, mark)
+        case _:
+            return "web searches"
+
+
+def _files(pattern: str, mark: Callable[[str], str]) -> str:
+    at_any_depth = "/" not in pattern.rstrip("/") and pattern.rstrip("/") not in ("", "~", ".", "..")
+    return mark(pattern.removeprefix("./") or ".") + " in any folder" * at_any_depth
+
+
+def _commands(pattern: str) -> str:
+    start = pattern.removesuffix(" *")
+    if pattern in ("", "*"):
+        return "any command"
+    if "*" in _QUOTED.sub("", start) or start.endswith("\\"):
+        return f"any command that matches {code(pattern)}"
+    return code(start) + " with any arguments" * (start != pattern)
+
+
+def _tools(pattern: str, mark: Callable[[str], str]) -> str:
+    if pattern in ("", "*"):
+        return "all MCP tools"
+    match pattern.split("__"):
+        case _ if re.search(r"[*?\[]", pattern):
+            return f"the MCP tools that match {mark(pattern)}"
+        case [server]:
+            return f"all tools of the server {mark(server)}"
+        case [server, tool] if server and tool:
+            return f"the tool {mark(tool)} of the server {mark(server)}"
+        case _:
+            return f"the tool {mark(pattern)}"
