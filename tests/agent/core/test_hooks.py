@@ -4,7 +4,7 @@ import pytest
 from pydantic import create_model
 
 from galley.agent.base.errors import GalleyError
-from galley.agent.core.feature import Hook, Phase
+from galley.agent.core.feature import Feature, Hook, Phase
 from galley.agent.log.entries import Note
 from galley.providers.messages import UserMessage
 from galley.tools.base import Action, ToolError
@@ -45,6 +45,34 @@ async def test_a_hook_joins_the_loop_at_every_point(home, model, project):
     assert model.requests[-1].tool_results == ["QUIET\n", "Not today."]
     assert model.requests[-1].user_texts[-1] == "Check again."
     assert (turn.stop_reason, hook.ended) == ("end_turn", ["done"])
+
+
+async def test_deferred_parts_are_made_once_and_no_hook_is_called_twice_when_they_join(home, model, project):
+    calls = []
+
+    class Late(Hook):
+        phase = Phase.GUARD
+
+        async def before_turn(self, turn):
+            calls.append("late")
+
+    class Finder(Hook):
+        phase = Phase.CHECK
+
+        def __init__(self, context):
+            self.parts = context.parts
+            self.parts.defer(lambda: [Late()], "Late", "Hook")
+
+        async def before_turn(self, turn):
+            calls.append("finder")
+            assert self.parts.find(Late)
+            assert self.parts.find(Hook)
+
+    model.replies(text("One."), text("Two."))
+    async with in_process(project, features=[Feature(lambda context: [Finder(context)])]) as editor:
+        await editor.prompt()
+        await editor.prompt()
+    assert calls == ["finder", "late", "finder"]
 
 
 class Faulty(Hook):
