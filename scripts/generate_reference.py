@@ -18,6 +18,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
+from unittest.mock import patch
 
 from cyclopts import App, Argument
 from method_schema import Schema, method_schema
@@ -243,7 +244,10 @@ async def look_at_a_session(home: Path) -> SessionContents:
 
     def watched(name: str) -> Feature:
         def setup(context: SessionContext) -> Sequence[Part]:
-            return found.parts.setdefault(name, feature.setup(context))
+            with patch.object(context.parts, "defer") as defer:
+                parts = [*feature.setup(context)]
+            parts += [part for call in defer.call_args_list for part in call.args[0]()]
+            return found.parts.setdefault(name, parts)
 
         return replace(feature := load_feature(name), setup=setup)
 
@@ -254,6 +258,7 @@ async def look_at_a_session(home: Path) -> SessionContents:
         "model": "demo/echo",
         "providers": {"demo": {"models": {"patches": {"apply_patch": True}}}},
         "search": {"searxng_url": "http://127.0.0.1:8888"},
+        "dictation": {"model": "openai/whisper-1"},
         "hooks": [{"event": "stop", "command": "true"}],
     }
     manager = Wiring(settings=Settings.model_validate(config), features=[*map(watched, FEATURES)]).manager()

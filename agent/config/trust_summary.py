@@ -32,7 +32,7 @@ def summary(setup: ProjectSetup) -> str:
 
 def _settings(layer: Layer, folder: Path, covered: list[Path]) -> Iterator[str]:
     for rule in layer.get("permissions", {}).get("allow", []):
-        yield f"Allows without asking: {in_words(rule)}"
+        yield f"Allows without asking: {in_words(rule)} ({rule})"
     servers = {name: McpServer.model_validate(it) for name, it in layer.get("mcp_servers", {}).items()}
     for name, server in servers.items():
         yield _server(name, server)

@@ -175,7 +175,8 @@ class Parts:
     def defer(self, make: Callable[[], Iterable[Part]], *kinds: str) -> None:
         """Add the parts only when `find` is first asked for a class or a protocol that has one of these names.
 
-        So their modules need not be imported until then. A hook that is added during a turn misses its earlier calls.
+        The names are text, so that their modules need not be imported until then. Rename one along with its class.
+        A hook that is added during a turn misses its earlier calls.
         """
         self._deferred |= dict.fromkeys(kinds, make)
 

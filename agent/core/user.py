@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from ...tools.base import JsonObject
 from ..base.cards import Card
 from ..permissions.verdict import Mode
-from ..permissions.wording import in_words
+from ..permissions.wording import scope_in_words
 
 Decision = Literal["allow", "allow_always", "allow_similar", "reject", "reject_always", "cancelled", "absent"]
 
@@ -31,7 +31,7 @@ class PermissionRequest:
     @property
     def options(self) -> dict[Decision, str]:
         """The answers that are offered, with their labels."""
-        scope = ", ".join(map(in_words, self.scope))
+        scope = ", ".join(map(scope_in_words, self.scope))
         labels: dict[Decision, str | None] = {
             "allow": "Allow outside the sandbox" if self.leaves_sandbox else "Allow",
             "allow_always": scope and f"Always allow {scope}",

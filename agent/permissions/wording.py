@@ -11,15 +11,31 @@ from .similar import EDITING, LOOKING
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
 
 
+def scope_in_words(rule: str) -> str:
+    """As `in_words`, for a rule that Galley offers in a question. Such a rule names just what the call has named."""
+    kind, _, target = rule.removesuffix(")").partition("(")
+    match kind:
+        case "edit":
+            return f"edits to {target.removeprefix('./')}"
+        case "read":
+            return f"reading {'everything in ' * os.path.isdir(target)}{target}"
+        case "mcp" if "__" not in target:  # It is a function that a program has given the session.
+            return f"the tool {target}"
+        case _:
+            return in_words(rule)
+
+
 def in_words(rule: str, mark: Callable[[str], str] = str) -> str:
-    """What a valid allow rule covers. `mark` is given each path, host and name, to make it fit for Markdown."""
+    """What a valid allow rule covers. `mark` is given each path, host and name, to make it fit for Markdown.
+
+    The rule may be a stranger's, so no path in it is looked at: Windows would sign in to a network share for that.
+    """
     kind, _, pattern = (it.strip() for it in rule.strip().removesuffix(")").partition("("))
     match kind.lower():
         case "edit":
-            return EDITING.words if pattern in ("", "./**") else f"edits to {_files(pattern, mark)}"
+            return EDITING.words if pattern in ("", "./**") else f"edits {_place(pattern, mark)}"
         case "read":
-            in_folder = "everything in " * (os.path.isabs(pattern) and os.path.isdir(pattern))
-            return f"reading {in_folder}{_files(pattern, mark)}" if pattern else "reading in this project"
+            return f"reading {_place(pattern, mark)}" if pattern else "reading in this project"
         case "shell":
             return _commands(pattern)
         case "unconfined":
@@ -37,9 +53,10 @@ def in_words(rule: str, mark: Callable[[str], str] = str) -> str:
             return "web searches"
 
 
-def _files(pattern: str, mark: Callable[[str], str]) -> str:
+def _place(pattern: str, mark: Callable[[str], str]) -> str:
+    """A rule that matches a folder covers all that is in it."""
     at_any_depth = "/" not in pattern.rstrip("/") and pattern.rstrip("/") not in ("", "~", ".", "..")
-    return mark(pattern.removeprefix("./") or ".") + " in any folder" * at_any_depth
+    return f"at or below {mark(pattern.removeprefix('./') or '.')}{' in any folder' * at_any_depth}"
 
 
 def _commands(pattern: str) -> str:

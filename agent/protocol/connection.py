@@ -69,7 +69,7 @@ class ClientConnection:
             else:
                 version = v1
             self._client = Client(self._wiring, self._manager, self._rpc, version.Forms, self._drop, self._is_remote)
-            self._handlers = {**version.METHODS, **extensions.handlers(self._wiring)}
+            self._handlers = version.METHODS
         try:
             return await self._dispatch(self._client, method, {} if params is None else params)
         except RequestError:
@@ -78,7 +78,7 @@ class ClientConnection:
             raise
 
     async def _dispatch(self, client: Client, method: str, params: Any) -> Message:
-        if (handler := self._handlers.get(method)) is None:
+        if (handler := self._handlers.get(method) or extensions.handlers(self._wiring).get(method)) is None:
             raise RequestError(-32601, f"Galley has no method {method[:100]}.")
         function = resolve_name(handler) if isinstance(handler, str) else handler
         request = _validate(method, get_type_hints(function)["request"], params)

@@ -1,28 +1,34 @@
 """Recipes: prompts with parameters, checks and MCP servers, in goose's format."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...config.places import config_file
 from ...config.project import FOLDER, Project
 from ...core.feature import Feature, Part, SessionContext
 
+if TYPE_CHECKING:
+    from .command import RecipeRunner
+
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def setup(context: SessionContext) -> list[Part]:
-    def hooks() -> list[Part]:
+    def new_runner() -> "RecipeRunner":
         from .command import RecipeRunner
-        from .command_files import own_commands, project_commands
+        from .command_files import project_commands
         from .services import Services
 
-        runner = RecipeRunner(Services.of(context), context.dialogs, project_commands(context.config.project))
-        context.warnings.extend(map(context.secrets.hide, runner.set_commands(own_commands())))
-        return [runner]
+        return RecipeRunner(Services.of(context), context.dialogs, project_commands(context.config.project))
 
-    if own_recipes() or project_recipes(context.config.project):
-        return hooks()
-    context.parts.defer(hooks, "RecipeRunner")  # A client may still save a recipe.
-    return []
+    if not (own_recipes() or project_recipes(context.config.project)):
+        context.parts.defer(lambda: [new_runner()], "RecipeRunner")  # A client may still save a recipe.
+        return []
+    from .command_files import own_commands
+
+    runner = new_runner()
+    context.warnings.extend(map(context.secrets.hide, runner.set_commands(own_commands())))
+    return [runner]
 
 
 def own_recipes() -> dict[str, Path]:

@@ -10,8 +10,10 @@ from support.editor import Refused
 from support.files import put
 from support.galley import run
 from support.model import text
+from support.processes import until
 from support.undo import trashed
 
+COMMANDS = "available_commands_update"
 FIRST, SECOND = (f"title: T\nprompt: The {it}.\n" for it in ("first", "second"))
 
 
@@ -38,8 +40,13 @@ async def test_an_invalid_recipe_replaces_nothing(editor, home):
 
 
 async def test_the_first_recipe_becomes_a_command_of_a_session_that_began_with_none(editor, model):
+    def announced():
+        return [[it["name"] for it in update["availableCommands"]] for update in editor.seen().updates(COMMANDS)]
+
     await editor.new_session()
+    await until(announced)
     await save(editor, FIRST)
+    await until(lambda: "mine" in announced()[-1])
     model.replies(text("Done."))
     await editor.prompt("/mine")
     assert model.requests[0].user_texts == ["The first."]

@@ -3,15 +3,16 @@
 import pytest
 
 from galley.agent.permissions.rules import KINDS, Rule
-from galley.agent.permissions.wording import in_words
+from galley.agent.permissions.wording import in_words, scope_in_words
 
 WORDS = {
     "edit": "edits in this project",
-    "edit(./a.txt)": "edits to a.txt",
-    "edit(*.md)": "edits to *.md in any folder",
-    "edit(~/**)": "edits to ~/**",
+    "edit(./a.txt)": "edits at or below a.txt",
+    "edit(*.md)": "edits at or below *.md in any folder",
+    "edit(~/**)": "edits at or below ~/**",
     "read": "reading in this project",
-    "read(/)": "reading everything in /",
+    "read(~)": "reading at or below ~",
+    "read(/opt/*)": "reading at or below /opt/*",
     "Shell (make)": "`make`",
     "shell": "any command",
     "shell(*)": "any command",
@@ -40,3 +41,9 @@ def test_a_rule_is_put_in_words(rule):
 
 def test_each_kind_of_rule_has_words():
     assert {Rule.parse(rule).kind for rule in WORDS} == set(KINDS)
+
+
+def test_a_questions_rule_is_worded_for_what_the_call_has_named(tmp_path):
+    rules = [f"read({tmp_path})", f"read({tmp_path}/a)", "mcp(add)"]
+    words = [f"reading everything in {tmp_path}", f"reading {tmp_path}/a", "the tool add"]
+    assert [*map(scope_in_words, rules)] == words

@@ -57,6 +57,9 @@ class RemoteConnection(AgentProtocolRouter):
         self._is_closed = False
         self._last_request = time.monotonic()
         self._requests: list[tuple[TrackedSocket | None, bool]] = []
+        self._open_streams = 0
+        self._may_be_reading = asyncio.Event()  # It is clear from the end of the last HTTP stream to the next request.
+        self._may_be_reading.set()
 
     def connect(self, input_stream: Any, output_stream: Any = None, **options: Any) -> Any:
         self._transport = input_stream
@@ -69,6 +72,7 @@ class RemoteConnection(AgentProtocolRouter):
     def serving(self, socket: TrackedSocket | None, *, is_websocket: bool = False) -> Generator[None]:
         """Count a request or a WebSocket as open, for `drop_if_timed_out`."""
         self._requests.append((socket, is_websocket))
+        self._may_be_reading.set()
         try:
             yield
         finally:
@@ -110,11 +114,18 @@ class RemoteConnection(AgentProtocolRouter):
 
     async def event_stream(self, connection_id: str, session_id: str | None) -> AsyncGenerator[bytes]:
         """The body of an HTTP stream. A message leaves the backlog when it is taken from the SDK's queue."""
-        async with aclosing(self.http.open_stream(connection_id=connection_id, session_id=session_id)) as events:
-            async for event in events:
-                if event != serialize_sse_keepalive():
-                    self.backlog.remove(len(event))
-                yield event
+        self._open_streams += 1
+        self._may_be_reading.set()  # Another stream may have ended since this request came.
+        try:
+            async with aclosing(self.http.open_stream(connection_id=connection_id, session_id=session_id)) as events:
+                async for event in events:
+                    if event != serialize_sse_keepalive():
+                        self.backlog.remove(len(event))
+                    yield event
+        finally:
+            self._open_streams -= 1
+            if not (self._open_streams or self._is_closed):
+                self._may_be_reading.clear()
 
     async def receive(self) -> Message | None:
         while self._transport and (message := await self._transport.receive()) is not None:
@@ -133,6 +144,9 @@ class RemoteConnection(AgentProtocolRouter):
         self.pending.sent(message)
         if "method" in message:  # This holds back the session's next update, and so a replay too.
             await self.backlog.wait_for_room()
+        if message.get("method") == "session/update":
+            # The next ones take far less memory in their session's queue than in the SDK's, which holds copies.
+            await self._may_be_reading.wait()
 
     async def write(self, message: Message) -> None:
         if self._transport and not self._is_closed:
@@ -151,6 +165,7 @@ class RemoteConnection(AgentProtocolRouter):
     async def close(self) -> None:
         self._is_closed = True
         self.backlog.close()
+        self._may_be_reading.set()
         self._on_close()
         asyncio.get_running_loop().call_later(CLOSE_TIMEOUT, self._disconnect_sockets)
         if self._transport:

@@ -275,6 +275,23 @@ async def test_a_stream_that_is_opened_first_carries_the_replay_the_reply_and_th
     assert (await server.http.get(server.http_url, headers=too_long)).status_code == 404
 
 
+async def test_updates_wait_for_an_http_client_that_has_no_stream_and_hold_no_turn_up(server, model, project):
+    await server.start()
+    editor = await server.working()
+    connection = (await server.hello()).headers["Acp-Connection-Id"]
+    headers = {"Acp-Connection-Id": connection, "Acp-Session-Id": editor.session}
+    load = {"id": 1, "method": "session/load", "params": {"sessionId": editor.session, "cwd": str(project)}}
+    async with server.http.stream("GET", server.http_url, headers=headers) as stream:
+        await server.http.post(server.http_url, json=load, headers=headers)
+        await anext(line async for line in stream.aiter_lines() if '"result"' in line)
+
+    model.replies(text("First."), call("shell", command="true"), text("Second."))
+    await editor.prompt()
+    assert (await asyncio.wait_for(editor.prompt(), 20)).text == "Second."
+    async with server.http.stream("GET", server.http_url, headers=headers) as stream:
+        await asyncio.wait_for(anext(line async for line in stream.aiter_lines() if "Second." in line), 20)
+
+
 async def test_version_2_is_spoken_over_a_websocket(server, model, project):
     await server.start()
     model.replies(call("write", path="a.txt", content="hi"), text("Done."))
