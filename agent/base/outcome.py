@@ -8,7 +8,7 @@ from ...providers.messages import AssistantMessage, Usage
 
 CostSource = Literal["provider_reported", "estimated"]
 Reason = Literal["done", "max_tokens", "limit", "refusal", "cancelled", "failed", "misused"]
-"""`misused` means that a slash command was used wrongly. Its answer says how."""
+"""`misused` means that a slash command was used wrongly, or was refused. Its answer says why."""
 
 STOP_REASONS: dict[Reason, str] = {  # ACP's names for the reasons. ACP has none for a failed turn.
     "done": "end_turn",

@@ -36,7 +36,7 @@ def chat(
         raise UsageError("Give only one of --resume, --continue and --session.")
     start = flags.starting_point(may_fork=flags.resume)
     settings, files = flags.settings(), flags.attachments(start)
-    cwd = start.enter()
+    cwd = start.enter(settings)
     return converse(
         Start(cwd, settings, start.resume, flags.fork, flags.resume, (prompt or "").strip(), start.copies_of(files))
     )

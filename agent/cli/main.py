@@ -5,11 +5,11 @@ import keyword
 import sys
 from typing import TYPE_CHECKING
 
-from ..base.errors import GalleyError, UsageError
+from ..base.errors import GalleyError, UsageError, suggest
 from ..diagnostics import logger, start_logging
 from . import ExitCode
 from .overview import COMMANDS, SUMMARY, help_text, version
-from .prompt_argument import with_prompt_last
+from .prompt_argument import UnknownFlagError, with_prompt_last
 from .terminal.console import escape_codes_on
 from .terminal.streams import can_converse, open_closed_streams, print_err, print_out, take_over_stdio
 
@@ -37,6 +37,8 @@ def _run_command(arguments: list[str]) -> int:
             arguments, print_error=False, exit_on_error=False, result_action="return_int_as_exit_code_else_zero"
         )
     except CycloptsError as error:
+        if isinstance(flag := error.__cause__, UnknownFlagError):
+            raise UsageError(f"There is no such option: {flag}. {_nearest_flag(arguments[0], str(flag))}") from None
         advice = "See --help."
         if isinstance(error, UnusedCliTokensError) and takes_prompt:
             advice = "Put quotes around a prompt of several words."
@@ -48,6 +50,11 @@ def _run_command(arguments: list[str]) -> int:
             advice = "To run a prompt with no terminal, put `run` before it."
         print_err(f"galley: {error} {advice}")
         return ExitCode.USAGE
+
+
+def _nearest_flag(command: str, wrong: str) -> str:
+    arguments = application()[command].assemble_argument_collection()
+    return suggest(wrong, (name for it in arguments for name in it.names if name.startswith("--") and it.show))
 
 
 def _run(arguments: list[str]) -> int:

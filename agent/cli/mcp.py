@@ -57,6 +57,10 @@ def add(
         raise UsageError("Give either a command after --, or --url.")
     if command and (header or transport or client_id or callback_port):
         raise UsageError("Only a server with a --url takes --header, --transport, --client-id and --callback-port.")
+    if command and " " in command[0] and not re.match(r"\S*[/\\]", command[0]):  # A path may have spaces.
+        raise UsageError(
+            "Give the program and each of its arguments as words of their own, with no quotes around them."
+        )
     given = {
         "command": command[0] if command else None,
         "args": list(command[1:]) or None,

@@ -6,10 +6,14 @@ _FLAG = re.compile(r"--?[a-zA-Z][\w-]*(=|$)")
 _OTHER_ARGUMENT = re.compile(r"(?s)[^-].*|--.*|-[\d.]*|")  # This covers a lone hyphen and negative numbers.
 
 
+class UnknownFlagError(ValueError):
+    """Its text is the flag."""
+
+
 def reject_unknown_flag(_type: object, prompt: str | None) -> None:
     """A validator for the prompt, since a mistyped flag must not become the prompt."""
     if prompt and _FLAG.match(prompt):
-        raise ValueError("There is no such option.")
+        raise UnknownFlagError(prompt.partition("=")[0])
 
 
 def with_prompt_last(arguments: list[str]) -> list[str]:

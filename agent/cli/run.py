@@ -105,7 +105,7 @@ def run(
 def _prepare_run(prompt: str | None, flags: RunFlags) -> HeadlessRun:
     start = flags.starting_point()
     headless = _read_inputs(prompt, flags, start)
-    cwd = start.enter()
+    cwd = start.enter(headless.settings)
     return replace(headless, cwd=cwd, files=start.copies_of(headless.files), resume=start.resume, fork=start.fork)
 
 

@@ -212,7 +212,7 @@ def _show_saved(name: str, notices: Sequence[str] = ()) -> None:
 
     for notice in notices:
         print_err(notice)
-    print_out(_describe(info(_store(), name)))
+    print_out(_describe(info(_store(), name).model_copy(update={"last_run": None})))  # Its error may be out of date.
 
 
 def _describe(it: "ScheduleInfo") -> str:

@@ -41,7 +41,7 @@ def setup(editor: Editor, /, *, connect: ServerUrl = None, write: bool = False) 
         print_err(HAS_TOKEN if address.given_token else NEEDS_TOKEN)
     if not write:
         print_out(json.dumps({SERVERS: {NAME: entry}}, indent=2))
-        print_err(f"Add this to {path}, or run `galley setup {editor} --write`.")
+        print_err(f"Add this to {path}, or run this command again with --write.")
     elif _merge_into(path, entry):
         print_out(f"Galley is now in {path}. Choose it as the agent of a new chat.")
     else:

@@ -9,8 +9,9 @@ from cyclopts import Parameter
 
 from ...tools.spelling import real_path
 from ..base.errors import UsageError
+from ..config.load import Layer
 from ..core.options import existing_folder
-from .flags import SessionFlags, absolute_folder, stored_sessions
+from .flags import SessionFlags, absolute_folder, new_backend, stored_sessions
 from .terminal.streams import print_err
 from .worktree import Worktree
 
@@ -24,10 +25,13 @@ class StartingPoint:
     fork: bool = False
     worktree: Worktree | None = None
 
-    def enter(self) -> Path:
+    def enter(self, settings: Layer) -> Path:
         """Returns the folder to work in. A worktree is created if it is new, and the user is told where it is."""
         if not self.worktree:
             return self.folder
+        models = new_backend(settings).models(self.folder)
+        if model := models.default():
+            models.describe(model)  # This raises for a mistyped provider.
         for notice in self.worktree.prepare():
             print_err(notice)
         return self.worktree.make_folder(self.folder)

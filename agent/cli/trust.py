@@ -19,7 +19,9 @@ def trust(folder: Path | None = None, /, *, show: bool = False, revoke: bool = F
     """
     if show and revoke:
         raise UsageError("Give either --show or --revoke.")
-    setup, data = ProjectSetup.find(cwd := absolute_folder(folder)), data_folder()
+    if not ((cwd := absolute_folder(folder)).is_dir() or revoke):
+        raise UsageError(f"There is no folder {cwd}. Give the project's folder.")
+    setup, data = ProjectSetup.find(cwd), data_folder()
     for warning in setup.problems:
         print_err(escape_controls(warning))
     if revoke:

@@ -110,11 +110,17 @@ class _ProjectLayers:
             self._layers.append((root, self._own))
             self.trusted.append(root / FOLDER)
             return project
+        path, written = root / FOLDER / "config.toml", Layer()
         try:
-            self._layers.append((root, {"permissions": _restrictions(project).model_dump()}))
+            written = tomllib.loads(project.files.get("config.toml", b"")[:MAX_FILE_BYTES].decode("utf-8-sig"))
+            self._layers.append((root, {"permissions": _restrictions(written).model_dump()}))
+            _require_no_lost_rule(path, written)
+        except UsageError as error:
+            self.lost_rules.append(f"{error} A deny or ask rule may be lost because of that.")
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            self.lost_rules.append(f"{code(root / FOLDER / 'config.toml')} is not valid, so none of its rules holds.")
-        self.waiting.append(root / FOLDER)
+            self.lost_rules.append(f"{code(path)} is not valid, so none of its rules holds.")
+        if project.files.keys() != {"config.toml"} or not _only_restricts(written):
+            self.waiting.append(root / FOLDER)
         return Project(root)
 
     def add_other(self, file: "SettingsFile", data: Path) -> None:
@@ -160,17 +166,35 @@ def project_layer(project: Project) -> Layer:
     return parse_config(project.root / FOLDER / "config.toml", project.files.get("config.toml", b""))
 
 
-def _restrictions(project: Project) -> Permissions:
+def _restrictions(written: Layer) -> Permissions:
     """What only restricts needs no trust. A mistake elsewhere in the file drops neither these rules nor the session."""
     rules: dict[str, list[str]] = {"ask": [], "deny": []}
-    text = project.files.get("config.toml", b"")[:MAX_FILE_BYTES].decode("utf-8-sig")
-    given = tomllib.loads(text).get("permissions", {})
+    given = written.get("permissions", {})
     for effect, kept in rules.items():
         for rule in given.get(effect, [])[:MAX_UNTRUSTED_RULES]:
             with suppress(ValueError):
                 Permissions.model_validate({effect: [rule]})
                 kept.append(rule)
     return Permissions.model_validate(rules)
+
+
+def _require_no_lost_rule(path: Path, written: Layer) -> None:
+    """Raises a UsageError for a mistake in `[permissions]` or, without that table, for any: it may be misspelt."""
+    if "permissions" not in written:
+        validate_layer(str(path), written)
+        return
+    tables: Layer = {key: rules for key, rules in written["permissions"].items() if key != "allow"}
+    if any(isinstance(it, list) and len(cast(list[object], it)) > MAX_UNTRUSTED_RULES for it in tables.values()):
+        raise UsageError(f"{path}: Only the first {MAX_UNTRUSTED_RULES:,} rules of a list hold without trust.")
+    validate_layer(str(path), {"permissions": tables})
+
+
+def _only_restricts(written: Layer) -> bool:
+    match written:
+        case {"permissions": dict(), **others} if not others:
+            return written["permissions"].keys() <= {"ask", "deny"}
+        case _:
+            return False
 
 
 def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:

@@ -9,11 +9,12 @@ from pathlib import Path
 from ...tools.base import JsonObject
 from ...tools.spelling import real_path
 from ..base.errors import UsageError
-from ..log.entries import Choice, Instructions
+from ..log.entries import Choice, Instructions, Memo
 from ..log.log import Log
 from .unattended import Unattended
 
 MAX_ROOTS = 64
+UNATTENDED = "unattended"  # The topic of the memo that marks a session that nobody has started by hand.
 # No file name holds these. The surrogates that are missing here stand for bytes that are not UTF-8.
 _NOT_IN_PATHS = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 
@@ -40,6 +41,8 @@ class SessionOptions:
             log.append(Choice(roots=roots))
         if self.instructions and self.instructions != log.history.instructions:
             log.append(self.instructions)
+        if self.unattended:
+            log.append(Memo(UNATTENDED, {}))
 
 
 class AppSupport:

@@ -152,7 +152,8 @@ class Policy:
             return DENY_IN_PLAN_MODE
         for effect in (*RESTRICTIVE, "allow"):
             for rule in self.rules.of(effect, access.kind):
-                if rule.matches_name(access.target):
+                meanings = [rule] if effect == "allow" else [rule, *rule.other_meanings()]
+                if any(it.matches_name(access.target) for it in meanings):
                     return verdict_of(effect, rule)
         is_literal = re.fullmatch(r"[\w.:-]+", access.target)
         scope = (f"{access.kind}({access.target})",) if is_literal else ()

@@ -70,6 +70,16 @@ class Rule:
             pattern = pattern.rstrip(".").encode("idna").decode()
         return fnmatchcase(name.lower(), pattern) or (self.kind == "mcp" and name.lower().startswith(f"{pattern}__"))
 
+    def other_meanings(self) -> list["Rule"]:
+        """The rule that this one is in another agent's spelling, if that is clear. Deny and ask rules cover it too."""
+        pattern = self.pattern or ""
+        if self.kind == "shell" and re.fullmatch(r"[\w./+-]+:\*", pattern):
+            return [Rule("shell", f"{pattern.removesuffix(':*')} *")]
+        if self.kind == "mcp":  # As in `mcp__git__log`, `git:log` and `git/log`.
+            usual = "__".join(it.strip() for it in re.split("[:/]", pattern.removeprefix("mcp__"), maxsplit=1))
+            return [Rule("mcp", usual)] if usual not in ("", pattern) else []
+        return []
+
     def _check_pattern(self) -> None:
         if (self.kind, self.pattern) == ("unconfined", None):
             raise ValueError("Name the command, as in unconfined(docker ps *).")

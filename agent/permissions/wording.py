@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..base.text import code
 from .network import HostPattern
+from .rules import Rulebook
 from .similar import EDITING, LOOKING
+from .verdict import RESTRICTIVE
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+"|\\.""", re.DOTALL)
 
@@ -51,6 +53,18 @@ def in_words(rule: str, mark: Callable[[str], str] = str) -> str:
             return _tools(pattern, mark)
         case _:
             return "web searches"
+
+
+def doubtful_rules(rules: Rulebook) -> Iterator[str]:
+    """Warns of each deny or ask rule that may be in Claude Code's spelling, but is taken as it is written."""
+    for effect in RESTRICTIVE:
+        for rule in rules.of(effect, "shell"):
+            if rule.pattern and rule.pattern.endswith(":*") and not rule.other_meanings():
+                wide, literal = (code(f"shell({rule.pattern.removesuffix(':*')}{end})") for end in (" *", "':'*"))
+                yield (
+                    f"The {effect} rule {code(rule)} covers only commands that have that colon. "
+                    f"For any arguments, write {wide}. If you mean the colon, write {literal}."
+                )
 
 
 def _place(pattern: str, mark: Callable[[str], str]) -> str:

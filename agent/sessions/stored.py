@@ -13,10 +13,11 @@ from ...tools.secrets import Secrets
 from ...tools.spelling import is_stored_name_of, real_path
 from ..base.errors import GalleyError, UnknownSessionError, UsageError
 from ..base.text import shorten
+from ..core.options import UNATTENDED
 from ..log.entries import Aside, Choice, Entry, Header, Listing, Prompt, Record, StoredLog
 from ..log.export import from_json
 from ..log.files import FileStore
-from ..log.log import Log, history_of, listing_of
+from ..log.log import Log, history_of, listing_of, memos
 
 PAGE = 50
 MAX_CANDIDATES = 10  # How many sessions the error about an ambiguous id names.
@@ -106,7 +107,7 @@ class StoredSessions:
         """The id of the folder's latest session that has a title. Editors open others, which are never used."""
         in_use = (it for it in self.store.listings() if it.title and not it.archived)
         here = (it for it in in_use if is_stored_name_of(it.roots[0], cwd))
-        return next((it.id for it in here), None)
+        return next((it.id for it in here if not self._is_unattended(it)), None)
 
     def page(
         self, cwd: str | Path | None = None, cursor: str | None = None, archived: bool | None = False
@@ -119,6 +120,14 @@ class StoredSessions:
         with suppress(GalleyError):
             return shorten(history_of(self.store.read(session_id).records).title or "(no title)")
         return "(cannot be read)"
+
+    def _is_unattended(self, listing: Listing) -> bool:
+        """Whether it is a run such as a schedule's, with which nobody has gone on."""
+        try:
+            records = self.store.read(listing.id).records
+        except GalleyError:
+            return False
+        return any(True for _ in memos(records, UNATTENDED)) and sum(map(_is_prompt, records)) <= 1
 
     def _is_empty(self, listing: Listing) -> bool:
         """Whether it has had neither a prompt nor a title. Most prompts give a title, so few logs are read."""

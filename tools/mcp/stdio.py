@@ -82,7 +82,8 @@ async def _start(address: Address) -> tuple[asyncio.subprocess.Process, ProcessG
             **LEADER_OPTIONS,
         )
     except OSError as error:
-        reason = f"{error.strerror}. Install it, or give its path." if error.strerror else error
+        advice = "Install it, or give its path." + " Its arguments belong in `args`." * (" " in command)
+        reason = f"{error.strerror}. {advice}" if error.strerror else error
         raise ToolError(f"{command} cannot be started: {reason}") from None
     try:
         return process, ProcessGroup(process.pid)

@@ -139,7 +139,7 @@ class _Field:
         if self.takes_any_words:
             hint = f"{'Choose, or type' if choices else 'Type'} your answer. Escape gives none"
         about = [str(self.schema.get("title") or self.name), str(self.schema.get("description") or "")]
-        title = "That does not fit. " * is_asked_again + ": ".join(filter(None, about))
+        title = "That does not fit the field " * is_asked_again + ": ".join(filter(None, about))
         return Dialog(title, choices, hint, takes_words=self.takes_any_words or not choices)
 
     def read(self, reply: Reply) -> JsonObject:

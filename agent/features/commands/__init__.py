@@ -3,23 +3,28 @@
 import asyncio
 from contextlib import closing
 from functools import partial
+from itertools import islice
 
 from ....providers.messages import UserMessage
 from ...base.errors import UsageError
-from ...base.text import bullets, code, shorten
+from ...base.text import bullets, code, escape_controls, shorten
 from ...core.feature import AccessRules, Choices, Command, Feature, Part, SessionContext, Turn
 from ...core.prompts import Prompts
 from ...log.entries import Aside, Choice, Record
 from ...log.log import Log
 from ...permissions.rules import KINDS
 from ...permissions.verdict import MODES, Effect
-from ...permissions.wording import in_words
+from ...permissions.wording import doubtful_rules, in_words
 from ...sessions.stored import StoredSessions
 
 EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
 
+MAX_RULE_WARNINGS = 5
+
 
 def setup(context: SessionContext) -> list[Part]:
+    doubts = islice(doubtful_rules(context.access.policy.rules), MAX_RULE_WARNINGS)
+    context.warnings.extend(map(escape_controls, doubts))
     rules = partial(_permissions, context.access)
     fork = partial(_fork, context.log, StoredSessions(context.data, context.secrets))
     init, review = partial(_init, Prompts(context.parts)), partial(_review, Prompts(context.parts))
@@ -90,7 +95,9 @@ def _describe_rules(access: AccessRules) -> str:
 
 
 def _describe_answer(effect: Effect, rule: str) -> str:
-    return f"allow {in_words(rule, code)} ({code(rule)})" if effect == "allow" else f"{effect} {code(rule)}"
+    """A deny rule with no pattern covers more than the words for an allow rule say."""
+    has_words = effect == "allow" or "(" in rule
+    return f"{effect} {in_words(rule, code)} ({code(rule)})" if has_words else f"{effect} {code(rule)}"
 
 
 async def _revoke(access: AccessRules, which: str) -> str:

@@ -9,6 +9,7 @@ from ...config.mcp_server import add_secrets_of_variables
 from ...core.feature import Part, SessionContext
 from .elicitation import ServerDialogs
 from .instructions import ServerInstructions
+from .rule_check import RuleCheck
 from .search import ToolSearch
 from .servers import McpServers
 
@@ -29,7 +30,8 @@ def session_hooks(context: SessionContext) -> list[Part]:
     for name, config in (configured | from_client).items():
         servers.add(name, config, None if name in from_client else environment)
     instructions = ServerInstructions(servers.wait_until_ready, context.log, context.secrets)
-    return [servers, instructions, ToolSearch(servers.tools, context.log, context.secrets)]
+    rule_check = RuleCheck(servers.tools, context.access.policy.rules, context.emit)
+    return [servers, instructions, ToolSearch(servers.tools, context.log, context.secrets), rule_check]
 
 
 def subagent_hooks(context: SessionContext) -> list[Part]:

@@ -138,7 +138,10 @@ class Recipe(_Fields):
     @model_validator(mode="after")
     def _says_what_to_do(self) -> Self:
         if not (self.prompt.strip() or self.instructions.strip()):
-            raise ValueError("Give it a prompt or instructions")
+            unknown = ", ".join(list(self.model_extra or ())[:5])
+            raise ValueError(
+                "Give it a prompt or instructions" + (unknown and f". These fields are unknown: {unknown}")
+            )
         return self
 
 

@@ -32,7 +32,7 @@ class SideChat(Hook):
 
     async def btw(self, turn: Turn, question: str) -> str:
         if not question:
-            return "Put a question after the command, as in `/btw why did that test fail?`"
+            raise UsageError("Put a question after the command, as in `/btw why did that test fail?`")
         return await self._ask(question, turn.spend)
 
     async def ask_now(self, client: object, question: str, remember: bool) -> str | None:

@@ -10,7 +10,7 @@ from ....tools.approved import ApprovedWrites
 from ....tools.trash import Trash
 from ....tools.workspace.base import Workspace
 from ....tools.workspace.process import wait_despite_cancel
-from ...base.errors import StoreError
+from ...base.errors import StoreError, UsageError
 from ...base.events import Checklist, Listener
 from ...core.feature import Turn
 from ...log.entries import Prompt, Record, Rewind
@@ -72,7 +72,9 @@ class UndoCommands:
     async def _go(self, way: Way, turn: list[Record], head: int, argument: str) -> str:
         """Undo or redo what the records of `turn` did to the files, and continue the conversation from `head`."""
         if argument.lower() not in ("", KEEP_FILES):
-            return f"Nothing was changed. Use `/{way}`, or `/{way} {KEEP_FILES}` to move only the conversation."
+            raise UsageError(
+                f"Nothing was changed. Use `/{way}`, or `/{way} {KEEP_FILES}` to move only the conversation."
+            )
         self.log.save()
         async with self._reading([] if argument else turn) as recorded:
             # Once it has begun, a cancel must neither leave it half done nor keep its answer from the user.
@@ -102,7 +104,8 @@ class UndoCommands:
             state = "Some files could not be put back" if error.half_done else "Nothing was changed"
             advice = f"Fix that and try again, or use `/{way} {KEEP_FILES}` to move only the conversation."
             kept = self.report.trashed(batch) if error.half_done else ()
-            return "\n\n".join([f"Cannot {way} the turn. {state}.", self.report.reasons(error.problems), *kept, advice])
+            sections = [f"Cannot {way} the turn. {state}.", self.report.reasons(error.problems), *kept, advice]
+            raise UsageError("\n\n".join(sections)) from None
         self._rewind(way, head)
         with suppress(StoreError):  # The end of the turn reports it. The journal stays, for the next load.
             await self.log.sync()

@@ -52,6 +52,8 @@ def connected(address: Address) -> Generator[ClientConnection]:
 
 def _reason(url: str, error: Exception) -> str:
     match error:
+        case InvalidStatus(response=response) if response.status_code == 403 and not response.body:
+            return f"The server has nothing at {url}. Check the URL's path, which is /acp unless a proxy changes it."
         case InvalidStatus(response=response) if response.status_code in REFUSALS:
             return f"The server at {url} {REFUSALS[response.status_code]}"
         case ssl.SSLCertVerificationError():

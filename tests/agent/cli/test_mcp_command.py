@@ -49,3 +49,8 @@ def test_a_mistake_is_named_and_changes_nothing(home, arguments, problem):
     done = run("mcp", *arguments.split())
     assert (done.returncode, problem in done.stderr, TOKEN in done.stderr) == (2, True, False), done.stderr
     assert home.config.read_text() == before
+
+
+def test_a_whole_command_in_quotes_is_refused_but_a_path_may_have_spaces(home):
+    assert "no quotes around them" in run("mcp", "add", "a", "python3 srv.py").stderr
+    assert run("mcp", "add", "a", "/opt/my tools/srv").returncode == 0

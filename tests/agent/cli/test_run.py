@@ -175,3 +175,17 @@ def test_the_letters_of_a_prompt_that_begins_with_a_hyphen_are_no_flags(model):
     assert run("run", "-make it fast", "--max-steps", "2").returncode == 0
     assert model.requests[0].user_texts == ["-make it fast"]
     assert run("run", "--check", "-c is set", "touch a").returncode == 2
+
+
+def test_a_mistyped_flag_gets_a_suggestion(home):
+    done = run("run", "--mod=edit", "Go.")
+    assert (done.returncode, done.stderr) == (2, 'galley: There is no such option: --mod. Did you mean "--mode"?\n')
+
+
+@pytest.mark.parametrize("command", ["/undo", "/undo keepfiles", "/btw"])
+def test_a_command_that_is_refused_exits_with_2(model, project, command):
+    model.replies(call("write", path="a.txt", content="the model's"), text("Done."))
+    run("run", "--mode", "edit", "Write.", cwd=project)
+    (project / "a.txt").write_text("mine")
+    done = run("run", "-c", command, cwd=project)
+    assert (done.returncode, bool(done.stdout), (project / "a.txt").read_text()) == (2, True, "mine")

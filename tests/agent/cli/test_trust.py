@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from support.files import put
 from support.galley import run
 from support.model import call, text
 
@@ -68,3 +69,32 @@ async def test_a_projects_paths_start_at_its_root_wherever_the_session_does(runs
     run("trust", project)
     assert await runs_unasked(project / "sub", "echo > b")
     assert not await runs_unasked(project / "sub", "echo > a")
+
+
+def test_a_folder_that_is_missing_is_named(home, project):
+    assert f"There is no folder {project / 'nope'}." in run("trust", project / "nope").stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "mistake"),
+    [
+        ('[permisions]\ndeny = ["edit"]', 'Did you mean "permissions"?'),
+        ('[permissions]\ndenny = ["edit"]', 'Did you mean "deny"?'),
+        ('[permissions]\ndeny = ["Bash(rm *)"]', 'Did you mean "shell"?'),
+        (f"[permissions]\ndeny = {['search'] * 1001}", "Only the first 1,000"),
+        ('[permissions]\ndeny = ["edit"]\nallow = ["nonsense"]\n[limits]\nnone = 1', None),
+    ],
+    ids=["table", "key", "rule", "too many", "elsewhere"],
+)
+async def test_a_mistake_that_may_cost_an_untrusted_project_a_rule_is_named(editor, model, project, config, mistake):
+    put(project / ".galley/config.toml", config)
+    model.replies(text("Done."))
+    said = (await editor.prompt()).text
+    assert ("rule may be lost" in said, (mistake or "Done.") in said) == (bool(mistake), True)
+
+
+async def test_a_project_that_only_restricts_asks_for_no_trust(editor, model, project):
+    put(project / ".galley/config.toml", '[permissions]\ndeny = ["shell"]')
+    model.replies(call("shell", command="true"), text("Done."))
+    assert (await editor.prompt()).text == "Done."
+    assert "deny rule" in model.requests[-1].tool_results[0]

@@ -25,7 +25,7 @@ def trees(home, project, monkeypatch):
 
 
 def enter(name, **flags):
-    return StartFlags(worktree=name, **flags).starting_point().enter()
+    return StartFlags(worktree=name, **flags).starting_point().enter({})
 
 
 def test_a_run_works_in_the_worktree_and_can_be_continued_there(model, project, trees):
@@ -101,8 +101,9 @@ def test_what_is_in_the_way_is_named(project, script, reason):
         enter("a")
 
 
-def test_a_mistake_in_another_flag_leaves_no_worktree(project, trees):
-    assert run("run", "--worktree", "a", "--file", "missing", "Go.").returncode == 2
+@pytest.mark.parametrize("flag", [("--file", "missing"), ("--model", "antropic/x")])
+def test_a_mistake_in_another_flag_leaves_no_worktree(project, trees, flag):
+    assert run("run", "--worktree", "a", *flag, "Go.").returncode == 2
     assert (trees.exists(), shell(project, "git branch")) == (False, "* main")
 
 

@@ -38,3 +38,8 @@ def test_a_number_with_a_digit_of_another_script_is_no_valid_template():
     assert Templates({}).strings(template) == []
     with pytest.raises(UsageError, match="Correct the template"):
         Templates({}).fill(template, "prompt")
+
+
+def test_a_recipe_with_no_prompt_names_the_field_that_may_be_meant():
+    with pytest.raises(UsageError, match=r"These fields are unknown: promt\.$"):
+        parse(b"title: T\npromt: P", "r.yaml")

@@ -218,3 +218,15 @@ async def test_a_denied_link_denies_what_it_leads_to(fate, home, project):
     assert await fate(shell("cat < .env")) == "denied"
     await fate(call("grep", pattern="TOKEN"))
     assert "swordfish" not in fate.result
+
+
+async def test_a_deny_rule_holds_in_claude_codes_spelling_but_an_allow_rule_does_not(fate, home):
+    home.configure(rules(deny=["shell(rm:*)"], allow=["shell(true:*)"]))
+    assert [await fate(shell(it)) for it in ("rm a", "rm", "rmdir a", "true a")] == ["denied", "denied", "asks", "asks"]
+
+
+@pytest.mark.parametrize(("rule", "warnings"), [("shell(echo test:*)", 1), ("shell(echo test':'*)", 0)])
+async def test_a_colon_after_a_later_word_is_a_colon_and_is_warned_of(fate, editor, home, rule, warnings):
+    home.configure(rules("unrestricted", deny=[rule]))
+    assert [await fate(shell(it)) for it in ("echo test:unit", "echo test a")] == ["denied", "runs"]
+    assert editor.seen().text.count("write `shell(echo test *)`") == warnings

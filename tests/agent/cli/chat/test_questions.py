@@ -145,7 +145,7 @@ def test_a_recipes_parameters_are_asked_for_in_a_form(home, project, model):
     with Chat(project) as chat:
         chat.ready().send("/count", until="How many")
         chat.press("many" + ENTER)
-        chat.see("That does not fit.")
+        chat.see("That does not fit the field")
         chat.press("12" + ENTER)
         chat.see("End.")
     assert "To 12." in "".join(model.requests[0].user_texts)

@@ -55,9 +55,24 @@ def test_a_changed_file_runs_only_once_the_user_has_accepted_it(cli, with_parts,
     with pytest.raises(UsageError, match="not as it was scheduled"):
         cli("update", "job", "--cron", "@daily")
     assert not model.requests and not (project / "checked").exists()
-    cli("update", "job", "--recipe", recipe)
+    assert "accept the change" not in cli("update", "job", "--recipe", recipe).out
     model.replies(text("Done."))
     assert cli("run", "job").code == 0
+
+
+@pytest.mark.slow
+def test_continue_passes_over_a_runs_session_until_the_user_has_gone_on_with_it(cli, model):
+    def first_prompt_of(*flags):
+        assert run("run", *flags, "More.").returncode == 0
+        return model.requests[-1].user_texts[0]
+
+    model.replies(*[text("Done.")] * 5)
+    run("run", "Mine.")
+    cli.add()
+    cli("run", "job")
+    assert first_prompt_of("-c") == "Mine."
+    first_prompt_of("--session", cli.listed()["lastRun"]["sessionId"])
+    assert first_prompt_of("-c") == "Do the job."
 
 
 def test_a_sub_recipe_that_appears_later_is_a_change(cli, recipe, project):

@@ -62,6 +62,7 @@ async def test_each_way_of_not_reaching_a_server_is_named_without_the_token(serv
         for url, reason in [
             (f"ws://127.0.0.1:{unused.getsockname()[1]}/acp?token={TOKEN}", "Start one with `galley serve`"),
             (server.url + "x", "refuses the token"),
+            (server.url.replace("/acp", "/apc"), "Check the URL's path"),
             (server.bare_url, "Set GALLEY_TOKEN"),
             (server.url.replace("ws:", "wss:"), "ws:// or wss://"),
             (server.url.removeprefix("ws://"), "such as ws://"),
