@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from ...providers.errors import ModelError
 from ...providers.messages import AssistantMessage, ToolCall, UserMessage
@@ -161,11 +161,13 @@ class Parts:
         self._fixed_commands: dict[str, Command] = {}
         self._users_commands: dict[str, Command] = {}
         self._deferred: dict[str, Callable[[], Iterable[Part]]] = {}
+        self._found: dict[type, Any] = {}  # The answers of `find`, which each step calls.
 
     def add(self, parts: Iterable[Part]) -> None:
         for part in parts:
             if isinstance(part, Hook):
                 self.hooks.add(part)
+                self._found.clear()
             elif isinstance(part, Command):
                 self._fixed_commands.setdefault(part.name, part)
             else:
@@ -251,7 +253,9 @@ class Parts:
         if make := self._deferred.get(kind.__name__):
             self._deferred = {name: it for name, it in self._deferred.items() if it is not make}
             self.add(make())
-        return next((hook for hook in self.hooks if isinstance(hook, kind)), None)
+        if kind not in self._found:
+            self._found[kind] = next((hook for hook in self.hooks if isinstance(hook, kind)), None)
+        return self._found[kind]
 
 
 # Features never import each other. What one needs of another is a protocol here, which it looks up with `Parts.find`.

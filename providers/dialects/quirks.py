@@ -3,6 +3,7 @@
 import re
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from ..base import ThoughtLevel
@@ -176,6 +177,7 @@ def vendor_name(endpoint: Endpoint) -> str:
     return name if (name := endpoint.like or endpoint.name) in VENDORS else vendor_at(endpoint.base_url)
 
 
+@lru_cache(maxsize=64)  # Each step asks several times.
 def vendor_at(url: str) -> str:
     host = "." + re.split(r"[/:?]", url.lower().partition("://")[2])[0]
     return next((vendor for domain, vendor in DOMAINS.items() if host.endswith(f".{domain}")), "")

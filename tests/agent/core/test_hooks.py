@@ -61,6 +61,7 @@ async def test_deferred_parts_are_made_once_and_no_hook_is_called_twice_when_the
 
         def __init__(self, context):
             self.parts = context.parts
+            assert not self.parts.find(Late)
             self.parts.defer(lambda: [Late()], "Late", "Hook")
 
         async def before_turn(self, turn):
