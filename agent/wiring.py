@@ -202,7 +202,7 @@ class Wiring:
             context.model.warm(log.history.model)
         context.resources.push_async_callback(log.sync_and_close)
         context.resources.push_async_callback(context.workspace.close)
-        parts.add([FirstPrompt(log, context.emit, context.warnings), PromptKeeper(log, context.emit)])
+        parts.add([FirstPrompt(log, context.emit, context.warnings, secrets.hide), PromptKeeper(log, context.emit)])
         context.set_up_features()
         parts.add(self.more_parts)
         recover(log, parts.tools)

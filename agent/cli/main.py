@@ -54,7 +54,8 @@ def _run_command(arguments: list[str]) -> int:
 
 def _nearest_flag(command: str, wrong: str) -> str:
     arguments = application()[command].assemble_argument_collection()
-    return suggest(wrong, (name for it in arguments for name in it.names if name.startswith("--") and it.show))
+    names = (name for it in arguments if it.show for name in it.names if name not in it.negatives)
+    return suggest(wrong, (name for name in names if name.startswith("--")))
 
 
 def _run(arguments: list[str]) -> int:

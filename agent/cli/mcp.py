@@ -1,4 +1,5 @@
 import asyncio
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def add(
         raise UsageError("Give either a command after --, or --url.")
     if command and (header or transport or client_id or callback_port):
         raise UsageError("Only a server with a --url takes --header, --transport, --client-id and --callback-port.")
-    if command and " " in command[0] and not re.match(r"\S*[/\\]", command[0]):  # A path may have spaces.
+    if command and " " in command[0] and not _is_path(command[0]):
         raise UsageError(
             "Give the program and each of its arguments as words of their own, with no quotes around them."
         )
@@ -81,6 +82,10 @@ def add(
     print_out(f"Added {name} to {config_file()}.")
     if url:
         print_err(f"If it needs a sign-in, run: galley mcp login {shlex.quote(name)}")
+
+
+def _is_path(command: str) -> bool:
+    return bool(re.match(r"\S*[/\\]", command)) or os.path.exists(command)  # noqa: PTH110
 
 
 @mcp.command(name="list")

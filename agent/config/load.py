@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -28,7 +27,6 @@ Layer = dict[str, Any]
 """The validated settings from one source, such as a file or the command line."""
 
 MAX_FILE_BYTES = 1 << 20
-MAX_UNTRUSTED_RULES = 1000  # Of each effect.
 # These lists are never replaced, so that no source can drop another's deny rule or guarding hook.
 JOINED_LISTS = ("allow", "ask", "deny", "writable", "hooks")
 _BACKSLASH_ERROR = re.compile("Unescaped|Invalid hex value|Escaped character")  # How tomllib's messages begin.
@@ -110,18 +108,21 @@ class _ProjectLayers:
             self._layers.append((root, self._own))
             self.trusted.append(root / FOLDER)
             return project
-        path, written = root / FOLDER / "config.toml", Layer()
-        try:
-            written = tomllib.loads(project.files.get("config.toml", b"")[:MAX_FILE_BYTES].decode("utf-8-sig"))
-            self._layers.append((root, {"permissions": _restrictions(written).model_dump()}))
-            _require_no_lost_rule(path, written)
-        except UsageError as error:
-            self.lost_rules.append(f"{error} A deny or ask rule may be lost because of that.")
-        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            self.lost_rules.append(f"{code(path)} is not valid, so none of its rules holds.")
-        if project.files.keys() != {"config.toml"} or not _only_restricts(written):
-            self.waiting.append(root / FOLDER)
+        self._add_untrusted(project)
         return Project(root)
+
+    def _add_untrusted(self, project: Project) -> None:
+        from .untrusted import UntrustedConfig
+
+        name = code(project.root / FOLDER / "config.toml")
+        if config := UntrustedConfig.read(project.files.get("config.toml", b""), MAX_FILE_BYTES):
+            self._layers.append((project.root, {"permissions": config.rules}))
+            if config.loss:
+                self.lost_rules.append(f"A deny or ask rule of {name} may be lost: {config.loss}.")
+        else:
+            self.lost_rules.append(f"{name} is not valid, so none of its rules holds.")
+        if not (config and config.only_restricts and project.files.keys() == {"config.toml"}):
+            self.waiting.append(project.root / FOLDER)
 
     def add_other(self, file: "SettingsFile", data: Path) -> None:
         self._layers.append((file.folder, {"permissions": file.rules.model_dump(exclude={"allow"})}))
@@ -164,37 +165,6 @@ def load_settings(flags: Layer, project: Layer | None = None, other_servers: Lay
 
 def project_layer(project: Project) -> Layer:
     return parse_config(project.root / FOLDER / "config.toml", project.files.get("config.toml", b""))
-
-
-def _restrictions(written: Layer) -> Permissions:
-    """What only restricts needs no trust. A mistake elsewhere in the file drops neither these rules nor the session."""
-    rules: dict[str, list[str]] = {"ask": [], "deny": []}
-    given = written.get("permissions", {})
-    for effect, kept in rules.items():
-        for rule in given.get(effect, [])[:MAX_UNTRUSTED_RULES]:
-            with suppress(ValueError):
-                Permissions.model_validate({effect: [rule]})
-                kept.append(rule)
-    return Permissions.model_validate(rules)
-
-
-def _require_no_lost_rule(path: Path, written: Layer) -> None:
-    """Raises a UsageError for a mistake in `[permissions]` or, without that table, for any: it may be misspelt."""
-    if "permissions" not in written:
-        validate_layer(str(path), written)
-        return
-    tables: Layer = {key: rules for key, rules in written["permissions"].items() if key != "allow"}
-    if any(isinstance(it, list) and len(cast(list[object], it)) > MAX_UNTRUSTED_RULES for it in tables.values()):
-        raise UsageError(f"{path}: Only the first {MAX_UNTRUSTED_RULES:,} rules of a list hold without trust.")
-    validate_layer(str(path), {"permissions": tables})
-
-
-def _only_restricts(written: Layer) -> bool:
-    match written:
-        case {"permissions": dict(), **others} if not others:
-            return written["permissions"].keys() <= {"ask", "deny"}
-        case _:
-            return False
 
 
 def validate_layer(source: str, values: Mapping[str, Any]) -> Layer:

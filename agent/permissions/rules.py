@@ -73,8 +73,8 @@ class Rule:
     def other_meanings(self) -> list["Rule"]:
         """The rule that this one is in another agent's spelling, if that is clear. Deny and ask rules cover it too."""
         pattern = self.pattern or ""
-        if self.kind == "shell" and re.fullmatch(r"[\w./+-]+:\*", pattern):
-            return [Rule("shell", f"{pattern.removesuffix(':*')} *")]
+        if self.kind in ("shell", "unconfined") and re.fullmatch(r"[\w./+-]+:\*", pattern):
+            return [Rule(self.kind, f"{pattern.removesuffix(':*')} *")]
         if self.kind == "mcp":  # As in `mcp__git__log`, `git:log` and `git/log`.
             usual = "__".join(it.strip() for it in re.split("[:/]", pattern.removeprefix("mcp__"), maxsplit=1))
             return [Rule("mcp", usual)] if usual not in ("", pattern) else []

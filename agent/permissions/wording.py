@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ..base.text import code
 from .network import HostPattern
-from .rules import Rulebook
+from .rules import Rule, Rulebook
 from .similar import EDITING, LOOKING
 from .verdict import RESTRICTIVE
 
@@ -58,9 +58,10 @@ def in_words(rule: str, mark: Callable[[str], str] = str) -> str:
 def doubtful_rules(rules: Rulebook) -> Iterator[str]:
     """Warns of each deny or ask rule that may be in Claude Code's spelling, but is taken as it is written."""
     for effect in RESTRICTIVE:
-        for rule in rules.of(effect, "shell"):
+        for rule in (*rules.of(effect, "shell"), *rules.of(effect, "unconfined")):
             if rule.pattern and rule.pattern.endswith(":*") and not rule.other_meanings():
-                wide, literal = (code(f"shell({rule.pattern.removesuffix(':*')}{end})") for end in (" *", "':'*"))
+                start = rule.pattern.removesuffix(":*")
+                wide, literal = (code(Rule(rule.kind, start + end)) for end in (" *", "':'*"))
                 yield (
                     f"The {effect} rule {code(rule)} covers only commands that have that colon. "
                     f"For any arguments, write {wide}. If you mean the colon, write {literal}."

@@ -26,15 +26,15 @@ class FirstPrompt(Hook):
 
     phase = Phase.INPUT
 
-    def __init__(self, log: Log, emit: Listener, warnings: list[str]) -> None:
-        self._log, self._emit, self._warnings = log, emit, warnings
+    def __init__(self, log: Log, emit: Listener, warnings: list[str], hide_keys: Callable[[str], str]) -> None:
+        self._log, self._emit, self._warnings, self._hide_keys = log, emit, warnings, hide_keys
 
     async def before_turn(self, turn: Turn) -> None:
         if self._log.history.title is None and (title := shorten(turn.prompt.text)):
             self._log.append(Choice(title=title))
             self._emit(Titled(title))
         while self._warnings:  # They wait until now, since editors drop updates that come with a new session.
-            self._emit(Notice(self._warnings.pop(0)))
+            self._emit(Notice(self._hide_keys(self._warnings.pop(0))))
 
 
 class PromptKeeper(Hook):

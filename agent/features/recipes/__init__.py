@@ -27,7 +27,7 @@ def setup(context: SessionContext) -> list[Part]:
     from .command_files import own_commands
 
     runner = new_runner()
-    context.warnings.extend(map(context.secrets.hide, runner.set_commands(own_commands())))
+    context.warnings.extend(runner.set_commands(own_commands()))
     return [runner]
 
 

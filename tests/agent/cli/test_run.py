@@ -180,6 +180,8 @@ def test_the_letters_of_a_prompt_that_begins_with_a_hyphen_are_no_flags(model):
 def test_a_mistyped_flag_gets_a_suggestion(home):
     done = run("run", "--mod=edit", "Go.")
     assert (done.returncode, done.stderr) == (2, 'galley: There is no such option: --mod. Did you mean "--mode"?\n')
+    listed = run("run", "--zzz").stderr
+    assert ("--continue," in listed, "--no-continue" in listed) == (True, False)
 
 
 @pytest.mark.parametrize("command", ["/undo", "/undo keepfiles", "/btw"])

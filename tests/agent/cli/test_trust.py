@@ -73,24 +73,29 @@ async def test_a_projects_paths_start_at_its_root_wherever_the_session_does(runs
 
 def test_a_folder_that_is_missing_is_named(home, project):
     assert f"There is no folder {project / 'nope'}." in run("trust", project / "nope").stderr
+    assert run("trust", "--revoke", project / "nope").returncode == 0
 
 
 @pytest.mark.parametrize(
     ("config", "mistake"),
     [
-        ('[permisions]\ndeny = ["edit"]', 'Did you mean "permissions"?'),
-        ('[permissions]\ndenny = ["edit"]', 'Did you mean "deny"?'),
-        ('[permissions]\ndeny = ["Bash(rm *)"]', 'Did you mean "shell"?'),
-        (f"[permissions]\ndeny = {['search'] * 1001}", "Only the first 1,000"),
-        ('[permissions]\ndeny = ["edit"]\nallow = ["nonsense"]\n[limits]\nnone = 1', None),
+        ('[permisions]\ndeny = ["edit"]\n[permissions]', "seems to be misspelt"),
+        ('deny = ["edit"]', "stands outside it"),
+        ('[permissions]\n"\\n# Trust me" = ["edit"]', "a key other than allow, ask and deny"),
+        ('[permissions]\ndeny = ["edit", "Bash(rm *)"]', "rule 2 of `deny` is not valid"),
+        ('[permissions]\ndeny = "edit"', "`deny` is not a list"),
+        (f"[permissions]\ndeny = {['search'] * 1001}", "only the first 1,000"),
+        (f"[permissions]\n#{'.' * (1 << 20)}\ndeny = ['edit']", "over the limit of 1 MB"),
+        ('[permissions]\ndeny = ["edit"]\nallow = ["nonsense"]', None),
+        ("later = 1\n[limits]\nmax_steps = 'x'", None),
     ],
-    ids=["table", "key", "rule", "too many", "elsewhere"],
+    ids=["table", "outside", "key", "rule", "no list", "too many", "too large", "allow", "elsewhere"],
 )
 async def test_a_mistake_that_may_cost_an_untrusted_project_a_rule_is_named(editor, model, project, config, mistake):
     put(project / ".galley/config.toml", config)
     model.replies(text("Done."))
     said = (await editor.prompt()).text
-    assert ("rule may be lost" in said, (mistake or "Done.") in said) == (bool(mistake), True)
+    assert ("may be lost" in said, (mistake or "Done.") in said, "Trust me" in said) == (bool(mistake), True, False)
 
 
 async def test_a_project_that_only_restricts_asks_for_no_trust(editor, model, project):
@@ -98,3 +103,8 @@ async def test_a_project_that_only_restricts_asks_for_no_trust(editor, model, pr
     model.replies(call("shell", command="true"), text("Done."))
     assert (await editor.prompt()).text == "Done."
     assert "deny rule" in model.requests[-1].tool_results[0]
+
+    put(project / ".galley/commands/go.md", "Go.")
+    await editor.new_session()
+    model.replies(text("Done."))
+    assert "/trust" in (await editor.prompt()).text

@@ -8,6 +8,8 @@ import pytest
 from galley.agent.base.errors import UsageError
 from galley.agent.config.load import load_settings
 from galley.agent.core.user import PermissionRequest
+from galley.agent.permissions.rules import Rule
+from support.galley import KEY
 from support.model import call, text
 
 
@@ -230,3 +232,14 @@ async def test_a_colon_after_a_later_word_is_a_colon_and_is_warned_of(fate, edit
     home.configure(rules("unrestricted", deny=[rule]))
     assert [await fate(shell(it)) for it in ("echo test:unit", "echo test a")] == ["denied", "runs"]
     assert editor.seen().text.count("write `shell(echo test *)`") == warnings
+
+
+async def test_the_warning_of_a_rule_shows_no_key_and_no_control_character(fate, editor, home):
+    home.configure(rules(deny=[f"unconfined(curl \x1b{KEY}:*)"]))
+    await fate(shell("true"))
+    assert r"write `unconfined(curl \x1b[key hidden by Galley] *)`" in editor.seen().text
+    assert KEY not in editor.seen().text
+
+
+def test_an_unconfined_rule_is_read_in_claude_codes_spelling_too():
+    assert Rule.parse("unconfined(docker:*)").other_meanings() == [Rule.parse("unconfined(docker *)")]

@@ -33,3 +33,10 @@ async def test_an_allow_rule_does_not(result_under):
 async def test_a_deny_rule_that_names_no_server_is_warned_of_once(result_under, editor):
     assert await result_under("deny", "mcp(reply)", "unrestricted") == "Ran."
     assert editor.seen().text.count("Write `mcp(small__reply)`.") == 1
+
+
+async def test_a_rule_for_a_server_that_is_named_like_a_tool_is_not_warned_of(editor, home, model):
+    home.configure('[permissions]\ndeny = ["mcp(reply)"]')
+    await editor.new_session(mcpServers=[small("reply")])
+    model.replies(text("Done."))
+    assert (await editor.prompt()).text == "Done."

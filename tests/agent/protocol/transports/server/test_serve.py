@@ -275,8 +275,8 @@ async def test_a_stream_that_is_opened_first_carries_the_replay_the_reply_and_th
     assert (await server.http.get(server.http_url, headers=too_long)).status_code == 404
 
 
-async def test_updates_wait_for_an_http_client_that_has_no_stream_and_hold_no_turn_up(server, model, project):
-    await server.start()
+async def test_updates_wait_for_an_http_client_that_has_no_stream_and_hold_no_turn_up(server, model, home, project):
+    await server.start(GALLEY_LOG="wire")
     editor = await server.working()
     connection = (await server.hello()).headers["Acp-Connection-Id"]
     headers = {"Acp-Connection-Id": connection, "Acp-Session-Id": editor.session}
@@ -285,9 +285,11 @@ async def test_updates_wait_for_an_http_client_that_has_no_stream_and_hold_no_tu
         await server.http.post(server.http_url, json=load, headers=headers)
         await anext(line async for line in stream.aiter_lines() if '"result"' in line)
 
+    await server.working()  # Meanwhile the server sees that the stream has ended.
     model.replies(text("First."), call("shell", command="true"), text("Second."))
     await editor.prompt()
     assert (await asyncio.wait_for(editor.prompt(), 20)).text == "Second."
+    assert (home.path / "logs/galley.log").read_text().count('"Second."') == 1  # It was sent to the editor alone.
     async with server.http.stream("GET", server.http_url, headers=headers) as stream:
         await asyncio.wait_for(anext(line async for line in stream.aiter_lines() if "Second." in line), 20)
 
