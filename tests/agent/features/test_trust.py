@@ -61,7 +61,7 @@ async def test_a_deny_rule_holds_at_once_also_in_a_subfolder_with_settings_of_it
 async def test_nothing_is_allowed_or_run_before_trust_and_one_notice_names_it_all(attempt, editor, model, project):
     put(project / SETTINGS, {"permissions": {"allow": ["Bash(true)"]}} | hooks("UserPromptSubmit", "touch hooked"))
     put(project / ".mcp.json", servers())
-    put(project / ".galley/config.toml", "")
+    put(project / ".galley/config.toml", "mode = 'edit'")
     turn = await attempt()
     assert (len(turn.questions), turn.text.count("/trust")) == (1, 1)
     assert all(name in turn.text for name in (SETTINGS, ".mcp.json", ".galley"))
