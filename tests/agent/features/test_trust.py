@@ -126,7 +126,7 @@ async def test_trust_covers_what_was_shown_and_not_a_change_during_the_question(
 
 
 async def test_trust_in_the_galley_folder_alone_does_not_cover_these_files(attempt, home, project):
-    put(project / ".galley/config.toml", "")
+    put(project / ".galley/config.toml", "mode = 'edit'")
     put(project / SETTINGS, {"permissions": {"allow": ["Bash"]}})
     with ProjectDecisions(home.path, project).edit() as decisions:
         decisions.trusted = Project.find(project).digest

@@ -199,8 +199,9 @@ async def test_a_server_that_was_given_a_folder_keeps_to_it(editor, home, model,
 def test_a_form_with_every_kind_of_field_is_filled_in_on_a_terminal(home, project, model, running):
     home.configure(f'mode = "unrestricted"\n[mcp_servers.sdk]\nurl = "{running[1]["url"]}"')
     model.replies(call("sdk__form", fields=EVERY_KIND), text("End."))
-    typed = {"Name": "\r", "age": "0\r", "In percent": "\r", "sure": "y", "colour\n": "2\r", "Small": "2\r"}
-    typed |= {"Any of red": "red, blue\r", "Any of s, l": "\r"}
+    # The call's title names the first fields too, so each is looked for on a line of its own.
+    typed = {"\nName\n": "\r", "\nage\n": "0\r", "\nscore: In percent\n": "\r", "\nsure\n": "y"}
+    typed |= {"\ncolour\n": "2\r", "Small": "2\r", "Any of red": "red, blue\r", "Any of s, l": "\r"}
     with Chat(project) as chat:
         chat.ready().send("Go.", until="The MCP server sdk asks: Who are you?")
         for shown, keys in typed.items():
