@@ -34,6 +34,7 @@ INNER_MODULES = {
     "user_repository versions",
 }
 
+UNLISTED_STDLIB = ("_sysconfigdata", "_missing_stdlib_info")  # These are made when Python is built.
 NOT_YET = (
     "galley.agent.protocol.extensions.",
     "galley.agent.protocol.v2",
@@ -53,7 +54,7 @@ async def test_a_start_imports_only_what_the_first_text_needs(home, model, proje
         modules = imported_in(editor.stderr.read_text())
     modules -= imported_in(subprocess.run([sys.executable, "-v", "-c", ""], capture_output=True, text=True).stderr)
 
-    packages = {name.partition(".")[0] for name in modules if not name.startswith("_sysconfigdata")}
+    packages = {name.partition(".")[0] for name in modules if not name.startswith(UNLISTED_STDLIB)}
     allowed = {"galley", *sys.stdlib_module_names, *PACKAGES, *" ".join(PACKAGES.values()).split()}
     assert packages - allowed == set()
 
