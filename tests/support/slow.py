@@ -15,7 +15,7 @@ SLOW = [
     "agent/config/sign_in/test_from_a_terminal.py",
     "agent/protocol/test_backlog.py",
     "agent/protocol/relay",
-    "agent/protocol/transports/server/test_serve.py",
+    "agent/protocol/transports/server",
     "benchmarks",
     "docs/test_tutorial.py",
     "e2e",
@@ -37,6 +37,7 @@ KEPT = [
     "e2e/test_start.py",
     # These are quick.
     "agent/cli/test_setup.py",
+    "agent/protocol/transports/server/test_loop.py",
     "e2e/test_power_cut.py",
 ]
 
