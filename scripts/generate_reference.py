@@ -18,7 +18,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
-from unittest.mock import patch
 
 from cyclopts import App, Argument
 from method_schema import Schema, method_schema
@@ -244,7 +243,7 @@ async def look_at_a_session(home: Path) -> SessionContents:
 
     def watched(name: str) -> Feature:
         def setup(context: SessionContext) -> Sequence[Part]:
-            with patch.object(context.parts, "defer") as defer:
+            with mock.patch.object(context.parts, "defer") as defer:
                 parts = [*feature.setup(context)]
             parts += [part for call in defer.call_args_list for part in call.args[0]()]
             return found.parts.setdefault(name, parts)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
+from ..permissions.verdict import RESTRICTIVE
 from .settings import Permissions
 
 MAX_RULES = 1000  # Of each effect.
-EFFECTS = ("ask", "deny")
 
 
 @dataclass
@@ -26,7 +26,7 @@ class UntrustedConfig:
         try:
             written = tomllib.loads(data[:max_bytes].decode("utf-8-sig"))
             given: dict[str, Any] = written.pop("permissions", {})
-            for effect in EFFECTS:
+            for effect in reversed(RESTRICTIVE):  # So a mistake among the deny rules is the one that is named.
                 config._take(effect, given.pop(effect, []))
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
             return None
@@ -34,7 +34,7 @@ class UntrustedConfig:
             config.loss = f"it is over the limit of {max_bytes >> 20} MB"
         elif given.keys() - {"allow"}:
             config.loss = "`[permissions]` has a key other than allow, ask and deny"
-        elif any(get_close_matches(key[:50].lower(), ["permissions", *EFFECTS], cutoff=0.8) for key in written):
+        elif any(get_close_matches(key[:50].lower(), ["permissions", *RESTRICTIVE], cutoff=0.8) for key in written):
             config.loss = "`[permissions]` seems to be misspelt, or a list of rules stands outside it"
         config.only_restricts = not (written or given or config.loss)
         return config

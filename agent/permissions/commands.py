@@ -80,7 +80,7 @@ class CommandPolicy:
     def _check_restrictive_rules(self, script: Script, kind: str) -> Iterator[Verdict]:
         for effect in RESTRICTIVE:
             for rule in self.rules.of(effect, kind):
-                patterns = [it.command_pattern for it in (rule, *rule.other_meanings())]
+                patterns = [it.command_pattern for it in (rule, *rule.other_meanings)]
                 answers = {pattern.may_match(command) for pattern in patterns for command in script.commands}
                 if rule.pattern is None or "yes" in answers:
                     yield verdict_of(effect, rule)

@@ -152,7 +152,7 @@ class Policy:
             return DENY_IN_PLAN_MODE
         for effect in (*RESTRICTIVE, "allow"):
             for rule in self.rules.of(effect, access.kind):
-                meanings = [rule] if effect == "allow" else [rule, *rule.other_meanings()]
+                meanings = [rule] if effect == "allow" else [rule, *rule.other_meanings]
                 if any(it.matches_name(access.target) for it in meanings):
                     return verdict_of(effect, rule)
         is_literal = re.fullmatch(r"[\w.:-]+", access.target)

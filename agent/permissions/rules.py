@@ -70,6 +70,7 @@ class Rule:
             pattern = pattern.rstrip(".").encode("idna").decode()
         return fnmatchcase(name.lower(), pattern) or (self.kind == "mcp" and name.lower().startswith(f"{pattern}__"))
 
+    @cached_property
     def other_meanings(self) -> list["Rule"]:
         """The rule that this one is in another agent's spelling, if that is clear. Deny and ask rules cover it too."""
         pattern = self.pattern or ""

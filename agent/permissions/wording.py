@@ -59,7 +59,7 @@ def doubtful_rules(rules: Rulebook) -> Iterator[str]:
     """Warns of each deny or ask rule that may be in Claude Code's spelling, but is taken as it is written."""
     for effect in RESTRICTIVE:
         for rule in (*rules.of(effect, "shell"), *rules.of(effect, "unconfined")):
-            if rule.pattern and rule.pattern.endswith(":*") and not rule.other_meanings():
+            if rule.pattern and rule.pattern.endswith(":*") and not rule.other_meanings:
                 start = rule.pattern.removesuffix(":*")
                 wide, literal = (code(Rule(rule.kind, start + end)) for end in (" *", "':'*"))
                 yield (

@@ -242,4 +242,4 @@ async def test_the_warning_of_a_rule_shows_no_key_and_no_control_character(fate,
 
 
 def test_an_unconfined_rule_is_read_in_claude_codes_spelling_too():
-    assert Rule.parse("unconfined(docker:*)").other_meanings() == [Rule.parse("unconfined(docker *)")]
+    assert Rule.parse("unconfined(docker:*)").other_meanings == [Rule.parse("unconfined(docker *)")]
